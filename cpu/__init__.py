@@ -1,0 +1,1 @@
+"""Projection, lamina and clustering in Numba."""

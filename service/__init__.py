@@ -1,0 +1,1 @@
+"""The command line, the live service and the viewer."""

@@ -1,0 +1,1 @@
+"""Replaying and comparing many drives."""

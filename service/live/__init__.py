@@ -1,0 +1,1 @@
+"""The live service: stream in, decisions out, health to poll."""

@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..stages.errors import InputError
+
+if TYPE_CHECKING:
+    from ..pipeline import Config
+
+
+class BackendChoice(StrEnum):
+    auto = "auto"
+    gpu = "gpu"
+    cpu = "cpu"
+
+
+DriveArgument = Annotated[Path, typer.Argument(metavar="DRIVE", help="A bag, a folder of frames, or one frame.")]
+ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
+BackendOption = Annotated[BackendChoice, typer.Option(help="Where the dense stages run.")]
+TopicOption = Annotated[str | None, typer.Option(help="The PointCloud2 topic, if the bag has several.")]
+RateOption = Annotated[float, typer.Option(metavar="HZ", help="Frames a second, for files without stamps.")]
+
+
+def load_config(path: Path | None) -> "Config":
+    from ..pipeline import Config
+
+    if path is None:
+        return Config()
+    try:
+        raw = path.read_bytes()
+        return Config.from_toml(raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"))
+    except OSError as error:
+        raise InputError(f"cannot read the settings file {path}: {error.strerror}; check --config") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save the settings as UTF-8") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,1 @@
+"""Pages, reports and exports that show what the pipeline saw."""

@@ -1,0 +1,1 @@
+"""Synthetic drives, obstacles put into real ones, and scoring."""

@@ -1,0 +1,81 @@
+"""The track's centre line ahead, and coordinates along it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .arrays import F32, F64, Mask
+from .compiled import fast_kernel
+
+Source = Literal["rails", "walls", "path"]
+
+
+@dataclass(frozen=True, slots=True)
+class Plane:
+    """The running surface under the sensor: rail tops, or the road."""
+
+    height_m: float
+    pitch_deg: float  # positive when the sensor looks down
+    roll_deg: float  # positive when its left side is raised
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """The centre line at rail-top height, in the sensor's axes, at every metre of its length from the sensor."""
+
+    points: F64  # (n, 3)
+    roll_rad: F64  # (n,) positive where the left rail is the higher one
+    sigma_y_m: F64  # (n,) how far off it may be, sideways
+    sigma_z_m: F64  # and up
+    trusted_m: float  # beyond this it is a guess
+    source: Source
+
+    def frames(self) -> F64:
+        """(n, 4, 3): the origin, and the unit vectors ahead, left and up, at each metre."""
+        return _frames(self.points, self.roll_rad)
+
+    def place(self, xyz: F32, valid: Mask) -> F32:
+        """(3, …) points as metres along the axis, to its left and above it; NaN where not valid."""
+        placed = np.empty(xyz.shape, np.float32)
+        _place(self.frames().astype(np.float32), xyz.reshape(3, -1), valid.reshape(-1), placed.reshape(3, -1))
+        return placed
+
+
+@fast_kernel
+def _frames(points: F64, roll_rad: F64) -> F64:
+    n = len(points)
+    frames = np.empty((n, 4, 3))
+    for i in range(n):
+        after, before = min(i + 1, n - 1), max(i - 1, 0)
+        ax, ay, az = (
+            points[after, 0] - points[before, 0],
+            points[after, 1] - points[before, 1],
+            points[after, 2] - points[before, 2],
+        )
+        length, level = np.sqrt(ax * ax + ay * ay + az * az), np.sqrt(ax * ax + ay * ay)
+        ahead = ax / length, ay / length, az / length
+        left = -ay / level, ax / level, 0.0
+        up = -ahead[2] * left[1], ahead[2] * left[0], level / length
+        cos, sin = np.cos(roll_rad[i]), np.sin(roll_rad[i])
+        for k in range(3):
+            frames[i, 0, k], frames[i, 1, k] = points[i, k], ahead[k]
+            frames[i, 2, k], frames[i, 3, k] = cos * left[k] + sin * up[k], cos * up[k] - sin * left[k]
+    return frames
+
+
+@fast_kernel
+def _place(frames: F32, xyz: F32, valid: Mask, placed: F32) -> None:
+    last = len(frames) - 1
+    for i in range(len(valid)):
+        if not valid[i]:
+            placed[0, i] = placed[1, i] = placed[2, i] = np.nan
+            continue
+        x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
+        at = min(max(int(x), 0), last)
+        ahead = (x - frames[at, 0, 0]) * frames[at, 1, 0] + (y - frames[at, 0, 1]) * frames[at, 1, 1]
+        at = min(max(int(at + ahead + 0.5), 0), last)
+        dx, dy, dz = x - frames[at, 0, 0], y - frames[at, 0, 1], z - frames[at, 0, 2]
+        placed[0, i] = np.float32(at) + dx * frames[at, 1, 0] + dy * frames[at, 1, 1] + dz * frames[at, 1, 2]
+        placed[1, i] = dx * frames[at, 2, 0] + dy * frames[at, 2, 1] + dz * frames[at, 2, 2]
+        placed[2, i] = dx * frames[at, 3, 0] + dy * frames[at, 3, 1] + dz * frames[at, 3, 2]

@@ -1,0 +1,54 @@
+"""What users may set. Each stage takes its own table."""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, Strict, StrictBool, model_validator
+
+Forward = Literal["+x", "-x", "+y", "-y"]
+Number = Annotated[float, Strict()]  # so that `true` or "1,5" is an error
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class SensorSettings(Table):
+    forward: Literal["auto", Forward] = "auto"
+    position_m: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
+    max_range_m: Number = Field(default=300.0, ge=10, le=1000)
+
+
+class TrackSettings(Table):
+    gauge_m: Number = Field(default=1.52, ge=0.5, le=2.2)
+    rails: StrictBool = True
+
+
+class EnvelopeSettings(Table):
+    """The half-width at each height above the rail tops."""
+
+    height_m: tuple[Annotated[Number, Field(ge=0, le=8)], ...] = (0.05, 0.55, 0.75, 3.25, 3.65)
+    half_width_m: tuple[Annotated[Number, Field(gt=0, le=4)], ...] = (1.15, 1.15, 1.35, 1.35, 0.95)
+
+    @model_validator(mode="after")
+    def _is_an_outline(self) -> Self:
+        if len(self.height_m) != len(self.half_width_m) or len(self.height_m) < 2:
+            raise ValueError("height_m and half_width_m need the same number of values, and at least two")
+        if any(low >= high for low, high in pairwise(self.height_m)):
+            raise ValueError("height_m must rise from each value to the next")
+        return self
+
+
+class BrakingSettings(Table):
+    deceleration_mps2: Number = Field(default=1.1, gt=0, le=10)
+    delay_s: Number = Field(default=1.5, ge=0, le=60)
+    margin_m: Number = Field(default=10.0, ge=0, le=1000)
+    top_speed_mps: Number = Field(default=25.0, gt=0, le=120)
+
+
+class EvidenceSettings(Table):
+    """Sources of evidence. Each can be switched off to measure what it buys."""
+
+    lamina: StrictBool = True
+    over_frames: StrictBool = True
+    walls: StrictBool = True
