@@ -1,0 +1,228 @@
+"""`sensor_msgs/PointCloud2` to and from a `Cloud`.
+
+General ROS deserialisers copy the points and believe the header. Here every size is checked against the bytes at
+hand, and the cloud is a view of the message.
+"""
+
+import functools
+import math
+import struct
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..stages.cloud import MAX_BYTES, MAX_POINTS, Cloud
+from ..stages.errors import InputError
+from .fields import standard_names
+
+Buffer = bytes | bytearray | memoryview
+
+MAX_FIELDS = 256  # drivers publish about ten
+MAX_NAME_BYTES = 1024
+_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "b1"}
+_DATATYPES = {code: datatype for datatype, code in _TYPES.items()}
+_CDR_LITTLE_ENDIAN = b"\0\1\0\0"
+
+
+class PointField(NamedTuple):
+    name: str
+    offset: int
+    datatype: int
+    elements: int = 1  # ROS calls it `count`
+
+
+def check_size(points: int, size_bytes: int) -> None:
+    """Refuse a frame by its header, before anything is allocated for it."""
+    if points > MAX_POINTS or size_bytes > MAX_BYTES:
+        raise InputError(
+            f"a frame of {points:,} points in {size_bytes:,} bytes is over the limit of {MAX_POINTS:,} points and "
+            f"{MAX_BYTES >> 20} MiB; give one sweep a frame, not a merged map"
+        )
+
+
+def cloud_from_fields(
+    fields: Iterable[Mapping[str, Any] | PointField],
+    data: Buffer,
+    height: int,
+    width: int,
+    point_step: int,
+    row_step: int | None = None,
+    is_bigendian: bool = False,
+    stamp: float | None = None,
+    frame_id: str = "",
+    speed_mps: float | None = None,
+) -> Cloud:
+    """A view of `data` as points. Only padded rows are copied. A field may be a map with PointField's ROS keys."""
+    if not all(_is_size(size) for size in (height, width, point_step, 0 if row_step is None else row_step)):
+        raise InputError("height, width, point_step and row_step must be whole numbers, not negative; check the sender")
+    if not isinstance(data, Buffer):
+        raise InputError(f"the cloud's data must be bytes, not {type(data).__name__}; check the sender")
+    raw = np.frombuffer(data, np.uint8)
+    check_size(height * width, max(raw.size, point_step))
+    described = _point_fields(fields)
+    if not described and height * width == 0 == raw.size:  # how drivers say that nothing came back
+        return Cloud(np.empty(0, [(name, "f4") for name in "xyz"]), stamp, speed_mps, frame_id)
+    dtype = _point_dtype(described, point_step, bool(is_bigendian))
+    row_bytes = width * point_step
+    if raw.size != height * row_bytes:  # else row_step does not matter, and many drivers get it wrong
+        if not row_step or row_step < row_bytes or raw.size != height * row_step or not raw.size:
+            raise InputError(
+                f"the cloud claims {height} × {width} points of {point_step} bytes but holds {raw.size:,} bytes; "
+                "it is cut short, or the driver's header is wrong"
+            )
+        raw = np.ascontiguousarray(raw.reshape(height, row_step)[:, :row_bytes]).ravel()
+    return Cloud(raw.view(dtype), stamp, speed_mps, frame_id, height if raw.size else 1)
+
+
+def cloud_from_cdr(message: Buffer) -> Cloud:
+    """Decode a serialised ROS 2 message."""
+    view = memoryview(message)
+    if bytes(view[:2]) not in (b"\0\0", b"\0\1"):
+        raise InputError("the message does not start as CDR does; give a serialised ROS 2 sensor_msgs/PointCloud2")
+    return _decode(_Cursor(view[4:], "<" if view[1] else ">", aligned=True), "i")
+
+
+def cloud_from_ros1(message: Buffer) -> Cloud:
+    """Decode a serialised ROS 1 message."""
+    cursor = _Cursor(memoryview(message), "<", aligned=False)
+    cursor.number("I")  # the header's sequence number
+    return _decode(cursor, "I")
+
+
+def cloud_to_cdr(cloud: Cloud) -> bytes:
+    """Serialise as a ROS 2 message. It has no place for `speed_mps`."""
+    fields, points = describe(cloud)
+    height = cloud.height if cloud.height > 0 and len(points) % cloud.height == 0 else 1
+    width = len(points) // height
+    head = bytearray()
+
+    def put(code: str, *values: int) -> None:
+        head.extend(bytes(-len(head) % struct.calcsize(code[0])) + struct.pack(f"<{code}", *values))
+
+    def put_text(text: str) -> None:
+        put("I", len(text.encode()) + 1)
+        head.extend(text.encode() + b"\0")
+
+    put("iI", *divmod(stamp_ns(cloud.stamp), 10**9))
+    put_text(cloud.frame_id)
+    put("III", height, width, len(fields))
+    for field in fields:
+        put_text(field.name)
+        put("IB", field.offset, field.datatype)
+        put("I", field.elements)
+    put("B", 0)  # little-endian
+    put("III", points.itemsize, width * points.itemsize, points.nbytes)
+    return b"".join((_CDR_LITTLE_ENDIAN, head, points.view(np.uint8).data, b"\0"))  # not dense: NaN may occur
+
+
+def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:
+    """The cloud's fields, and its points, contiguous and little-endian, as those fields describe them."""
+    points = cloud.points
+    members = {name: points.dtype[name] for name in points.dtype.names or ()}
+    portable = {
+        name: np.dtype((f"<{kind.base.str[1:]}" if kind.base.str[1:] in _DATATYPES else "<f4", kind.shape))
+        for name, kind in members.items()
+        if kind.base.kind in "biuf"
+    }
+    if portable != members:
+        points = points[list(portable)].astype(list(portable.items()))
+    offsets = points.dtype.fields or {}
+    fields = [
+        PointField(name, offsets[name][1], _DATATYPES[kind.base.str[1:]], math.prod(kind.shape))
+        for name, kind in portable.items()
+    ]
+    if not points.flags.c_contiguous:  # copied as whole records, which keeps the padding defined
+        points = points.view(f"V{points.itemsize}").copy().view(points.dtype)
+    return fields, points
+
+
+def stamp_ns(stamp: float | None) -> int:
+    """A stamp as ROS holds it: 0 if there is none, or if it does not fit."""
+    if stamp is None or not 0 < stamp < 2**31 - 1:
+        return 0
+    return int(stamp) * 10**9 + round(stamp % 1 * 1e9)
+
+
+class _Cursor:
+    def __init__(self, view: memoryview, byte_order: str, aligned: bool) -> None:
+        self._view, self._byte_order, self._aligned, self._at = view, byte_order, aligned, 0
+
+    def take(self, size: int) -> memoryview:
+        if self._at + size > len(self._view):
+            raise InputError("the message ends early; it is cut short, or is not a sensor_msgs/PointCloud2")
+        self._at += size
+        return self._view[self._at - size : self._at]
+
+    def number(self, code: str, limit: float = math.inf) -> int:
+        size = struct.calcsize(code)
+        if self._aligned:
+            self._at += -self._at % size
+        (value,) = struct.unpack(self._byte_order + code, self.take(size))
+        if value > limit:
+            raise InputError(
+                f"the message's header holds {value:,} where the limit is {limit:,}; "
+                "it is corrupt, or is not a sensor_msgs/PointCloud2"
+            )
+        return value
+
+    def text(self) -> str:
+        return bytes(self.take(self.number("I", MAX_NAME_BYTES))).rstrip(b"\0").decode(errors="replace")
+
+
+def _decode(cursor: _Cursor, seconds_code: str) -> Cloud:
+    nanoseconds = cursor.number(seconds_code) * 10**9 + cursor.number("I")
+    frame_id, height, width = cursor.text(), cursor.number("I"), cursor.number("I")
+    fields = [
+        PointField(cursor.text(), cursor.number("I"), cursor.number("B"), cursor.number("I"))
+        for _ in range(cursor.number("I", MAX_FIELDS))
+    ]
+    is_bigendian, point_step, row_step = bool(cursor.number("B")), cursor.number("I"), cursor.number("I")
+    data = cursor.take(cursor.number("I", MAX_BYTES))
+    stamp = nanoseconds / 10**9 if nanoseconds else None
+    return cloud_from_fields(fields, data, height, width, point_step, row_step, is_bigendian, stamp, frame_id)
+
+
+def _is_size(value: object) -> bool:
+    return type(value) is int and 0 <= value < 2**32
+
+
+def _point_fields(fields: Iterable[Mapping[str, Any] | PointField]) -> tuple[PointField, ...]:
+    if not isinstance(fields, list | tuple) or len(fields) > MAX_FIELDS:
+        raise InputError(f"the cloud's fields must be a list of at most {MAX_FIELDS}; check the sender")
+    found: list[Any] = [
+        PointField(item.get("name"), item.get("offset"), item.get("datatype"), item.get("count", 1))  # type: ignore[arg-type]
+        if isinstance(item, Mapping)
+        else item
+        for item in fields
+    ]
+    for field in found:
+        named = isinstance(field, PointField) and isinstance(field.name, str) and len(field.name) <= MAX_NAME_BYTES
+        if not named or not all(map(_is_size, field[1:])):
+            raise InputError("each field needs a name, and whole numbers for offset and datatype; check the sender")
+    return tuple(found)
+
+
+@functools.lru_cache(maxsize=16)
+def _point_dtype(fields: tuple[PointField, ...], point_step: int, is_bigendian: bool) -> np.dtype:
+    names, formats, offsets = [], [], []
+    for name, field in zip(standard_names([field.name for field in fields]), fields, strict=True):
+        if name is None:
+            continue
+        if field.datatype not in _TYPES:
+            raise InputError(f"field {field.name[:40]!r} has the unknown datatype {field.datatype}; check the driver")
+        kind = np.dtype((">" if is_bigendian else "<") + _TYPES[field.datatype])
+        elements = max(field.elements, 1)  # some drivers leave it 0
+        if field.offset + elements * kind.itemsize > point_step:
+            raise InputError(f"field {field.name[:40]!r} lies outside the {point_step}-byte point; check the driver")
+        if elements > 1 and name in ("x", "y", "z"):
+            raise InputError(f"field {name!r} holds {elements} values a point, not one; check the driver")
+        names.append(name)
+        formats.append(kind if elements == 1 or name in ("intensity", "ring") else (kind, (elements,)))
+        offsets.append(field.offset)
+    dtype = np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": point_step})
+    Cloud(np.empty(0, dtype))  # refuses one without x, y and z
+    spans = sorted((offsets[names.index(name)], dtype[name].itemsize) for name in "xyz")
+    if any(spans[k][0] + spans[k][1] > spans[k + 1][0] for k in range(2)):
+        raise InputError("the fields x, y and z overlap; check the offsets that the driver gives")
+    return dtype

@@ -1,0 +1,147 @@
+"""What happened on a drive, gathered result by result, and told to people."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+from ..pipeline import Result
+from ..recordings.clock import NOMINAL_PERIOD_S, DriveClock
+
+MAX_GAP_S = 1.0  # over a longer gap in the recording, the distance run is not known
+MAX_BLIND_LINES = 10  # a flickering sensor must not bury the alarms
+_BINS_AN_E_FOLD = 200  # step times are kept to 0.5 %, in a histogram that does not grow with the drive
+
+
+@dataclass(slots=True)
+class Event:
+    """A run of frames at one level other than `clear`. Times count from the start of the drive."""
+
+    level: str
+    reason: str
+    first_frame: int
+    last_frame: int
+    start_s: float
+    end_s: float
+    stamp: float | None  # of the first frame
+    run_m: float  # the distance run when it began
+    speed_mps: float | None
+    track_id: int | None
+    range_m: float | None  # to the object when it began
+    nearest_m: float | None
+
+
+class Summary:
+    """`add` each result in order. `start_s` is where in the drive the first one lies."""
+
+    def __init__(self, start_s: float = 0.0) -> None:
+        self.frames = 0
+        self.duration_s = 0.0
+        self.distance_m = 0.0
+        self.levels: Counter[str] = Counter()
+        self.events: list[Event] = []
+        self._start_s = start_s
+        self._clock = DriveClock()
+        self._unmeasured_s = 0.0
+        self._frames_with_speed = 0
+        self._clear_sum_m = 0.0
+        self._sides: Counter[str] = Counter()
+        self._backends: Counter[str] = Counter()
+        self._step_bins: Counter[int] = Counter()
+
+    def add(self, result: Result) -> Event | None:
+        """Returns the event that this result begins, if it begins one."""
+        elapsed_s = self._clock.advance(result.stamp)
+        period_s, self.duration_s = elapsed_s - self.duration_s, elapsed_s
+        speed_mps = result.motion.speed_mps
+        self._frames_with_speed += speed_mps is not None
+        if speed_mps is None or period_s > MAX_GAP_S:
+            self._unmeasured_s += period_s
+        else:
+            self.distance_m += abs(speed_mps) * period_s
+        self.levels[result.decision.level] += 1
+        self._clear_sum_m += result.decision.clear_m
+        self._backends[result.backend] += 1
+        if result.forward:
+            self._sides[result.forward] += 1
+        if total_ms := result.timing_ms.get("total"):
+            self._step_bins[round(math.log(total_ms) * _BINS_AN_E_FOLD)] += 1
+        self.frames += 1
+        return self._follow_event(result)
+
+    def step_ms(self, quantile: float) -> float | None:
+        """A quantile of the time that `step` took."""
+        rank = quantile * self._step_bins.total()
+        for step_bin, count in sorted(self._step_bins.items()):
+            rank -= count
+            if rank <= 0:
+                return math.exp(step_bin / _BINS_AN_E_FOLD)
+        return None
+
+    def text(self) -> str:
+        if not self.frames:
+            return "No frames."
+        levels = [f"{self.levels[level]} {level}" for level in ("clear", "caution", "brake", "blind")]
+        rows = {
+            "Frames": f"{self.frames} in {self.duration_s + NOMINAL_PERIOD_S:.1f} s: {', '.join(levels)}",
+            "Distance run": self._distance_text(),
+            "Forward": ", then ".join(self._sides) or "not found",
+        }
+        if seeing := self.frames - self.levels["blind"]:
+            rows["Seen clear"] = f"{self._clear_sum_m / seeing:.0f} m ahead on average"
+        if self._step_bins:
+            median_ms, p99_ms, backends = self.step_ms(0.5), self.step_ms(0.99), ", then ".join(self._backends)
+            rows["Time a frame"] = f"{median_ms:.1f} ms median, {p99_ms:.1f} ms p99, on {backends}"
+        return "\n".join([*(f"{name:<14}{value}" for name, value in rows.items()), "", *self._event_lines()])
+
+    def _follow_event(self, result: Result) -> Event | None:
+        decision, frame, now_s = result.decision, self.frames - 1, self._start_s + self.duration_s
+        if decision.level == "clear":
+            return None
+        range_m = next((track.distance_m for track in result.tracks if track.id == decision.track_id), None)
+        if self.events and (last := self.events[-1]).last_frame == frame - 1 and last.level == decision.level:
+            last.last_frame, last.end_s = frame, now_s
+            last.nearest_m = min((m for m in (last.nearest_m, range_m) if m is not None), default=None)
+            return None
+        event = Event(
+            level=decision.level,
+            reason=decision.reason,
+            first_frame=frame,
+            last_frame=frame,
+            start_s=now_s,
+            end_s=now_s,
+            stamp=result.stamp,
+            run_m=self.distance_m,
+            speed_mps=result.motion.speed_mps,
+            track_id=decision.track_id,
+            range_m=range_m,
+            nearest_m=range_m,
+        )
+        self.events.append(event)
+        return event
+
+    def _distance_text(self) -> str:
+        if not self._frames_with_speed:
+            return "not known: the speed was never found"
+        unmeasured = f", not counting {self._unmeasured_s:.1f} s without a speed" if self._unmeasured_s else ""
+        return f"{self.distance_m:,.1f} m{unmeasured}"
+
+    def _event_lines(self) -> list[str]:
+        blind = sorted((e for e in self.events if e.level == "blind"), key=lambda e: e.first_frame - e.last_frame)
+        left_out = {event.first_frame for event in blind[MAX_BLIND_LINES:]}
+        lines = [_event_line(event) for event in self.events if event.first_frame not in left_out]
+        if left_out:
+            lines.append(f"And {len(left_out)} shorter blind spells.")
+        if len(blind) == len(self.events):
+            lines.append("No caution and no brake.")
+        return lines
+
+
+def _event_line(event: Event) -> str:
+    line = f"{event.start_s:7.1f} s to {event.end_s:6.1f} s  {event.level:<8} {event.reason}"
+    if event.range_m is not None:
+        line += f" at {event.range_m:.1f} m"
+    if event.nearest_m is not None and event.nearest_m != event.range_m:
+        line += f", nearest {event.nearest_m:.1f} m"
+    if event.speed_mps is not None:
+        line += f", doing {event.speed_mps * 3.6:.0f} km/h"
+    return line
