@@ -18,6 +18,7 @@ TILT_STEP = 0.0125  # half a step is 6 cm over 10 m, which the fit then takes up
 ROUGHNESS_M = 0.06  # camber and range noise; half a kerb
 LEAST_PATCHES = 30  # 7.5 m²: more than any table or bonnet
 LEAST_SPREAD_M = (1.0, 0.4)  # as standard deviations ahead and across: one ring or one stripe fixes no plane
+BENEATH_M = 0.5  # deeper than a gutter or a drain between the rails
 MOST_BENEATH = 0.5  # patches under the plane for each on it; a road may have a ditch, but is not a shelf
 STILL_FITS = 0.5  # the share of patches on which the last plane is kept without a search
 
@@ -63,7 +64,7 @@ def _settle(patches: F64, slopes: F64) -> tuple[Plane | None, int]:
         or not LOWEST_M <= height <= HIGHEST_M
         or np.abs(slopes[1:]).max() > STEEPEST + TILT_STEP
         or (road[:, :2].std(axis=0) < LEAST_SPREAD_M).any()
-        or np.count_nonzero(above < -0.5) > MOST_BENEATH * len(road)
+        or np.count_nonzero(above < -BENEATH_M) > MOST_BENEATH * len(road)
     ):
         return None, 0
     return Plane(height, math.degrees(math.asin(slopes[1] / length)), -math.degrees(math.atan(slopes[2]))), len(road)
@@ -96,7 +97,8 @@ def _search(patches: F64) -> F64:
     weights = np.empty(len(patches))
     for i in range(len(patches)):
         weights[i] = 1 / (1 + (patches[i, 0] / 15) ** 2 + (patches[i, 1] / 2) ** 2)
-    levels = np.empty(int(HIGHEST_M / ROUGHNESS_M) + 4)  # by depth below the sensor
+    deep = int(BENEATH_M / ROUGHNESS_M)
+    levels = np.empty(int(HIGHEST_M / ROUGHNESS_M) + deep + 1)  # by depth below the sensor
     best, best_score = np.zeros(3), -np.inf
     steps = round(STEEPEST / TILT_STEP)
     for ahead in range(-steps, steps + 1):
@@ -107,8 +109,8 @@ def _search(patches: F64) -> F64:
                 depth = (b * patches[i, 0] + c * patches[i, 1] - patches[i, 2]) / ROUGHNESS_M
                 levels[int(min(max(depth, 0.0), len(levels) - 1))] += weights[i]
             beneath = 0.0
-            for level in range(len(levels) - 4, int(LOWEST_M / ROUGHNESS_M), -1):
-                beneath += levels[level + 3]
+            for level in range(len(levels) - deep - 1, int(LOWEST_M / ROUGHNESS_M), -1):
+                beneath += levels[level + deep]
                 score = levels[level - 1] + levels[level] - 0.5 * beneath
                 if score > best_score:
                     best[0], best[1], best[2], best_score = -level * ROUGHNESS_M, b, c, score
