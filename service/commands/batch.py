@@ -1,0 +1,40 @@
+"""`railsight batch`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...stages.errors import InputError
+from ..options import BackendChoice, BackendOption, ConfigOption, RateOption, TopicOption, load_config
+
+
+def batch(
+    drives: Annotated[list[Path], typer.Argument(metavar="DRIVE...", help="Bags, or folders of frames.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Results and tables go here.")] = Path("railsight-batch"),
+    config: ConfigOption = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Local processes; one a core.")] = None,
+    topic: TopicOption = None,
+    rate: RateOption = 10.0,
+    backend: BackendOption = BackendChoice.cpu,
+) -> None:
+    """Replay many drives side by side, into one table of events. Run it again to resume."""
+    if find_spec("distributed") is None:
+        raise InputError("batch needs Dask, which is not installed; install railsight with its extra: '.[batch]'")
+    if scheduler and workers:
+        raise InputError("--workers starts local processes, and a scheduler has its own; give only one of the two")
+    from ..fleet.batch import batch_text, run_batch
+    from ..fleet.folder import BatchFolder
+    from ..fleet.job import Job
+    from ..logs import configure_logging
+
+    configure_logging(json=False)
+    settings = load_config(config) if config else None
+    jobs = [Job(drive.resolve(), settings, topic, rate, backend.value) for drive in drives]
+    folder = BatchFolder(out)
+    outcomes = run_batch(jobs, folder, scheduler, workers)
+    print(batch_text(outcomes), f"Table   {folder.events_table}", sep="\n")
+    if any(outcome.status != "ok" for outcome in outcomes):
+        raise typer.Exit(3)

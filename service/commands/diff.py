@@ -1,0 +1,32 @@
+"""`railsight diff`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...stages.errors import InputError
+
+
+def diff(
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="A file from `replay --out`, or a batch's folder.")],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="The same of the other run.")],
+    tolerance_m: Annotated[
+        float, typer.Option(metavar="M", help="Distances closer than this are the same; inf compares only levels.")
+    ] = 1.0,
+) -> None:
+    """Show where two runs' decisions differ. Exits 1 if they do."""
+    from ..fleet.diff import compare_runs
+
+    if not tolerance_m >= 0:
+        raise InputError(f"--tolerance-m is {tolerance_m}; give 0 or more metres")
+    comparison = compare_runs(before, after, tolerance_m)
+    if not comparison.differing:
+        print(f"The decisions are the same in all {comparison.frames:,} frames.")
+        return
+    print(
+        *comparison.lines,
+        f"The decisions differ in {comparison.differing:,} of {comparison.frames:,} frames.",
+        sep="\n",
+    )
+    raise typer.Exit(1)

@@ -1,0 +1,82 @@
+"""Replaying one drive of a batch. This runs on a worker, and writes nothing there."""
+
+import gzip
+import hashlib
+import io
+import json
+from dataclasses import asdict, dataclass, field
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal
+
+from ...pipeline import Config, InputError, Pipeline
+from ...recordings import open_drive
+from ..playback import play
+from ..summary import Summary
+
+_DECIDING_PACKAGES = ("stages", "cpu", "gpu", "pipeline", "recordings")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    drive: Path
+    config: Config | None  # None takes the settings kept inside the drive, else the defaults, as `replay` does
+    topic: str | None
+    rate_hz: float
+    backend: Literal["auto", "gpu", "cpu"]
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    drive: str
+    status: Literal["ok", "damaged", "failed"]
+    problem: str = ""
+    fingerprint: str | None = None
+    frames: int | None = None
+    duration_s: float | None = None
+    distance_m: float | None = None
+    blind_frames: int | None = None
+    events: list[dict[str, Any]] = field(default_factory=list)
+
+
+def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | None:
+    """The outcome, and the results as gzipped JSON lines. None if the job's fingerprint is still `done_as`."""
+    try:
+        fingerprint = _fingerprint(job)
+        return None if fingerprint == done_as else _replay(job, fingerprint)
+    except (InputError, OSError) as error:
+        return Outcome(str(job.drive), "failed", str(error)), None
+
+
+def _replay(job: Job, fingerprint: str) -> tuple[Outcome, bytes]:
+    drive = open_drive(job.drive, job.topic, job.rate_hz)
+    attached = drive.attachments.get("config.toml")
+    config = job.config or (Config.from_toml(attached.decode()) if attached else Config())
+    summary, packed = Summary(), io.BytesIO()
+    with Pipeline(config, job.backend) as pipeline, gzip.open(packed, "wt", compresslevel=3) as lines:
+        for _, result in play(drive, pipeline):
+            summary.add(result)
+            lines.write(json.dumps(result.to_dict()) + "\n")
+    outcome = Outcome(
+        drive=str(job.drive),
+        status="damaged" if drive.losses else "ok",
+        problem="; ".join(drive.losses),
+        fingerprint=fingerprint,
+        frames=summary.frames,
+        duration_s=summary.duration_s,
+        distance_m=summary.distance_m,
+        blind_frames=summary.levels["blind"],
+        events=[asdict(event) for event in summary.events],
+    )
+    return outcome, packed.getvalue()
+
+
+def _fingerprint(job: Job) -> str:
+    """Changes with anything that could change the results: the drive's files, the settings, or the detector's code."""
+    parts = sorted(part for part in (job.drive, *job.drive.rglob("*")) if part.is_file())
+    sizes_and_times = [(str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in parts]
+    digest = hashlib.sha256(repr((job.config, job.topic, job.rate_hz, sizes_and_times)).encode())
+    for package in _DECIDING_PACKAGES:
+        for source in sorted(Path(str(files(f"railsight.{package}"))).rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()

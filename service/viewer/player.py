@@ -1,0 +1,124 @@
+"""`railsight view`: a drive worked through once, kept on disk, and played in a browser."""
+
+import json
+import shutil
+import signal
+import sqlite3
+import tempfile
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from typing import Any, Literal
+
+import structlog
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from ...pipeline import Cloud, Config, Pipeline, Result
+from ...recordings import Drive
+from ...recordings.clock import NOMINAL_PERIOD_S
+from ...stages.errors import InputError
+from ..live.http import HttpServer
+from ..playback import play
+from ..summary import Summary
+from .document import dashboard_route
+from .profile import Profile
+from .snapshot import Picture, snapshot
+
+MAX_PICTURE_BYTES = 2 * 2**30  # about half an hour. Past it, only alarms and one frame a second keep their picture
+THINNED_EVERY = 10
+
+
+class Player:
+    """`add` each frame in order, while the page reads those before it."""
+
+    def __init__(self, config: Config, drive: Drive | None = None) -> None:
+        self.summary = Summary()
+        self.finished = False
+        self.routes = [
+            dashboard_route(str(drive.path) if drive else "", config, "player.js"),
+            Route("/view/drive", self._serve_drive),
+            Route("/view/frames/{frame:int}", self._serve_frame),
+        ]
+        self._drive = drive
+        self._profile = Profile()
+        self._backend: dict[str, str | None] = {}
+        self._lock = threading.Lock()
+        self._room_bytes = min(MAX_PICTURE_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
+        # With no name, SQLite makes a temporary file that goes with the process, however that ends.
+        self._frames = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._frames.executescript("PRAGMA journal_mode = OFF; CREATE TABLE frames (frame INTEGER PRIMARY KEY, body)")
+
+    def add(self, result: Result, pipeline: Pipeline) -> None:
+        frame = self.summary.frames
+        with_picture = (
+            self._room_bytes > 0 or frame % THINNED_EVERY == 0 or result.decision.level in ("caution", "brake")
+        )
+        body = snapshot(result, Picture.take(result, pipeline) if with_picture else None)
+        with self._lock:
+            self.summary.add(result)
+            text = json.dumps(body | {"time_s": self.summary.duration_s})
+            try:
+                self._frames.execute("INSERT INTO frames VALUES (?, ?)", (frame, text))
+            except sqlite3.OperationalError as error:
+                raise InputError(
+                    f"cannot keep frame {frame}: {error}; set TMPDIR, or view a part with --end"
+                ) from error
+            self._room_bytes -= len(text)
+            self._profile.add(result, self.summary.duration_s)
+            self._backend = {"backend": result.backend, "fallback_reason": pipeline.fallback_reason}
+
+    def close(self) -> None:
+        with self._lock:
+            self._frames.close()
+
+    async def _serve_drive(self, request: Request) -> Response:
+        with self._lock:
+            summary = self.summary
+            drive: dict[str, Any] = self._backend | {
+                "finished": self.finished,
+                "duration_s": summary.duration_s,
+                "period_s": summary.duration_s / (summary.frames - 1) if summary.frames > 1 else NOMINAL_PERIOD_S,
+                "losses": self._drive.losses if self._drive else [],
+            }
+            if request.query_params.get("known") != str(summary.frames):
+                drive |= {"profile": self._profile.to_dict(), "events": [e.first_frame for e in summary.events]}
+        return Response(json.dumps(drive), media_type="application/json")
+
+    async def _serve_frame(self, request: Request) -> Response:
+        frame = request.path_params["frame"]
+        with self._lock:
+            if frame >= self.summary.frames:
+                return Response("no such frame", status_code=404)
+            (body,) = self._frames.execute("SELECT body FROM frames WHERE frame = ?", (frame,)).fetchone()
+        return Response(body, media_type="application/json")
+
+
+def view_drive(
+    clouds: Iterable[Cloud],
+    config: Config,
+    backend: Literal["auto", "gpu", "cpu"],
+    address: str,
+    drive: Drive | None = None,
+) -> Summary:
+    """Serves the page until Ctrl-C or SIGTERM. `drive`, if the clouds come from one, gives the title and the losses."""
+    log = structlog.get_logger()
+    player = Player(config, drive)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt), closing(player), HttpServer(address, player.routes) as server:
+            with Pipeline(config, backend) as pipeline:
+                log.info(f"open {server.url} in a browser; Ctrl-C ends it")
+                for _, result in play(clouds, pipeline):
+                    player.add(result, pipeline)
+            if not player.summary.frames:
+                raise InputError("there is no frame to show; check the drive, --start and --end")
+            player.finished = True
+            log.info("the whole drive is ready", frames=player.summary.frames, events=len(player.summary.events))
+            while True:
+                time.sleep(3600)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return player.summary

@@ -1,0 +1,74 @@
+"""One frame as the page draws it: the result, and each ray in five bytes. page/scene.js reads this."""
+
+import base64
+import zlib
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ...pipeline import Pipeline, Result
+from ...stages.arrays import F32, Mask
+from ...stages.layout import ScanLayout
+
+NEAREST_M = 0.04  # under any valid return
+STEPS_AN_E_FOLD = 1000  # ranges are kept to 0.05 %; finer steps would only store the sensor's noise
+AIM_STEP_DEG = 0.01  # a return's direction from the middle of its cell: 2 cm of error at 200 m
+NO_RETURN, NEVER_FIRES = 0, 1  # range codes
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A copy of the pipeline's images, which its next step would overwrite. Taking it is cheap; packing is not."""
+
+    layout: ScanLayout
+    xyz: F32
+    valid: Mask
+    contrast: F32
+
+    @classmethod
+    def take(cls, result: Result, pipeline: Pipeline) -> Self | None:
+        """None if the result was not made from an image."""
+        view, layout = pipeline.view, pipeline.layout
+        if result.frame is None or view is None or layout is None:
+            return None
+        return cls(layout, view.image.xyz.copy(), view.image.valid.copy(), view.lamina.on.copy())
+
+    def pack(self) -> dict[str, Any]:
+        x, y, z = self.xyz
+        level_m = np.sqrt(x * x + y * y)
+        range_m = np.sqrt(level_m * level_m + z * z)
+        steps = np.log(np.maximum(range_m / NEAREST_M, 1)) * STEPS_AN_E_FOLD + 0.5
+        silent = np.where(self.layout.fires, np.uint16(NO_RETURN), np.uint16(NEVER_FIRES))
+        code = np.where(self.valid, np.maximum(steps, NEVER_FIRES + 1).astype(np.uint16), silent)
+        # Contrast times range is the share by which a ray is nearer than its surround, alike at every distance.
+        brightness = np.sqrt(np.minimum(self.contrast * range_m, 1)) * 255
+        azimuth_deg = np.degrees(self.layout.azimuth_rad.mean(axis=0), dtype=np.float32)
+        elevation_deg = np.degrees(self.layout.elevation_rad, dtype=np.float32)
+        planes = (
+            code >> 8,
+            code & 0xFF,
+            brightness,
+            self._aim(np.degrees(np.arctan2(y, x)) - azimuth_deg),
+            self._aim(np.degrees(np.arctan2(z, level_m)) - elevation_deg[:, None]),
+        )
+        # Neighbours are alike, so their differences are small; looking only for runs is then enough, and fast.
+        changes = np.diff(np.array(planes, np.uint8).ravel(), prepend=np.uint8(0))
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)
+        packed = packer.compress(changes.tobytes()) + packer.flush()
+        return {
+            "azimuth_deg": azimuth_deg.astype(float).round(3).tolist(),
+            "elevation_deg": elevation_deg.astype(float).round(3).tolist(),
+            "nearest_m": NEAREST_M,
+            "steps_an_e_fold": STEPS_AN_E_FOLD,
+            "aim_step_deg": AIM_STEP_DEG,
+            "never_fires": NEVER_FIRES,
+            "planes": base64.b64encode(packed).decode(),
+        }
+
+    def _aim(self, off_deg: F32) -> np.ndarray:
+        return np.rint(np.clip(off_deg / AIM_STEP_DEG, -127, 127) * self.valid).astype(np.int8)
+
+
+def snapshot(result: Result, picture: Picture | None) -> dict[str, Any]:
+    return {"result": result.to_dict(), "picture": picture.pack() if picture else None}
