@@ -19,6 +19,8 @@ from ..stages.dense_constants import (
     OUTERS,
 )
 from ..stages.images import Lamina, RangeImage
+from ..stages.layout import MAX_ROWS
+from .instructions import multiply_add
 
 DISPARITY, VALIDITY = 0, 1
 # (source, rows, columns): four boxes for each scale, and the hole's.
@@ -26,9 +28,12 @@ BOXES = np.array(
     [(source, *size) for sizes in zip(CENTRES, OUTERS, strict=True) for size in sizes for source in (0, 1)]
     + [(VALIDITY, *HOLE_WINDOW)]
 )
+CELLS = (BOXES[:, 1] * BOXES[:, 2]).astype(np.float32)
+FIRST_SLOTS = np.cumsum(BOXES[:, 2]) - BOXES[:, 2]  # each box keeps the columns that are in it, in a ring
 PAD, LEAD = (int(size) // 2 for size in BOXES[:, 1:].max(axis=0))
 HISTORY = 32  # columns of prefix sums kept: a power of two above LEAD
 TILE = 16  # columns turned back into rows at once: one cache line
+PITCH = MAX_ROWS + 16  # of the flat buffers: a constant, so that the compiler sees that their lines do not overlap
 ON, OFF, SURROUND, HOLE, SCALE = range(5)
 ZERO, ONE = np.float32(0), np.float32(1)
 
@@ -44,11 +49,11 @@ class LaminaFilter:
         self._on_scale = np.zeros((rows, columns), np.uint8)
         self._work = (
             np.zeros((HISTORY, 2, rows + 2 * PAD + 1)),
-            np.zeros((HISTORY, 2, rows), np.float32),
-            np.zeros((BOXES[:, 2].sum(), rows), np.float32),
+            np.zeros((HISTORY, 2 * PITCH), np.float32),
+            np.zeros((BOXES[:, 2].sum(), rows)),
             np.zeros((len(BOXES), rows)),
-            np.zeros((len(BOXES), rows), np.float32),
-            np.zeros((5, TILE, rows), np.float32),
+            np.zeros(len(BOXES) * PITCH, np.float32),
+            np.zeros((TILE, 5 * PITCH), np.float32),
         )
 
     def filter(self, image: RangeImage) -> Lamina:
@@ -66,7 +71,7 @@ def _sweep(
     on_scale: U8,
     prefixes: F64,
     sources: F32,
-    entered: F32,
+    entered: F64,
     sums: F64,
     means: F32,
     tile: F32,
@@ -80,23 +85,23 @@ def _sweep(
     for column in range(-2 * LEAD, columns):
         if column + LEAD < columns and (column + LEAD > 0 or column == -2 * LEAD):
             _sum_down(disparity, valid, max(column + LEAD, 0), prefixes, sources)
-        first = 0
         for box in range(len(BOXES)):
             source, height, width = BOXES[box, 0], BOXES[box, 1], BOXES[box, 2]
+            if column + width <= 0:
+                continue
             prefix = prefixes[min(max(column + width // 2, 0), columns - 1) % HISTORY, source]
             above, below = prefix[PAD - height // 2 :], prefix[PAD + height // 2 + 1 :]
-            slot = np.uint64(first + np.uint32(column + 2 * LEAD) % np.uint32(width))
+            slot = np.uint64(FIRST_SLOTS[box] + np.uint32(column + 2 * LEAD) % np.uint32(width))
             down, down_rest = RECIPROCALS[height - 1, 0], RECIPROCALS[height - 1, 1]
             across, across_rest = RECIPROCALS[width - 1, 0], RECIPROCALS[width - 1, 1]
             for row in range(rows):
                 tall = below[row] - above[row]
-                entering = np.float32(tall * down + tall * down_rest)
-                total = sums[box, row] + (np.float64(entering) - np.float64(entered[slot, row]))
+                entering = np.float64(np.float32(multiply_add(tall, down, tall * down_rest)))
+                total = multiply_add(entered[slot, row], -1.0, sums[box, row]) + entering
                 entered[slot, row], sums[box, row] = entering, total
-                means[box, row] = np.float32(total * across + total * across_rest)
-            first += width
+                means[box * PITCH + row] = np.float32(multiply_add(total, across, total * across_rest))
         if column >= 0:
-            _contrast(sources[column % HISTORY], means, tile, column % TILE)
+            _contrast(rows, sources[column % HISTORY], means, tile[column % TILE])
             if column % TILE == TILE - 1 or column == columns - 1:
                 _write_tile(tile, column - column % TILE, column % TILE + 1, planes, on_scale)
 
@@ -104,46 +109,41 @@ def _sweep(
 @kernel
 def _sum_down(disparity: F32, valid: Mask, column: int, prefixes: F64, sources: F32) -> None:
     """One column and its prefix sums, with the first and last row repeated outward."""
-    rows, at, kept = len(valid), np.uint64(column), np.uint64(column % HISTORY)
+    rows, at = len(valid), np.uint64(column)
+    source, prefix = sources[column % HISTORY], prefixes[column % HISTORY]
     total, count = 0.0, 0.0
     for padded in range(rows + 2 * PAD):
         row = np.uint64(min(max(padded - PAD, 0), rows - 1))
         d, v = disparity[row, at], np.float32(valid[row, at])
         total, count = total + d, count + v
-        sources[kept, DISPARITY, row], sources[kept, VALIDITY, row] = d, v
-        prefixes[kept, DISPARITY, padded + 1], prefixes[kept, VALIDITY, padded + 1] = total, count
+        source[row], source[np.uint64(PITCH) + row] = d, v
+        prefix[DISPARITY, padded + 1], prefix[VALIDITY, padded + 1] = total, count
 
 
 @kernel
-def _contrast(source: F32, means: F32, tile: F32, column: int) -> None:
-    on, off, on_scale = tile[ON, column], tile[OFF, column], tile[SCALE, column]
-    for row in range(len(on)):
-        on[row] = off[row] = on_scale[row] = ZERO
-        tile[HOLE, column, row] = ONE - means[len(BOXES) - 1, row]
-    for scale in (0, 1, 2):
-        centre = np.float32(BOXES[4 * scale, 1] * BOXES[4 * scale, 2])
-        outer = np.float32(BOXES[4 * scale + 2, 1] * BOXES[4 * scale + 2, 2])
-        mean, surrounds = means[4 * scale :], means[4 * scale] if scale != 1 else tile[SURROUND, column]
-        for row in range(len(on)):
-            weight = mean[3, row] * outer - mean[1, row] * centre
-            surround = (mean[2, row] * outer - mean[0, row] * centre) / weight
-            mean[1, row], mean[3, row] = weight, surround if weight > np.float32(MIN_SURROUND_WEIGHT) else ZERO
-        for row in range(len(on)):
-            surrounds[row] = mean[3, row]
-        for row in range(len(on)):
-            trusted = (mean[1, row] > np.float32(MIN_CONTRAST_WEIGHT)) & (source[VALIDITY, row] > 0)
-            contrast = source[DISPARITY, row] - mean[3, row]
-            nearer, farther, best = on[row], off[row], on_scale[row]
-            on_scale[row] = np.float32(scale) if trusted & (contrast > nearer) else best
-            on[row] = contrast if trusted & (contrast > nearer) else nearer
-            off[row] = -contrast if trusted & (-contrast > farther) else farther
+def _contrast(rows: int, source: F32, means: F32, out: F32) -> None:
+    for row in range(min(rows, MAX_ROWS)):
+        d, valid = source[row], source[PITCH + row] > 0
+        on = off = on_scale = middle = ZERO
+        for scale in range(len(CENTRES)):
+            centre, outer, at = CELLS[4 * scale], CELLS[4 * scale + 2], 4 * scale * PITCH + row
+            weight = means[at + 3 * PITCH] * outer - means[at + PITCH] * centre
+            surround = (means[at + 2 * PITCH] * outer - means[at] * centre) / weight
+            if scale == 1:
+                middle = surround if weight > np.float32(MIN_SURROUND_WEIGHT) else ZERO
+            contrast = d - surround if valid & (weight > np.float32(MIN_CONTRAST_WEIGHT)) else ZERO
+            on_scale = np.float32(scale) if contrast > on else on_scale
+            on, off = contrast if contrast > on else on, -contrast if -contrast > off else off
+        out[ON * PITCH + row], out[OFF * PITCH + row], out[SURROUND * PITCH + row] = on, off, middle
+        out[HOLE * PITCH + row], out[SCALE * PITCH + row] = ONE - means[(len(BOXES) - 1) * PITCH + row], on_scale
 
 
 @kernel
 def _write_tile(tile: F32, first: int, width: int, planes: F32, on_scale: U8) -> None:
+    bits, target = tile.view(np.int32).ravel(), planes.view(np.int32)  # integers are stored twice as fast
     for row in range(len(on_scale)):
         for k in range(width):
-            column = np.uint64(first + k)
+            column, at = np.uint64(first + k), k * 5 * PITCH + row
             for plane in range(SCALE):
-                planes[plane, row, column] = tile[plane, k, row]
-            on_scale[row, column] = np.int32(tile[SCALE, k, row])
+                target[plane, row, column] = bits[at + plane * PITCH]
+            on_scale[row, column] = np.int32(tile[k, SCALE * PITCH + row])

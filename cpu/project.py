@@ -12,14 +12,14 @@ from ..stages.compiled import kernel
 from ..stages.images import RangeImage
 from ..stages.layout import ON_RAY_SLACK_M, ScanLayout, Tables
 from ..stages.point_bytes import PointFormat
-from .memory import load_float32, load_uint16, prefetch
+from .instructions import load_float32, load_int32, load_uint16, prefetch
 
-X, Y, Z, NEAR, FAR, INTENSITY = range(6)  # the planes of an image
+X, Y, Z, NEAR, FAR, INTENSITY, AS_SENT = range(7)  # the planes of an image; the last is intensity, unchecked
 RUN = 32  # neighbouring cells gathered at once: their slots stay in the second-level cache
 CHUNK = 1024  # points binned at once: their table stays in the first-level cache
 GUESSES = 8192  # so fine that the search from a guess seldom takes a step
-EMPTY = np.iinfo(np.int64).max
-ZERO = np.float32(0)
+EMPTY = 0x7FFFFFFF << 32  # farther than any range, at point 0
+ZERO, INFINITY = np.float32(0), np.float32(np.inf)
 
 
 class Runs(NamedTuple):
@@ -35,7 +35,7 @@ class Projector:
 
     def __init__(self, layout: ScanLayout) -> None:
         self._layout, cells = layout, layout.fires.size
-        self._planes, self._valid = np.zeros((6, cells), np.float32), np.zeros(cells, bool)
+        self._planes, self._valid = np.zeros((7, cells), np.float32), np.zeros(cells, bool)
         self._runs = _runs(layout, layout.order.slots) if layout.order else None
         self._guesses = np.stack([_guesses(layout.tables.row_edges), _guesses(layout.tables.column_edges)])
         self._nearest, self._farthest = np.empty(cells + 1, np.int64), np.empty(cells + 1, np.int32)
@@ -52,7 +52,7 @@ class Projector:
         if not by_order:
             _bin_by_angle(raw, form, tables, self._guesses, self._work, self._indices, self._nearest, self._farthest)
             _read_nearest(raw, form, tables, self._nearest, self._farthest, *image)
-        planes, valid = self._planes.reshape(6, *self._layout.shape), self._valid.reshape(self._layout.shape)
+        planes, valid = self._planes.reshape(-1, *self._layout.shape), self._valid.reshape(self._layout.shape)
         return RangeImage(planes[NEAR], planes[FAR], planes[INTENSITY], valid, planes[:NEAR], by_order)
 
 
@@ -86,48 +86,61 @@ def _gather_by_order(
     """False, with the image unfinished, as soon as a return is off its ray; also if the slots hold no return."""
     ox, oy, oz, sx, sy = tables.origin[0], tables.origin[1], tables.origin[2], tables.signs[0], tables.signs[1]
     max_range, tolerance, slack = tables.limits[0], tables.limits[1], np.float32(ON_RAY_SLACK_M)
-    span, returns, last = 2 * RUN, 0, len(runs.first_cell) - 1
+    bits, slots, rays, span, last = work.view(np.int32), runs.slots, runs.rays, 2 * RUN, len(runs.slots) - 1
+    chosen = 5 * span  # where the near echo goes in `work`: choosing in place would compile to slow masked stores
+    width = min(slots.shape[1] // 2, RUN)  # RUN; but loops of a known length are unrolled, not vectorised
     for run in range(last + 1):
-        later = min(run + 4, last)
+        later = np.uint64(min(run + 2, last))
         for i in range(span):
-            prefetch(raw, runs.slots[later, i] * form.step + form.left)
-            slot = runs.slots[run, i]
-            at = max(slot, 0) * form.step
-            work[i] = load_float32(raw, at + form.ahead) if slot >= 0 else np.float32(np.nan)
-            work[span + i] = load_float32(raw, at + form.left)
-            work[2 * span + i] = load_float32(raw, at + form.up)
-            work[3 * span + i] = _intensity(raw, at + form.intensity, form.intensity_bytes)
-        astray = False
-        for echo in range(2):
-            for k in range(RUN):
-                i = echo * RUN + k
-                a, b, c = work[i], work[span + i], work[2 * span + i]
-                x, y, z = (a - ox) * sx, (b - oy) * sy, c - oz
-                r = np.sqrt(x * x + y * y + z * z)
-                seen = ((a != 0) | (b != 0) | (c != 0)) & (r > 0) & (r <= max_range)
+            prefetch(raw, slots[later, i] * form.step + form.left)
+            at = max(slots[run, i], 0) * form.step
+            # As integers, of which the processor stores twice as many a cycle.
+            bits[X * span + i], bits[Y * span + i] = load_int32(raw, at + form.ahead), load_int32(raw, at + form.left)
+            bits[Z * span + i] = load_int32(raw, at + form.up)
+        astray = np.int32(0)
+        for i in range(span):
+            a, b, c = work[X * span + i], work[Y * span + i], work[Z * span + i]
+            x, y, z = (a - ox) * sx, (b - oy) * sy, c - oz
+            r = np.sqrt(x * x + y * y + z * z)
+            seen = ((a != 0) | (b != 0) | (c != 0)) & (r > 0) & (r <= max_range) & (slots[run, i] >= 0)
+            work[X * span + i], work[Y * span + i], work[Z * span + i] = x, y, z
+            work[NEAR * span + i] = r if seen else ZERO
+        for k in range(width):
+            for i in (k, RUN + k):
+                x, y, z, r = work[X * span + i], work[Y * span + i], work[Z * span + i], work[NEAR * span + i]
                 allowed = r * tolerance + slack
-                on_ray = (abs(z - r * runs.rays[run, k]) <= allowed) & (abs(y - x * runs.rays[run, RUN + k]) <= allowed)
-                astray |= seen & ~(on_ray & (x > 0))
-                work[i], work[span + i], work[2 * span + i], work[4 * span + i] = x, y, z, r if seen else ZERO
+                on_ray = (abs(z - r * rays[run, k]) <= allowed) & (abs(y - x * rays[run, RUN + k]) <= allowed)
+                astray |= np.int32((r > 0) & ~(on_ray & (x > 0)))
         if astray:
             return False
-        for k in range(RUN):
-            one, two = work[4 * span + k], work[4 * span + RUN + k]
-            second, seen = (two > 0) & ((two < one) | (one == 0)), (one > 0) | (two > 0)
-            for plane in range(5):
-                kept, other = work[plane * span + k], work[plane * span + RUN + k]
-                value = other if second else kept
-                work[plane * span + k] = value if seen & (abs(value) < np.inf) else ZERO
-            work[5 * span + k] = max(one, two)
-        first = np.uint64(runs.first_cell[run])
-        for source, plane in ((0, X), (1, Y), (2, Z), (3, INTENSITY), (4, NEAR), (5, FAR)):
-            target, values = planes[np.uint64(plane), first:], work[source * span :]
-            for k in range(RUN):
-                target[k] = values[k]
-        for k in range(RUN):
-            valid[first + np.uint64(k)] = work[5 * span + k] > 0
-            returns += work[5 * span + k] > 0
-    return returns > 0
+        for k in range(width):  # on the bits, with masks for choices: positive floats order as integers do
+            one, two = bits[NEAR * span + k], bits[NEAR * span + RUN + k]
+            second = np.int32(-np.int32(np.uint32(two - 1) < np.uint32(one - 1)))
+            seen = np.int32(np.int32(-(one | two)) >> 31)
+            for plane in range(FAR):
+                first, other = bits[plane * span + k], bits[plane * span + RUN + k]
+                bits[chosen + plane * RUN + k] = (first ^ (first ^ other) & second) & seen
+            bits[chosen + FAR * RUN + k] = max(one, two)
+            bits[chosen - RUN + k] = (slots[run, k] ^ (slots[run, k] ^ slots[run, RUN + k]) & second) & seen
+        cell = np.uint64(runs.first_cell[run])
+        for k in range(width):
+            at = bits[chosen - RUN + k] * form.step + form.intensity
+            planes[AS_SENT, cell + np.uint64(k)] = _intensity(raw, at, form.intensity_bytes)
+        for plane in range(INTENSITY):
+            for k in range(width):
+                planes[plane, cell + np.uint64(k)] = work[chosen + plane * RUN + k]
+    return _finish(planes, valid)
+
+
+@kernel
+def _finish(planes: F32, valid: Mask) -> bool:
+    """Mark the valid cells, keep the intensities that mean something, and say whether there is a return at all."""
+    any_valid = False
+    for cell in range(len(valid)):
+        seen, intensity = planes[NEAR, cell] > 0, planes[AS_SENT, cell]
+        valid[cell], planes[INTENSITY, cell] = seen, intensity if seen & (abs(intensity) < INFINITY) else ZERO
+        any_valid |= seen
+    return any_valid
 
 
 @kernel
@@ -156,18 +169,17 @@ def _bin_by_angle(
     nearest[:], farthest[:] = EMPTY, 0
     for start in range(0, count, CHUNK):
         kept = np.uint64(0)
-        for point in range(start, min(start + CHUNK, count)):
+        for k in range(min(CHUNK, count - start)):
+            point = start + k
             at = point * form.step
-            prefetch(raw, at + CHUNK * form.step)
             indices[kept] = point
             a, b = load_float32(raw, at + form.ahead), load_float32(raw, at + form.left)
             kept += np.uint64(abs(b - oy) < (a - ox) * sx * widest)  # no branch: shuffled points would defeat it
         n = np.int64(kept)
         for i in range(n):
             at = np.int64(indices[i]) * form.step
-            work[i] = load_float32(raw, at + form.ahead)
-            work[CHUNK + i] = load_float32(raw, at + form.left)
-            work[2 * CHUNK + i] = load_float32(raw, at + form.up)
+            bits[i], bits[CHUNK + i] = load_int32(raw, at + form.ahead), load_int32(raw, at + form.left)
+            bits[2 * CHUNK + i] = load_int32(raw, at + form.up)
         for i in range(n):
             a, b, c = work[i], work[CHUNK + i], work[2 * CHUNK + i]
             x, y, z = (a - ox) * sx, (b - oy) * sy, c - oz
@@ -205,16 +217,14 @@ def _read_nearest(
     ox, oy, oz, sx, sy = tables.origin[0], tables.origin[1], tables.origin[2], tables.signs[0], tables.signs[1]
     bits, cells = planes.view(np.int32), len(valid)
     for cell in range(cells):
-        valid[cell] = nearest[cell] != EMPTY
-        bits[NEAR, cell], bits[FAR, cell] = nearest[cell] >> 32 if valid[cell] else 0, farthest[cell]
+        bits[NEAR, cell], bits[FAR, cell] = nearest[cell] >> 32 if nearest[cell] != EMPTY else 0, farthest[cell]
     for cell in range(cells):
-        later = nearest[np.uint64(min(cell + 48, cells))]
-        prefetch(raw, (later & 0xFFFFFFFF) * form.step + form.left if later != EMPTY else 0)
+        prefetch(raw, np.uint32(nearest[np.uint64(min(cell + 64, cells))]) * form.step + form.left)
         x = y = z = intensity = ZERO
-        if valid[cell]:
-            at = (nearest[cell] & 0xFFFFFFFF) * form.step
+        if nearest[cell] != EMPTY:
+            at = np.uint32(nearest[cell]) * form.step
             x, y = (load_float32(raw, at + form.ahead) - ox) * sx, (load_float32(raw, at + form.left) - oy) * sy
             z = load_float32(raw, at + form.up) - oz
             intensity = _intensity(raw, at + form.intensity, form.intensity_bytes)
-        planes[X, cell], planes[Y, cell], planes[Z, cell] = x, y, z
-        planes[INTENSITY, cell] = intensity if abs(intensity) < np.inf else ZERO
+        planes[X, cell], planes[Y, cell], planes[Z, cell], planes[AS_SENT, cell] = x, y, z, intensity
+    _finish(planes, valid)

@@ -13,6 +13,7 @@ from .errors import InputError
 from .settings import Forward
 
 HALF_SECTOR_RAD = float(np.radians(30.0))
+MAX_ROWS, MIN_COLUMNS = 256, 16
 ON_RAY_SLACK_M = 0.001  # drivers round coordinates to the millimetre
 # Rings that have seen only sky are unknown. A person at 50 m is 2° tall, and a nearer one is soon learned from.
 UNKNOWN_RING_REACH_RAD = float(np.radians(2.0))
@@ -135,6 +136,8 @@ class ScanLayout:
         rows = (self.shape[0],)
         if self.elevation_rad.shape != rows or self.azimuth_offset_rad.shape != rows or self.fires.dtype != bool:
             raise ValueError("its arrays differ in size")
+        if not 2 <= rows[0] <= MAX_ROWS or self.shape[1] < MIN_COLUMNS:
+            raise ValueError(f"no sensor has {self.shape} rays")
         if not (np.diff(self.tables.row_edges) >= 0).all() or not (np.diff(self.tables.column_edges) > 0).all():
             raise ValueError("its rays are out of order")
         if self.order and (

@@ -7,10 +7,10 @@ import numpy as np
 
 from .arrays import I64, Mask
 from .cloud import Cloud
-from .layout import HALF_SECTOR_RAD, ScanLayout
+from .layout import HALF_SECTOR_RAD, MAX_ROWS, ScanLayout
 from .layout_grid import find_grid
 from .layout_order import find_order
-from .layout_rays import MAX_RINGS, Rays, ring_numbers
+from .layout_rays import Rays, ring_numbers
 from .layout_rings import Rings, find_columns, find_rings
 from .settings import Forward, SensorSettings
 
@@ -62,7 +62,7 @@ def _with_silent_rings(rings: Rings, rays: Rays, cloud: Cloud) -> tuple[Rings, I
     elevation = np.interp(every, seen, rings.elevation) + beyond
     if np.abs(elevation).max() >= np.pi / 2:
         return rings, None
-    row_of_number = np.full(MAX_RINGS + 1, -1)
+    row_of_number = np.full(MAX_ROWS, -1)
     row_of_number[sign * every] = np.arange(len(every))
     row = np.where(rings.row >= 0, row_of_number[number_of_row][rings.row], -1)
     return Rings(elevation, row), row_of_number[numbers]

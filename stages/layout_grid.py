@@ -8,7 +8,7 @@ from .layout_rays import Rays
 
 ROW_CHOICES = (16, 20, 24, 32, 40, 48, 56, 64, 72, 80, 96, 112, 128)
 COLUMN_CHOICES = (60, 80, 100, 130, 170, 210, 250, 300, 340, 400, 480, 600)
-KEPT = 0.93  # of the returns that the finest grid tells apart
+KEPT = 0.87  # of the returns that the finest grid tells apart
 LOWEST_RAD, HIGHEST_RAD = np.radians(-35.0), np.radians(25.0)  # steeper rays meet the track or the roof within metres
 PROFILE_STEP_RAD = np.radians(0.02)
 SMOOTHING_STEPS = 101  # 2°, so that the rows follow the sensor rather than single scan lines

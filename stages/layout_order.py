@@ -7,8 +7,8 @@ one block, or either with echoes added. One block and slot is a *lane*: one echo
 import numpy as np
 
 from .arrays import I64
-from .layout import HALF_SECTOR_RAD, ScanLayout, SlotOrder
-from .layout_rays import MAX_RINGS, Rays
+from .layout import HALF_SECTOR_RAD, MAX_ROWS, ScanLayout, SlotOrder
+from .layout_rays import Rays
 
 MAX_TOLERANCE_RAD = float(np.radians(2.0))  # parallax of a few centimetres, at the nearest range
 
@@ -21,7 +21,7 @@ def find_order(layout: ScanLayout, rays: Rays, row: I64, count: int, row_of_slot
     place = (columns - 1) / 2 - (rays.azimuth - layout.azimuth_offset_rad[row]) / layout.column_step_rad
     stride = _stride(rays.slot, row, np.rint(place).astype(np.int64))
     for blocks in (1, 2, rows, 2 * rows):
-        if stride and count % (blocks * stride) == 0 and blocks * abs(stride) <= 2 * MAX_RINGS:
+        if stride and count % (blocks * stride) == 0 and blocks * abs(stride) <= 2 * MAX_ROWS:
             slots = _lanes(layout, rays.slot, row, place, (blocks, count // blocks // abs(stride), stride), row_of_slot)
             if slots is not None and (tolerance := _tolerance(layout, rays, slots, count)):
                 return SlotOrder(count, slots.astype(np.int32), tolerance)

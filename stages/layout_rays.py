@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import F64, I64, Mask
-from .layout import AXES
+from .layout import AXES, MAX_ROWS
 from .settings import Forward, SensorSettings
 
 RING_FIELDS = ("ring", "channel", "laser_id", "ring_id", "line", "laser", "beam", "scan_id", "row")
-MAX_RINGS = 256
 MIN_RANGE_M = 1.0  # nearer returns come from the window or the vehicle, and parallax bends their angles
 STEEPEST_RAD = float(np.radians(60.0))
 
@@ -18,7 +17,7 @@ STEEPEST_RAD = float(np.radians(60.0))
 class Rays(NamedTuple):
     elevation: F64
     azimuth: F64  # positive to the left
-    slot: I64  # the point's place in its frame; -1 if it is remembered from an earlier one
+    slot: I64  # the point's place in its frame; -1 if that frame was laid out otherwise
     ring: I64  # as the driver numbers them; -1 if it does not
 
     @property
@@ -28,9 +27,8 @@ class Rays(NamedTuple):
     def pick(self, which: Mask | I64) -> Self:
         return self._make(part[which] for part in self)
 
-    def joined(self, earlier: "Rays") -> Self:
-        earlier = earlier._replace(slot=np.full(earlier.size, -1))
-        return self._make(np.concatenate(parts) for parts in zip(self, earlier, strict=True))
+    def joined(self, others: "Rays") -> Self:
+        return self._make(np.concatenate(parts) for parts in zip(self, others, strict=True))
 
 
 def ring_numbers(points: NDArray[np.void]) -> I64 | None:
@@ -41,7 +39,7 @@ def ring_numbers(points: NDArray[np.void]) -> I64 | None:
         return None
     with np.errstate(invalid="ignore"):
         rings = field.astype(np.int64)
-    return rings if rings.min() >= 0 and rings.max() <= MAX_RINGS else None
+    return rings if rings.min() >= 0 and rings.max() < MAX_ROWS else None
 
 
 def rays_of(points: NDArray[np.void], sensor: SensorSettings, forward: Forward) -> Rays:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import F64, I64, Mask
-from .layout import HALF_SECTOR_RAD
-from .layout_rays import MAX_RINGS, STEEPEST_RAD, Rays, medians
+from .layout import HALF_SECTOR_RAD, MAX_ROWS
+from .layout_rays import STEEPEST_RAD, Rays, medians
 
 MIN_RINGS = 4
 MIN_ON_RINGS = 0.7  # of all returns; the rest may be points that something added to the cloud
 # From angles computed by a driver's table to those blurred by rounding and parallax.
 RING_WIDTHS_RAD = np.radians([0.001, 0.003, 0.01, 0.02, 0.06])
+WEAK_SHARE = 0.1  # of the returns of a full ring
 SAME_FIRING_RAD = float(np.radians(0.02))  # two echoes of one pulse; no sensor has columns this fine
 MAX_COLUMNS = 1200
 MAX_STEP_RAD = float(np.radians(3.0))
@@ -37,11 +38,11 @@ def _numbered_rings(rays: Rays) -> Rings | None:
     """Believe the driver's numbers if each stays at one elevation: a tilted cloud's do not, nor a mirror scanner's."""
     if rays.ring.min() < 0:
         return None
-    elevation = medians(rays.ring, rays.elevation, MAX_RINGS + 1)
+    elevation = medians(rays.ring, rays.elevation, MAX_ROWS)
     numbers = np.argsort(-elevation)[: np.count_nonzero(np.isfinite(elevation))]
     if len(numbers) < 2 * MIN_RINGS:
         return None
-    row_of = np.zeros(MAX_RINGS + 1, np.int64)
+    row_of = np.zeros(MAX_ROWS, np.int64)
     row_of[numbers] = np.arange(len(numbers))
     row, elevation = row_of[rays.ring], elevation[numbers]
     stray = np.abs(rays.elevation - elevation[row]) / -np.gradient(elevation).clip(max=-1e-6)[row]
@@ -61,13 +62,24 @@ def _peaks(elevation: F64) -> Rings | None:
         on_peak = (peak >= 3) & (peak >= 0.8 * around)
         share = counts[on_peak].sum() / len(bins)
         starts = on_peak & ~np.roll(on_peak, 1)
-        if share > best_share and MIN_RINGS <= starts.sum() <= MAX_RINGS:
+        if share > best_share and MIN_RINGS <= starts.sum() <= MAX_ROWS:
             flanked = on_peak | np.roll(on_peak, -1)
             best = np.where(flanked | np.roll(on_peak, 1), np.cumsum(np.roll(starts, -1)) - 1, -1)[bins]
             best_share = share + 0.02  # a wider peak must explain clearly more
     if best is None:
         return None
-    return Rings(medians(best[best >= 0], elevation[best >= 0], best.max() + 1), best)
+    return _without_intruders(Rings(medians(best[best >= 0], elevation[best >= 0], best.max() + 1), best))
+
+
+def _without_intruders(rings: Rings) -> Rings | None:
+    """Drop weak peaks that crowd in between rings: they are rows of points that something added."""
+    counts = np.bincount(rings.row[rings.row >= 0])
+    strong = rings.elevation[counts >= WEAK_SHARE * np.quantile(counts, 0.9)]
+    if len(strong) < MIN_RINGS:
+        return None
+    apart = np.abs(rings.elevation[:, None] - strong).min(axis=1)
+    real = (apart == 0) | (apart > 0.7 * np.quantile(-np.diff(strong), 0.1))
+    return Rings(rings.elevation[real], np.append(np.where(real, np.cumsum(real) - 1, -1), -1)[rings.row])
 
 
 def find_columns(rings: Rings, azimuth: F64) -> Columns | None:

@@ -1,4 +1,4 @@
-"""Machine instructions that Numba has no words for. They take a byte array, and an offset that nothing checks."""
+"""Machine instructions that Numba has no words for. Nothing checks the byte offsets that they are given."""
 
 from typing import Any
 
@@ -34,6 +34,16 @@ def _prefetch(_: Any, raw: Any, offset: Any) -> Any:
     return types.void(raw, types.int64), generate
 
 
+def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.fmuladd.f64"), arguments)
+
+    return types.float64(a, b, c), generate
+
+
+multiply_add: Any = intrinsic(_multiply_add)  # a × b + c, fused where the processor can
+load_int32 = _unaligned_load(types.int32)
 load_float32 = _unaligned_load(types.float32)
 load_uint16 = _unaligned_load(types.uint16)
 prefetch: Any = intrinsic(_prefetch)  # only a hint, so any offset is safe
