@@ -6,7 +6,6 @@ A pose is a (4, 4) matrix that takes points of the later frame into the earlier 
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from .arrays import F32, F64, I32
 from .compiled import fast_kernel
@@ -18,11 +17,11 @@ STRIDE = 5  # pixels between sampled surfaces
 PATCH_M = 0.2  # half the size of the patch that gives a normal: ten times the range noise
 PATCH_BEND = 0.25  # the most that its middle may stand out, over that size
 SCALES_M = (0.5, 0.25, 0.12, 0.06, 0.04)  # of the robust loss, from one step to the next
-SURFACE_SIGMA_M = 0.15  # far above the range noise, since neighbouring surfaces err together
+SURFACE_SIGMA_M = 0.08  # far above the range noise, since neighbouring surfaces err together
 # How far the guess is believed: roll, pitch and yaw in radians, then ahead, left and up in metres.
 GUESS_SIGMA = np.array([0.02, 0.02, 0.05, 1.0, 0.05, 0.05])
 LEAST_SURFACES = 30
-YAW_SEEN_RAD = 0.005
+YAW_SEEN_RAD = 0.01
 
 
 def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
@@ -57,10 +56,17 @@ def register(before: Sight, now: Sight, guess: F64) -> tuple[F64, bool]:
         system = _equations(surfaces, pose, before.xyz, before.ray, scale)
         hessian = system[:, :6] + prior
         step = np.linalg.solve(hessian, system[:, 6] - prior @ moved)
-        pose[:3, :3] = Rotation.from_rotvec(step[:3]).as_matrix() @ pose[:3, :3]
+        pose[:3, :3] = _rotation(step[:3]) @ pose[:3, :3]
         pose[:3, 3] += step[3:]
         moved += step
     return pose, bool(np.linalg.inv(hessian)[2, 2] < YAW_SEEN_RAD**2)
+
+
+def _rotation(turn: F64) -> F64:
+    """Cayley's form: exactly a rotation, and right to second order in the angles."""
+    x, y, z = turn.tolist()
+    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    return np.eye(3) + (cross + cross @ cross / 2) / (1 + (x * x + y * y + z * z) / 4)
 
 
 @fast_kernel

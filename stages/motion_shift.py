@@ -11,17 +11,17 @@ import numpy as np
 
 from .arrays import F32, F64, I32
 from .compiled import fast_kernel
-from .motion_sight import COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, ROWS, ZONES, Sight, may_be_traffic
+from .motion_sight import BANDS, COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, ROWS, ZONES, Sight, traffic_bands
 
 VOTERS, MEASURERS = 16, 48  # faces taken from each zone and frame, to refute shifts and to refine one
 CLEARANCE_M = 0.1  # a face is refuted when the rays passed this far beyond it
-ZONE_SAY = 4.0  # the most that one zone can hold against a shift, in refuted faces
-TRAFFIC_SAY = 0.3  # the share of that for a zone through which other vehicles pass
+ZONE_SAY = 4.0  # the most that one zone can hold against a shift, in pairs of refuted faces
+TRAFFIC_WEIGHT = 0.3  # in refining a shift, of a zone through which other vehicles pass
 MATCH_M = 0.3  # two faces this close may be the same one
 ZONE_SIGMA_M = 0.008  # what no number of returns averages away within a zone
 LEAST_MATCHES = 12
 
-_SAY = ZONE_SAY * np.where(may_be_traffic(), TRAFFIC_SAY, 1.0)
+_BAND = traffic_bands()
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Pair:
         offsets = (shifts_m - self._guess_m).astype(np.float32)
         for faces, own, other, _ in self._sides:
             _refute(faces, own.zones, own.ranks, other.free, offsets, np.float32(clearance), refuted, voters)
-        return _weigh(refuted, voters, _SAY)
+        return _weigh(refuted, voters, _BAND)
 
     def refine(self, shift_m: float) -> Shift | None:
         """The shift near this one at which the faces coincide, or None if too few do."""
@@ -64,7 +64,7 @@ class Pair:
         )
         if len(matches) < LEAST_MATCHES:
             return None
-        extra, sigma, bearing, skew, skew_weight, count = _agree(matches, _SAY)
+        extra, sigma, bearing, skew, skew_weight, count = _agree(matches, _BAND)
         if count < LEAST_MATCHES or not math.isfinite(sigma):
             return None
         return Shift(shift_m + extra, sigma, bearing, skew, skew_weight)
@@ -105,14 +105,22 @@ def _refute(
 
 
 @fast_kernel
-def _weigh(refuted: I32, voters: I32, say: F64) -> F64:
-    objections = np.zeros(refuted.shape[1])
+def _weigh(refuted: I32, voters: I32, band: I32) -> F64:
+    """A whole band beside the track has only one zone's say: a passing train is one witness, however large."""
+    shifts = refuted.shape[1]
+    against = np.zeros((BANDS, shifts))
     for zone in range(ZONES):
         if voters[zone]:
             least = refuted[zone].min()
             chance = least + 1 + math.sqrt(least)  # edges, dust and leaves refute every shift now and then
-            for k in range(len(objections)):
-                objections[k] += say[zone] * min(max(refuted[zone, k] - chance, 0) / (2 * ZONE_SAY), 1)
+            for k in range(shifts):
+                against[band[zone], k] += min(max(refuted[zone, k] - chance, 0) / 2, ZONE_SAY)
+    objections = against[0]
+    for beside in range(1, BANDS):
+        least = against[beside].min()
+        scale = ZONE_SAY / max(against[beside].mean() - least, ZONE_SAY)
+        for k in range(shifts):
+            objections[k] += min(scale * (against[beside, k] - least), ZONE_SAY)
     return objections
 
 
@@ -142,7 +150,7 @@ def _match(faces: F32, own: F32, zones: I32, ranks: F32, others: F32, face: I32,
 
 
 @fast_kernel
-def _agree(matches: F64, say: F64) -> tuple[float, float, float, float, float, int]:
+def _agree(matches: F64, band: I32) -> tuple[float, float, float, float, float, int]:
     """Average within each zone, then over the zones, each by its precision and dropping those that disagree."""
     centre = sigma = bearing = skew = skew_weight = 0.0
     count = 0
@@ -166,9 +174,13 @@ def _agree(matches: F64, say: F64) -> tuple[float, float, float, float, float, i
                 # Where the scatter fills the window, the mean only repeats the guess.
                 pull = max(1 - 3 * scatter / window**2, 0.1)
                 variance = ZONE_SIGMA_M**2 + scatter / (n * pull * pull)
-                weight = say[zone] / ZONE_SAY / variance / (1 + (3 * mean / window) ** 2)
+                weight = (TRAFFIC_WEIGHT if band[zone] else 1.0) / variance / (1 + (3 * mean / window) ** 2)
                 total, first, second = total + weight, first + weight * mean, second + weight * mean * mean
-                turned, turned2, mixed = turned + weight * turn, turned2 + weight * turn**2, mixed + weight * turn * mean
+                turned, turned2, mixed = (
+                    turned + weight * turn,
+                    turned2 + weight * turn**2,
+                    mixed + weight * turn * mean,
+                )
                 witnesses += 1
         if not witnesses:
             return 0.0, np.inf, 0.0, 0.0, 0.0, 0

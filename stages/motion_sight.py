@@ -27,6 +27,8 @@ ZONE_M = 1.0
 ZONES_ACROSS, ZONES_UP, LOWEST_ZONE_M = 24, 8, -0.7
 ZONES = ZONES_ACROSS * ZONES_UP
 LANE_HALF_WIDTH_M, LANE_HEIGHT_M = 1.4, (0.3, 3.7)  # what stands in our own way may well be moving
+TRAFFIC_FROM_M, TRAFFIC_HEIGHT_M = (2.0, 6.0), 4.5  # the next track or lane, and those beyond it
+BANDS = 5
 
 HALF_ROWS, HALF_COLUMNS, PER_PIXEL = np.float32(ROWS / 2), np.float32(COLUMNS / 2), np.float32(1 / PIXEL)
 
@@ -50,11 +52,12 @@ def look(image: RangeImage, placed: F32, frames: F64) -> Sight:
     return Sight(xyz, ray, free, *_find_faces(xyz, placed.reshape(3, -1), frames, ray, free, flat))
 
 
-def may_be_traffic() -> Mask:
-    """The zones through which vehicles on other tracks or lanes pass."""
+def traffic_bands() -> I32:
+    """For each zone, the band beside the track that one passing vehicle could fill, from 1; 0 where none passes."""
     left = (np.arange(ZONES_ACROSS) - ZONES_ACROSS / 2 + 0.5) * ZONE_M
     up = LOWEST_ZONE_M + (np.arange(ZONES_UP) + 0.5) * ZONE_M
-    return ((np.abs(left) > 2)[:, None] & (up > LANE_HEIGHT_M[0]) & (up < 4.5)).ravel()
+    band = np.where(np.abs(left) > TRAFFIC_FROM_M[0], 1 + (left > 0) + 2 * (np.abs(left) > TRAFFIC_FROM_M[1]), 0)
+    return (band[:, None] * ((up > LANE_HEIGHT_M[0]) & (up < TRAFFIC_HEIGHT_M))).ravel().astype(np.int32)
 
 
 @fast_kernel
