@@ -11,7 +11,7 @@ from .images import RangeImage
 from .motion_filter import HARDEST_MPS2, SpeedFilter, Wheels
 from .motion_pose import pose_on_arc, pose_on_axis, register
 from .motion_shift import ZONE_SAY, Pair, Shift
-from .motion_sight import Sight, look
+from .motion_sight import RAIL_BANDS, ROAD_BANDS, Sight, look
 from .settings import TrackSettings
 
 SPEED_STEP_MPS = 0.5
@@ -19,6 +19,7 @@ SPEEDS_MPS = np.arange(-25.0, 55.0, SPEED_STEP_MPS)
 MEMORY = 0.7  # the share of the objections to a speed that lasts to the next frame
 DECISIVE = 2 * ZONE_SAY  # the lead that one speed needs before it is believed from scratch
 OVERRULING = 1.2 * ZONE_SAY / (1 - MEMORY)  # and to replace another: more than one passing train can ever gather
+PATIENCE_S = 0.45  # for this long: a lorry that cuts across fills two bands for a moment
 VALLEY_M = 0.35  # shifts this close to the best are the same answer
 STAMP_JITTER = 0.04  # as a share of the time between frames
 LONGEST_DT_S = 1.0  # frames farther apart share too little
@@ -48,6 +49,7 @@ class Odometer:
         self._before: _Frame | None = None
         self._speed, self._wheels = SpeedFilter(), Wheels()
         self._best_mps, self._followed_mps, self._unfollowed_s = 0.0, 0.0, math.inf
+        self._overruled_s = 0.0
         self._objections = np.zeros(len(SPEEDS_MPS))
         self._yaw_rate: float | None = None  # rad/s
         self._sweep_sum, self._sweep_weight = 0.0, SWEEP_SIGMA_S**-2
@@ -79,6 +81,8 @@ class Odometer:
         objections = MEMORY * past + pair.objections(SPEEDS_MPS * dt_s)
         self._objections = objections - objections.min()
         self._unfollowed_s += dt_s
+        overruled = expected is not None and self._objection(expected) >= OVERRULING
+        self._overruled_s = self._overruled_s + dt_s if overruled else 0.0
 
         speed = self._choose(expected, dt_s)
         shift = None if speed is None else pair.refine(speed * dt_s)
@@ -92,12 +96,13 @@ class Odometer:
         unopposed = SPEEDS_MPS[self._objections < 1]
         best = float(unopposed.mean())
         self._best_mps = best if unopposed[-1] - unopposed[0] < 4 * valley else 0.0
-        if expected is not None and self._objection(expected) < OVERRULING:
+        if expected is not None and self._overruled_s < PATIENCE_S:
             return expected
         self._speed.forget()
         lead = self._objections[np.abs(SPEEDS_MPS - best) > valley].min()
         reachable = abs(best - self._followed_mps) <= valley + HARDEST_MPS2 * self._unfollowed_s
-        return best if lead >= (DECISIVE if reachable else OVERRULING) else None
+        settled = max(self._overruled_s, self._unfollowed_s) >= PATIENCE_S
+        return best if lead >= (DECISIVE if reachable else OVERRULING) and (reachable or settled) else None
 
     def _objection(self, speed_mps: float) -> float:
         """Against a speed, allowing for jitter in the stamps; 0 for one that was never tried."""
@@ -106,7 +111,7 @@ class Odometer:
 
     def _lay_over(self, before: _Frame, now: _Frame, guess_m: float, dt_s: float) -> Pair:
         if before.on_rails and now.on_rails:
-            return Pair(before.sight, now.sight, pose_on_axis(before.axis_frames, now.axis_frames, guess_m), guess_m)
+            return Pair(before.sight, now.sight, pose_on_axis(before.axis_frames, now.axis_frames, guess_m), guess_m, RAIL_BANDS)
         ahead = before.axis_frames[0, 1]
         pose, yaw_seen = register(before.sight, now.sight, pose_on_arc(ahead, guess_m, (self._yaw_rate or 0.0) * dt_s))
         rate = math.atan2(pose[1, 0], pose[0, 0]) / dt_s
@@ -116,7 +121,7 @@ class Odometer:
             self._yaw_rate = rate
         else:
             self._yaw_rate += (rate - self._yaw_rate) * dt_s / (dt_s + YAW_SMOOTHING_S)
-        return Pair(before.sight, now.sight, pose, float(pose[:3, 3] @ ahead))
+        return Pair(before.sight, now.sight, pose, float(pose[:3, 3] @ ahead), ROAD_BANDS)
 
     def _deskewed_m(self, shift: Shift, dt_s: float) -> float:
         """Learn how long the scanner takes to turn a radian, and allow for it in the time between two looks."""

@@ -11,17 +11,15 @@ import numpy as np
 
 from .arrays import F32, F64, I32
 from .compiled import fast_kernel
-from .motion_sight import BANDS, COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, ROWS, ZONES, Sight, traffic_bands
+from .motion_sight import BANDS, COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, ROWS, ZONES, Sight
 
 VOTERS, MEASURERS = 16, 48  # faces taken from each zone and frame, to refute shifts and to refine one
 CLEARANCE_M = 0.1  # a face is refuted when the rays passed this far beyond it
 ZONE_SAY = 4.0  # the most that one zone can hold against a shift, in pairs of refuted faces
 TRAFFIC_WEIGHT = 0.3  # in refining a shift, of a zone through which other vehicles pass
 MATCH_M = 0.3  # two faces this close may be the same one
-ZONE_SIGMA_M = 0.008  # what no number of returns averages away within a zone
+ZONE_SIGMA_M, ZONE_BIAS = 0.004, 0.3  # what no number of returns averages away in a zone: fixed, and of their scatter
 LEAST_MATCHES = 12
-
-_BAND = traffic_bands()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +36,8 @@ class Shift:
 class Pair:
     """Two frames, laid over each other for a guessed shift. `pose` (4, 4) takes the later into the earlier."""
 
-    def __init__(self, before: Sight, now: Sight, pose: F64, guess_m: float) -> None:
-        self._guess_m = guess_m
+    def __init__(self, before: Sight, now: Sight, pose: F64, guess_m: float, bands: I32) -> None:
+        self._guess_m, self._bands = guess_m, bands
         self._sides = (
             (_carry(now.faces, pose, 1.0), now, before, 1.0),
             (_carry(before.faces, np.linalg.inv(pose), -1.0), before, now, -1.0),
@@ -52,7 +50,7 @@ class Pair:
         offsets = (shifts_m - self._guess_m).astype(np.float32)
         for faces, own, other, _ in self._sides:
             _refute(faces, own.zones, own.ranks, other.free, offsets, np.float32(clearance), refuted, voters)
-        return _weigh(refuted, voters, _BAND)
+        return _weigh(refuted, voters, self._bands)
 
     def refine(self, shift_m: float) -> Shift | None:
         """The shift near this one at which the faces coincide, or None if too few do."""
@@ -64,7 +62,7 @@ class Pair:
         )
         if len(matches) < LEAST_MATCHES:
             return None
-        extra, sigma, bearing, skew, skew_weight, count = _agree(matches, _BAND)
+        extra, sigma, bearing, skew, skew_weight, count = _agree(matches, self._bands)
         if count < LEAST_MATCHES or not math.isfinite(sigma):
             return None
         return Shift(shift_m + extra, sigma, bearing, skew, skew_weight)
@@ -118,9 +116,8 @@ def _weigh(refuted: I32, voters: I32, band: I32) -> F64:
     objections = against[0]
     for beside in range(1, BANDS):
         least = against[beside].min()
-        scale = ZONE_SAY / max(against[beside].mean() - least, ZONE_SAY)
         for k in range(shifts):
-            objections[k] += min(scale * (against[beside, k] - least), ZONE_SAY)
+            objections[k] += min(against[beside, k] - least, ZONE_SAY)
     return objections
 
 
@@ -173,7 +170,7 @@ def _agree(matches: F64, band: I32) -> tuple[float, float, float, float, float, 
                 scatter = (sums[zone, 2] - n * mean * mean + 3 * 0.04**2) / (n + 2)
                 # Where the scatter fills the window, the mean only repeats the guess.
                 pull = max(1 - 3 * scatter / window**2, 0.1)
-                variance = ZONE_SIGMA_M**2 + scatter / (n * pull * pull)
+                variance = ZONE_SIGMA_M**2 + scatter * (ZONE_BIAS**2 + 1 / (n * pull * pull))
                 weight = (TRAFFIC_WEIGHT if band[zone] else 1.0) / variance / (1 + (3 * mean / window) ** 2)
                 total, first, second = total + weight, first + weight * mean, second + weight * mean * mean
                 turned, turned2, mixed = (

@@ -26,9 +26,9 @@ FACE_LEAD_M = 0.3  # a face has this much free space before it
 ZONE_M = 1.0
 ZONES_ACROSS, ZONES_UP, LOWEST_ZONE_M = 24, 8, -0.7
 ZONES = ZONES_ACROSS * ZONES_UP
-LANE_HALF_WIDTH_M, LANE_HEIGHT_M = 1.4, (0.3, 3.7)  # what stands in our own way may well be moving
-TRAFFIC_FROM_M, TRAFFIC_HEIGHT_M = (2.0, 6.0), 4.5  # the next track or lane, and those beyond it
-BANDS = 5
+LANE_HALF_WIDTH_M, LANE_HEIGHT_M = 1.4, (0.05, 4.0)  # what stands in our own way may well be moving
+TRAFFIC_HEIGHT_M, FAR_BAND_M = 4.5, 6.0  # the far band begins past the next track
+BANDS = 6
 
 HALF_ROWS, HALF_COLUMNS, PER_PIXEL = np.float32(ROWS / 2), np.float32(COLUMNS / 2), np.float32(1 / PIXEL)
 
@@ -36,7 +36,7 @@ HALF_ROWS, HALF_COLUMNS, PER_PIXEL = np.float32(ROWS / 2), np.float32(COLUMNS / 
 @dataclass(frozen=True, slots=True)
 class Sight:
     xyz: F32  # (3, rays)
-    ray: I32  # (ROWS, COLUMNS): the nearest return in each pixel, or -1
+    ray: I32  # (ROWS, COLUMNS): a return in each pixel, or -1
     free: F32  # (ROWS, COLUMNS): how far ahead all rays around the pixel passed; 0 where that is unknown
     faces: F32  # (n, 6): position, and the direction of the track there
     zones: I32  # (n,)
@@ -47,21 +47,24 @@ class Sight:
 def look(image: RangeImage, placed: F32, frames: F64) -> Sight:
     """`frames` are the axis's, and `placed` the returns along it."""
     xyz = image.xyz.reshape(3, -1).copy()  # the image's buffers are reused
-    depth, ray = _nearest(xyz, image.near.reshape(-1), image.far.reshape(-1))
+    depth, ray = _nearest(xyz, image.near.reshape(-1), image.far.reshape(-1), image.near.shape[1])
     free, flat = _free_space(depth)
     return Sight(xyz, ray, free, *_find_faces(xyz, placed.reshape(3, -1), frames, ray, free, flat))
 
 
-def traffic_bands() -> I32:
+def _traffic_bands(from_m: float) -> I32:
     """For each zone, the band beside the track that one passing vehicle could fill, from 1; 0 where none passes."""
     left = (np.arange(ZONES_ACROSS) - ZONES_ACROSS / 2 + 0.5) * ZONE_M
     up = LOWEST_ZONE_M + (np.arange(ZONES_UP) + 0.5) * ZONE_M
-    band = np.where(np.abs(left) > TRAFFIC_FROM_M[0], 1 + (left > 0) + 2 * (np.abs(left) > TRAFFIC_FROM_M[1]), 0)
-    return (band[:, None] * ((up > LANE_HEIGHT_M[0]) & (up < TRAFFIC_HEIGHT_M))).ravel().astype(np.int32)
+    band = np.where(np.abs(left) > from_m, 1 + (left > 0) + 2 * (np.abs(left) > FAR_BAND_M), 5)
+    return (band[:, None] * ((up > 0.3) & (up < TRAFFIC_HEIGHT_M))).ravel().astype(np.int32)
+
+
+RAIL_BANDS, ROAD_BANDS = _traffic_bands(2.0), _traffic_bands(0.0)  # only tracks keep other vehicles at a distance
 
 
 @fast_kernel
-def _nearest(xyz: F32, near: F32, far: F32) -> tuple[F32, I32]:
+def _nearest(xyz: F32, near: F32, far: F32, width: int) -> tuple[F32, I32]:
     pixels = np.empty(len(near), np.int32)
     for i in range(len(near)):
         scale = PER_PIXEL / xyz[0, i]
@@ -69,15 +72,15 @@ def _nearest(xyz: F32, near: F32, far: F32) -> tuple[F32, I32]:
         usable = (xyz[0, i] > NEAREST_M) & (far[i] - near[i] < SPLIT_ECHO_M)
         usable &= (row > 0) & (row < ROWS) & (column > 0) & (column < COLUMNS)
         pixels[i] = np.int32(row) * COLUMNS + np.int32(column) if usable else ROWS * COLUMNS
-    # Positive floats sort as their bits, so one integer minimum keeps both the depth and its ray.
-    bits, keys = xyz[0].view(np.int32), np.full(ROWS * COLUMNS + 1, (0x7F800000 << 32) | 0xFFFFFFFF)
-    for i in range(len(near)):
-        pixel = np.uint32(pixels[i])
-        keys[pixel] = min(keys[pixel], (np.int64(bits[i]) << 32) | i)
-    depth, ray = np.empty(ROWS * COLUMNS, np.int32), np.empty(ROWS * COLUMNS, np.int32)
-    for pixel in range(ROWS * COLUMNS):
-        depth[pixel], ray[pixel] = keys[pixel] >> 32, np.int32(keys[pixel])
-    return depth.view(np.float32).reshape(ROWS, COLUMNS), ray.reshape(ROWS, COLUMNS)
+    # A pixel stands for its last ray and not its nearest, which would read short where the rays are dense.
+    depth, ray = np.full(ROWS * COLUMNS + 1, np.float32(np.inf)), np.full(ROWS * COLUMNS + 1, np.int32(-1))
+    for start in range(0, len(near), width):
+        for k in range((width + 1) // 2):  # inward from both sides, so that a mirrored scene gives the same
+            for i in (np.uint32(start + k), np.uint32(start + width - 1 - k)):
+                pixel = np.uint32(pixels[i])
+                if pixel < ROWS * COLUMNS:
+                    depth[pixel], ray[pixel] = min(depth[pixel], xyz[0, i]), i
+    return depth[:-1].reshape(ROWS, COLUMNS), ray[:-1].reshape(ROWS, COLUMNS)
 
 
 @fast_kernel
