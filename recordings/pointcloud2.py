@@ -77,17 +77,17 @@ def cloud_from_fields(
 
 def cloud_from_cdr(message: Buffer) -> Cloud:
     """Decode a serialised ROS 2 message."""
-    view = memoryview(message)
-    if bytes(view[:2]) not in (b"\0\0", b"\0\1"):
-        raise InputError("the message does not start as CDR does; give a serialised ROS 2 sensor_msgs/PointCloud2")
-    return _decode(_Cursor(view[4:], "<" if view[1] else ">", aligned=True), "i")
+    return _decode(*_begin(message, "cdr"))
 
 
 def cloud_from_ros1(message: Buffer) -> Cloud:
     """Decode a serialised ROS 1 message."""
-    cursor = _Cursor(memoryview(message), "<", aligned=False)
-    cursor.number("I")  # the header's sequence number
-    return _decode(cursor, "I")
+    return _decode(*_begin(message, "ros1"))
+
+
+def peek_stamp(start: Buffer, encoding: str) -> float | None:
+    """The stamp, from the first 12 bytes of a message."""
+    return _begin(start, encoding)[1]
 
 
 def cloud_to_cdr(cloud: Cloud) -> bytes:
@@ -170,8 +170,17 @@ class _Cursor:
         return bytes(self.take(self.number("I", MAX_NAME_BYTES))).rstrip(b"\0").decode(errors="replace")
 
 
-def _decode(cursor: _Cursor, seconds_code: str) -> Cloud:
-    nanoseconds = cursor.number(seconds_code) * 10**9 + cursor.number("I")
+def _begin(message: Buffer, encoding: str) -> tuple[_Cursor, float | None]:
+    """Read as far as the stamp. Before it, ROS 1 has a sequence number and CDR has its byte order."""
+    view, is_cdr = memoryview(message), encoding == "cdr"
+    if is_cdr and bytes(view[:2]) not in (b"\0\0", b"\0\1"):
+        raise InputError("the message does not start as CDR does; it is corrupt, or not a serialised PointCloud2")
+    cursor = _Cursor(view[4:], ">" if is_cdr and not view[1] else "<", aligned=is_cdr)
+    nanoseconds = cursor.number("i" if is_cdr else "I") * 10**9 + cursor.number("I")
+    return cursor, nanoseconds / 10**9 if nanoseconds else None
+
+
+def _decode(cursor: _Cursor, stamp: float | None) -> Cloud:
     frame_id, height, width = cursor.text(), cursor.number("I"), cursor.number("I")
     fields = [
         PointField(cursor.text(), cursor.number("I"), cursor.number("B"), cursor.number("I"))
@@ -179,7 +188,6 @@ def _decode(cursor: _Cursor, seconds_code: str) -> Cloud:
     ]
     is_bigendian, point_step, row_step = bool(cursor.number("B")), cursor.number("I"), cursor.number("I")
     data = cursor.take(cursor.number("I", MAX_BYTES))
-    stamp = nanoseconds / 10**9 if nanoseconds else None
     return cloud_from_fields(fields, data, height, width, point_step, row_step, is_bigendian, stamp, frame_id)
 
 

@@ -1,0 +1,164 @@
+"""The clouds of one topic, over all the files of a bag."""
+
+import functools
+import math
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+import zstandard
+
+from ...stages.cloud import MAX_BYTES, Cloud
+from ...stages.errors import InputError
+from ..pointcloud2 import cloud_from_cdr, cloud_from_ros1, peek_stamp
+from ..source import Frame, Topic, library_reading, losing, some
+from ..writer import SPEED_SUFFIX, SPEED_TYPE
+from .sqlite import SqliteFile
+from .storage import ZSTD_MAGIC, Message, Storage, decompress, open_unpacked, read_up_to
+from .topics import choose_topic, cloud_topics
+
+METADATA = "metadata.yaml"
+MAX_MESSAGE_BYTES = MAX_BYTES + 2**20  # the points, and room for their description
+_STAMP_BYTES = 12  # a message's stamp ends here in both encodings
+
+
+class Bag:
+    stamps_from = "the messages' headers"
+
+    def __init__(self, files: list[Path], topic: str | None, metadata: Path | None = None) -> None:
+        self.notes: list[str] = []
+        self._absent: list[str] = []
+        self._storages: list[Storage] = []
+        listed, self.topics = self._read_metadata(metadata) if metadata else ([], [])
+        files = _one_of_each(files, listed)
+        present = {_plain_name(file.name) for file in files}
+        if present & set(map(_plain_name, listed)):  # else they were renamed
+            missing = [name for name in listed if _plain_name(name) not in present]
+            self._absent += [f"{name}: {METADATA} lists it, but it is missing" for name in missing]
+        kinds: dict[str, None] = {}
+        for file in files:
+            with losing(self._absent, file.name):
+                kind, storage = _open_storage(file)
+                kinds[kind] = None
+                self._storages.append(storage)
+        self.format = " and ".join(kinds) + (f" in {len(files)} files" if len(files) > 1 else "")
+
+        # The list of topics in the metadata saves opening every file, but only while it describes these files.
+        damage = list(self._absent)
+        if present != set(map(_plain_name, listed)) or not cloud_topics(self.topics):
+            self.topics = self._count_topics(damage)
+        chosen = choose_topic(self.topics, topic, damage)
+        self.topic: str | None = chosen.name
+        self.frame_count = chosen.messages
+
+    def frames(self, losses: list[str]) -> Iterator[Frame]:
+        losses += self._absent
+        speeds = {t.name for t in self.topics if (t.name, t.type) == (f"{self.topic}{SPEED_SUFFIX}", SPEED_TYPE)}
+        index, speed_mps = 0, None
+        for storage in self._each_storage():
+            for message in storage.messages({str(self.topic), *speeds}, losses):
+                if message.topic in speeds:
+                    with losing(losses, f"the speed before frame {index}"):
+                        speed_mps = _speed(message)
+                    continue
+                yield Frame(f"frame {index}", _stamp(message), functools.partial(_cloud, message, speed_mps))
+                index, speed_mps = index + 1, None
+
+    def attachments(self) -> dict[str, bytes]:
+        read = getattr(self._storages[0], "attachments", dict)  # only MCAP has them
+        return read()
+
+    def _each_storage(self) -> Iterator[Storage]:
+        for storage in self._storages:
+            yield storage
+            if isinstance(storage, SqliteFile) and len(self._storages) > 1:
+                storage.release()
+
+    def _count_topics(self, losses: list[str]) -> list[Topic]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for storage in self._each_storage():
+            for name, kind, messages in storage.topics(losses):
+                counts[name, kind] += messages
+        return [Topic(name, kind, messages) for (name, kind), messages in counts.items()]
+
+    def _read_metadata(self, path: Path) -> tuple[list[str], list[Topic]]:
+        """The names of the bag's files, and its topics."""
+        from ruamel.yaml import YAML
+
+        with losing([], METADATA), library_reading(METADATA):
+            about = YAML(typ="safe").load(path)["rosbag2_bagfile_information"]
+            topics = [
+                Topic(str(t["topic_metadata"]["name"]), str(t["topic_metadata"]["type"]), int(t["message_count"]))
+                for t in about["topics_with_message_count"]
+            ]
+            return [PureWindowsPath(name).name for name in about["relative_file_paths"]], topics  # either slash
+        self.notes.append(f"{METADATA} cannot be read, so the bag's own files were used")
+        return [], []
+
+
+def _open_storage(path: Path) -> tuple[str, Storage]:
+    """By content, whatever the name. Each library is imported only for its own kind."""
+    with open_unpacked(path) as file:
+        start = bytes(read_up_to(file, 16))
+        packed = "" if file.seekable() else ", compressed with zstd"
+    if start.startswith(b"SQLite format 3"):
+        return f"ROS 2 bag (sqlite3{packed})", SqliteFile(path)
+    if start.startswith(b"\x89MCAP"):
+        from .mcap import McapFile
+
+        return f"MCAP{packed}", McapFile(path)
+    if start.startswith(b"#ROSBAG V2.0") and not packed:
+        from .ros1 import Ros1File
+
+        return "ROS 1 bag", Ros1File(path)
+    if start.startswith(b"#ROSBAG"):
+        raise InputError("unpack it first" if packed else "it is a ROS 1 bag of an old version; run `rosbag fix` on it")
+    if not start:
+        raise InputError("the file is empty; record or copy it again")
+    raise InputError("it does not start as a bag does, so it is corrupt or something else; copy it again")
+
+
+def _plain_name(name: str) -> str:
+    return name.removesuffix(".zstd").removesuffix(".zst").replace(".orig.", ".")
+
+
+def _one_of_each(files: list[Path], listed: list[str]) -> list[Path]:
+    """`ros2 bag play` leaves an unpacked twin beside a file, and `rosbag reindex` a backup."""
+    best = {_plain_name(f.name): f for f in sorted(files, key=lambda f: (f.name in listed, -len(f.name)))}
+    place = {_plain_name(name): k for k, name in enumerate(listed)}
+    kept = [file for file in files if best[_plain_name(file.name)] == file]
+    return sorted(kept, key=lambda file: place.get(_plain_name(file.name), math.inf))
+
+
+def _unpacked(message: Message, only_bytes: int | None = None) -> memoryview:
+    """rosbag2 can compress each message, and says so only in its metadata, which may be missing."""
+    if message.encoding != "cdr" or message.data[:4] != ZSTD_MAGIC:
+        return message.data
+    if only_bytes:
+        return decompress("zstd", message.data, only_bytes)
+    with library_reading("the zstd data"):
+        size = zstandard.frame_content_size(message.data)  # type: ignore[arg-type]
+    if size > MAX_MESSAGE_BYTES:
+        raise InputError(f"it claims {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB; give one sweep a frame")
+    return decompress("zstd", message.data, size if size > 0 else MAX_MESSAGE_BYTES)
+
+
+def _stamp(message: Message) -> float | None:
+    with losing([], "stamp"):  # loading the frame reports the damage
+        return peek_stamp(_unpacked(message, _STAMP_BYTES), message.encoding)
+    return None
+
+
+def _speed(message: Message) -> float | None:
+    data = _unpacked(message)
+    (speed_mps,) = struct.unpack(">d" if message.encoding == "cdr" and data[:2] == b"\0\0" else "<d", data[-8:])
+    return speed_mps if math.isfinite(speed_mps) else None
+
+
+def _cloud(message: Message, speed_mps: float | None) -> Cloud:
+    decoders = {"cdr": cloud_from_cdr, "ros1": cloud_from_ros1}
+    if message.encoding not in decoders:
+        raise InputError(f"it is encoded as {message.encoding[:20]!r}; record PointCloud2 as {some(list(decoders))}")
+    return replace(decoders[message.encoding](_unpacked(message)), speed_mps=speed_mps)

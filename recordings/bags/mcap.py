@@ -1,0 +1,165 @@
+"""MCAP files, of ROS 2 or ROS 1 messages (https://mcap.dev/spec)."""
+
+import functools
+import io
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from mcap.data_stream import ReadDataStream
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.records import Attachment, Channel, Schema
+from mcap.summary import Summary
+
+from ...stages.errors import InputError
+from ..source import Topic, library_reading, losing
+from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, decompress, open_unpacked, read_up_to
+
+MAGIC = b"\x89MCAP0\r\n"
+_RECORD_HEAD = struct.Struct("<BQ")  # opcode, size
+_CHUNK_HEAD = struct.Struct("<16xQII")  # size unpacked, its CRC, size of the compression's name
+_MESSAGE_HEAD = struct.Struct("<H20x")  # channel
+_FOOTER = struct.Struct("<9xQ8xI8s")  # where the summary starts, its CRC, the magic
+
+Record = tuple[int, memoryview]
+
+
+class McapFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._schemas: dict[int, Schema] = {}
+        self._channels: dict[int, Channel] = {}
+
+    def topics(self, losses: list[str]) -> list[Topic]:
+        if self._summary and self._summary.statistics and self._summary.statistics.channel_message_counts:
+            counts = self._summary.statistics.channel_message_counts
+        else:
+            counts = Counter(channel.id for channel, _ in self._messages(self._scan(losses), losses))
+        types = {number: schema.name for number, schema in self._schemas.items()}
+        return [Topic(c.topic, types.get(c.schema_id, "?"), counts.get(c.id, 0)) for c in self._channels.values()]
+
+    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
+        summary = self._summary
+        records = self._indexed(summary, topics, losses) if summary and summary.chunk_indexes else self._scan(losses)
+        found, losses_before = 0, len(losses)
+        for channel, data in self._messages(records, losses):
+            if channel.topic in topics:
+                found += 1
+                yield Message(channel.topic, channel.message_encoding, data)
+        if summary and summary.statistics and len(losses) == losses_before:
+            counts = summary.statistics.channel_message_counts
+            if found < (listed := sum(counts.get(c.id, 0) for c in self._channels.values() if c.topic in topics)):
+                losses.append(f"{self._path.name}: {listed - found} of the {listed} messages in its index are missing")
+
+    def attachments(self) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+        with losing([], "attachments"), open_unpacked(self._path) as file:  # `messages` reports the damage
+            if self._summary:
+                records = (_record_at(file, index.offset) for index in self._summary.attachment_indexes)
+            elif file.seekable():
+                file.seek(len(MAGIC))
+                records = _records(file)
+            else:  # only rosbag2 compresses whole files, and it attaches nothing
+                return found
+            for opcode, body in records:
+                if opcode == Opcode.ATTACHMENT:
+                    with library_reading("an attachment"):
+                        attachment = Attachment.read(ReadDataStream(io.BytesIO(body)))
+                    found[attachment.name] = attachment.data
+        return found
+
+    @functools.cached_property
+    def _summary(self) -> Summary | None:
+        """The index at the end of the file, if it is there and sound."""
+        with losing([], "index"), library_reading("the index"), open_unpacked(self._path) as file:
+            end = file.seek(-_FOOTER.size, io.SEEK_END)
+            start, crc, magic = _FOOTER.unpack(file.read())
+            if magic != MAGIC or not 0 < start <= end:
+                return None
+            file.seek(start)
+            if crc and zlib.crc32(read_up_to(file, end - start + 25)) != crc:  # it covers 25 bytes of the footer
+                return None
+            file.seek(0)
+            summary = SeekingReader(file, record_size_limit=MAX_CHUNK_BYTES).get_summary()
+            if summary and summary.channels and summary.schemas:
+                self._schemas |= summary.schemas
+                self._channels |= summary.channels
+                return summary
+        return None
+
+    def _indexed(self, summary: Summary, topics: Collection[str], losses: list[str]) -> Iterator[Record]:
+        wanted = {channel.id for channel in summary.channels.values() if channel.topic in topics}
+        with self._path.open("rb") as file:
+            for index in sorted(summary.chunk_indexes, key=lambda index: index.chunk_start_offset):
+                if not index.message_index_offsets or wanted & index.message_index_offsets.keys():
+                    with losing(losses, f"{self._path.name}, the chunk at byte {index.chunk_start_offset:,}"):
+                        yield from _chunk_records(_record_at(file, index.chunk_start_offset)[1])
+
+    def _scan(self, losses: list[str]) -> Iterator[Record]:
+        with losing(losses, self._path.name), open_unpacked(self._path) as file:
+            read_up_to(file, len(MAGIC))
+            for opcode, body in _records(file):
+                if opcode == Opcode.FOOTER and read_up_to(file, len(MAGIC)) == MAGIC:
+                    return
+                if opcode == Opcode.CHUNK:
+                    with losing(losses, f"{self._path.name}, the chunk that ends at byte {file.tell():,}"):
+                        yield from _chunk_records(body)
+                else:
+                    yield opcode, body
+            raise InputError(CUT_OFF)
+
+    def _messages(self, records: Iterator[Record], losses: list[str]) -> Iterator[tuple[Channel, memoryview]]:
+        for opcode, body in records:
+            with losing(losses, self._path.name):
+                if opcode == Opcode.MESSAGE:
+                    if not (channel := self._channels.get(_MESSAGE_HEAD.unpack_from(body)[0])):
+                        raise InputError("a message belongs to no known topic")
+                    yield channel, body[_MESSAGE_HEAD.size :]
+                elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
+                    self._declare(opcode, ReadDataStream(io.BytesIO(body)))
+
+    def _declare(self, opcode: int, body: ReadDataStream) -> None:
+        with library_reading("a topic's description"):
+            if opcode == Opcode.SCHEMA:
+                schema = Schema.read(body)
+                self._schemas.setdefault(schema.id, schema)
+            else:
+                channel = Channel.read(body)
+                self._channels.setdefault(channel.id, channel)
+
+
+def _records(stream: BinaryIO | Span) -> Iterator[Record]:
+    while head := read_up_to(stream, _RECORD_HEAD.size):
+        if len(head) < _RECORD_HEAD.size or not head[0]:  # a power loss can leave zeros
+            raise InputError(CUT_OFF)
+        opcode, size = _RECORD_HEAD.unpack(head)
+        body = read_up_to(stream, size)
+        if len(body) == size or opcode == Opcode.CHUNK:  # part of a chunk may hold whole frames
+            yield opcode, body
+        if len(body) < size:
+            raise InputError(CUT_OFF)
+
+
+def _record_at(file: BinaryIO, offset: int) -> Record:
+    file.seek(min(offset, file.seek(0, io.SEEK_END)))
+    if not (record := next(_records(file), None)):
+        raise InputError(CUT_OFF)
+    return record
+
+
+def _chunk_records(chunk: memoryview) -> Iterator[Record]:
+    span = Span(chunk)
+    size, crc, name_size = _CHUNK_HEAD.unpack(span.read(_CHUNK_HEAD.size))
+    method = bytes(span.read(name_size)).decode(errors="replace")
+    (packed_size,) = struct.unpack("<Q", span.read(8))
+    packed = span.read(packed_size)
+    records = decompress(method, packed, size)
+    if len(packed) == packed_size and (len(records) != size or (crc and zlib.crc32(records) != crc)):
+        raise InputError("it fails its checksum, and its frames are lost")
+    yield from _records(Span(records))
+    if len(records) != size:
+        raise InputError(CUT_OFF)

@@ -1,0 +1,111 @@
+"""The `.db3` files of rosbag2. Nothing is ever written beside them."""
+
+import shutil
+import sqlite3
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import zstandard
+
+from ...stages.errors import InputError
+from ..source import Topic, library_reading, losing
+from .sqlite_pages import Pages
+from .storage import CUT_OFF, Message, open_unpacked, read_up_to
+
+
+class SqliteFile:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._unpacked: IO[bytes] | None = None
+
+    def topics(self, losses: list[str]) -> list[Topic]:
+        with losing(losses, self._path.name), self._open(losses) as (database, pages):
+            try:
+                if not pages.is_whole:
+                    raise sqlite3.DatabaseError
+                counts = dict(database.execute("SELECT topic_id, count(*) FROM messages NOT INDEXED GROUP BY 1"))
+            except sqlite3.DatabaseError:
+                counts = Counter(row.topic_id for row in pages.rows())
+            return [Topic(name, kind, counts.get(number, 0)) for number, (name, kind) in _topics(database).items()]
+        return []
+
+    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
+        with losing(losses, self._path.name), self._open(losses) as (database, pages):
+            names = {number: name for number, (name, _) in _topics(database).items() if name in topics}
+            last_id = -1
+            if pages.is_whole:
+                query = f"SELECT id, topic_id FROM messages WHERE topic_id IN ({','.join('?' * len(names))}) ORDER BY 1"
+                try:
+                    for last_id, topic_id in database.execute(query, list(names)):
+                        with losing(losses, f"{self._path.name}, message {last_id}"):
+                            yield Message(names[topic_id], "cdr", _data(database, last_id))
+                    return
+                except sqlite3.DatabaseError:
+                    losses.append(f"{self._path.name}: its table of messages is corrupt, and some may be lost")
+            for row in pages.rows():
+                if row.id > last_id and row.topic_id in names:
+                    with losing(losses, f"{self._path.name}, message {row.id}"):
+                        yield Message(names[row.topic_id], "cdr", pages.data(row))
+
+    def release(self) -> None:
+        """Free the disk space of the unpacked copy, if there is one."""
+        self._unpacked = None
+
+    @contextmanager
+    def _open(self, losses: list[str]) -> Iterator[tuple[sqlite3.Connection, Pages]]:
+        path = self._plain_path()
+        log = Path(f"{path}-wal")
+        has_log = log.exists() and log.stat().st_size > 0
+        # A recorder that died leaves its last frames in the log, which `immutable` would pass over. With no
+        # locks and in exclusive mode, SQLite reads the log without making a file for shared memory.
+        uri = f"{path.resolve().as_uri()}?{'mode=ro&vfs=unix-none' if has_log else 'immutable=1'}"
+        with path.open("rb") as file:
+            pages = Pages(file, has_log, has_journal=Path(f"{path}-journal").exists())
+            if has_log:
+                losses.append(f"{self._path.name}: it was cut off before it was closed; its last moments may be lost")
+            elif not pages.is_whole:
+                losses.append(f"{self._path.name}: {CUT_OFF}")
+            with library_reading("the database"):
+                database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+            with closing(database):
+                database.text_factory = lambda text: text.decode(errors="replace")
+                with library_reading("the database"):
+                    database.execute("PRAGMA writable_schema = ON")  # lets it open a file that is too short
+                    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+                yield database, pages
+
+    def _plain_path(self) -> Path:
+        """SQLite cannot read a stream, so a file that was compressed as a whole is unpacked first."""
+        with open_unpacked(self._path) as content:
+            if content.seekable():
+                return self._path
+            if not self._unpacked:
+                copy = tempfile.NamedTemporaryFile(prefix="railsight-", suffix=".db3")  # noqa: SIM115 - until `release`
+                try:
+                    with suppress(zstandard.ZstdError):  # the copy is then too short, which `_open` reports
+                        shutil.copyfileobj(content, copy)
+                    copy.flush()
+                except OSError as error:
+                    raise InputError(
+                        f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a larger disk"
+                    ) from error
+                self._unpacked = copy
+            return Path(self._unpacked.name)
+
+
+def _topics(database: sqlite3.Connection) -> dict[int, tuple[str, str]]:
+    with library_reading("the table of topics"):
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'topics'").fetchall():
+            raise InputError("it is an SQLite database but not a ROS 2 bag; give a bag")
+        rows = database.execute("SELECT id, name, type FROM topics").fetchall()
+    return {number: (str(name), str(kind)) for number, name, kind in rows}
+
+
+def _data(database: sqlite3.Connection, row_id: int) -> memoryview:
+    # Unlike a query, a blob tells its size first, and is copied once and without the GIL.
+    with library_reading("its data"), database.blobopen("messages", "data", row_id, readonly=True) as blob:
+        return read_up_to(blob, len(blob))  # type: ignore[arg-type]

@@ -1,0 +1,87 @@
+"""What the three kinds of bag file share: their interface, and decompression within a limit."""
+
+import bz2
+import io
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, Protocol
+
+import lz4.frame
+import numpy as np
+import zstandard
+
+from ...stages.errors import InputError
+from ..source import Topic, library_reading
+
+MAX_CHUNK_BYTES = 256 * 2**20  # recorders close a chunk at 1 to 8 MiB, or after one large frame
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+CUT_OFF = "it is cut off, and what followed is lost"
+
+
+class Message(NamedTuple):
+    topic: str
+    encoding: str  # "cdr" or "ros1"
+    data: memoryview
+
+
+class Storage(Protocol):
+    """One file of a bag."""
+
+    def topics(self, losses: list[str]) -> list[Topic]: ...
+
+    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
+        """In the order in which they were recorded, which a clock that jumps cannot upset."""
+        ...
+
+
+class Span:
+    """Bytes in memory, read like a file but without copying."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._rest = data
+
+    def read(self, size: int, /) -> memoryview:
+        taken, self._rest = self._rest[:size], self._rest[size:]
+        return taken
+
+
+def read_up_to(stream: BinaryIO | Span, size: int) -> memoryview:
+    _check_limit(size)
+    try:
+        return memoryview(stream.read(size))
+    except zstandard.ZstdError as error:
+        raise InputError(f"its compression is corrupt ({error}), and what followed is lost") from error
+
+
+def open_unpacked(path: Path) -> BinaryIO:
+    """The file's content, even if rosbag2 compressed it as a whole. Only a plain file is seekable."""
+    file = path.open("rb")
+    if not file.peek(4).startswith(ZSTD_MAGIC):
+        return file
+    return io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))  # type: ignore[arg-type]
+
+
+def decompress(method: str, data: memoryview, size: int) -> memoryview:
+    """At most `size` bytes; fewer if `data` is cut short. Each of the decoders releases the GIL."""
+    _check_limit(size)
+    with library_reading(f"the {method} data"):
+        match method:
+            case "" | "none":
+                return data[:size]
+            case "zstd":
+                out = np.empty(size, np.uint8).data
+                return out[: zstandard.ZstdDecompressor().stream_reader(data).readinto(out)]  # type: ignore[arg-type]
+            # One byte of room to spare makes these two go on to their checksums.
+            case "lz4":
+                return memoryview(lz4.frame.LZ4FrameDecompressor().decompress(data, size + 1))[:size]
+            case "bz2":
+                return memoryview(bz2.BZ2Decompressor().decompress(data, size + 1))[:size]
+    raise InputError(f"the compression {method[:20]!r} is not known; record with zstd, lz4, bz2 or none")
+
+
+def _check_limit(size: int) -> None:
+    if size > MAX_CHUNK_BYTES:
+        raise InputError(
+            f"a record claims {size:,} bytes, over the limit of {MAX_CHUNK_BYTES >> 20} MiB; "
+            "it is corrupt, or must be recorded with smaller chunks"
+        )

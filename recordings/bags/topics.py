@@ -1,0 +1,49 @@
+"""Choosing the topic to replay, or saying why there is none."""
+
+import re
+
+from ...stages.errors import InputError
+from ..source import Topic, some
+
+_CLOUD_TYPES = ("sensor_msgs/msg/PointCloud2", "sensor_msgs/PointCloud2", "sensor_msgs::msg::PointCloud2")
+_PACKET_TYPES = re.compile(
+    r"packet|udpframe|(velodyne|pandar|hesai|robosense|rslidar|lslidar)\w*scan|livox.*custom", re.I
+)
+RAW_PACKETS = "a driver must turn these raw packets into PointCloud2 first: play them through it, and record its points"
+
+
+def cloud_topics(topics: list[Topic]) -> list[Topic]:
+    """The PointCloud2 topics that hold messages."""
+    return [topic for topic in topics if topic.type in _CLOUD_TYPES and topic.messages]
+
+
+def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> Topic:
+    clouds = cloud_topics(topics)
+    choices = ", ".join(f"{topic.name} ({topic.messages} frames)" for topic in clouds)
+    if not clouds:
+        raise InputError(_why_no_cloud(topics, damage))
+    if wanted is None:
+        if len(clouds) > 1:
+            raise InputError(f"the bag has several PointCloud2 topics; choose one with --topic: {choices}")
+        return clouds[0]
+    named = [topic for topic in topics if topic.name.lstrip("/") == wanted.lstrip("/")]
+    if usable := cloud_topics(named):
+        return usable[0]
+    fault = "is not in the bag"
+    if named:
+        fault = "has no messages" if named[0].type in _CLOUD_TYPES else f"holds {named[0].type}, not PointCloud2"
+    raise InputError(f"the topic {wanted} {fault}; choose one of these with --topic: {choices}")
+
+
+def _why_no_cloud(topics: list[Topic], damage: list[str]) -> str:
+    in_use = [topic for topic in topics if topic.messages]
+    if packets := [f"{topic.name} ({topic.type})" for topic in in_use if _PACKET_TYPES.search(topic.type)]:
+        return f"the bag has no PointCloud2 messages, only {some(packets)}; {RAW_PACKETS}"
+    if damage:
+        return f"no PointCloud2 frame can be read: {damage[-1]}"
+    if silent := [topic.name for topic in topics if topic.type in _CLOUD_TYPES]:
+        return f"the bag has no messages on its PointCloud2 topic {some(silent)}; record it again while the driver runs"
+    if not in_use:
+        return "the bag is empty: it has no messages; record the sensor's PointCloud2 topic while its driver runs"
+    others = some([f"{topic.name} ({topic.type})" for topic in in_use])
+    return f"the bag has no PointCloud2 topic, only {others}; record the sensor's sensor_msgs/PointCloud2 topic"

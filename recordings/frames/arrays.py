@@ -1,0 +1,83 @@
+"""Plain arrays: the `.bin` files of KITTI and nuScenes, and NumPy's `.npy`."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from ...stages.cloud import Cloud
+from ...stages.errors import InputError
+from ..pointcloud2 import check_size
+from ..source import library_reading
+from .points import cloud_from_records, cloud_from_table, read_bytes
+
+_WIDTHS = (3, 4, 5, 6, 7)  # values a point, in the data sets that use `.bin`
+_BLOCK = math.lcm(*_WIDTHS)
+_SAMPLE_BLOCKS = 16
+_CLEAR_PATTERN = 80.0  # a chi-squared of under 20 degrees of freedom; chance stays well below this
+_MAX_WILD_SHARE = 0.05  # of coordinates; random bytes give over 0.7, and float64 read as float32 over 0.2
+_MAX_COLUMNS = 32
+_MAX_SWEEP_COLUMNS = 8192  # 0.044° a column
+
+
+def read_bin(path: Path) -> Cloud:
+    """The file does not say how wide a point is, so that is measured."""
+    check_size(0, path.stat().st_size)
+    content = read_bytes(path)
+    for kind in (np.dtype("<f4"), np.dtype("<f8")):
+        values = np.frombuffer(content, kind, len(content) // kind.itemsize)
+        usual = (5, 4, 3) if path.name.lower().endswith(".pcd.bin") else (4, 5, 3)
+        width = _measured_width(values) or next((w for w in usual if len(values) % w == 0), usual[0])
+        table = values[: len(values) // width * width].reshape(-1, width)
+        if _wild_share(table[:: len(table) // 1000 + 1, :3]) > _MAX_WILD_SHARE:
+            continue
+        check_size(len(table), table.nbytes)
+        if table.nbytes != len(content):
+            raise InputError(
+                f"it is cut short: its {len(content):,} bytes are not a whole number of "
+                f"{width * kind.itemsize}-byte points; copy it again"
+            )
+        return cloud_from_table(table)
+    raise InputError("it does not hold rows of floats that begin with x, y and z; it is corrupt, or not a KITTI frame")
+
+
+def read_npy(path: Path) -> Cloud:
+    with library_reading("the NumPy array"), warnings.catch_warnings(action="ignore"):
+        array = np.lib.format.open_memmap(path, "r")  # reads only the header, and never a pickle
+    if array.dtype.names:
+        check_size(array.size, array.nbytes)
+        return cloud_from_records(np.array(array).ravel(), array.shape[0] if array.ndim == 2 else 1)
+    if array.ndim == 2 and 3 <= array.shape[0] <= max(_WIDTHS) and array.shape[1] > _MAX_COLUMNS:
+        array = array.T
+    if array.dtype.kind not in "iuf" or array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= _MAX_COLUMNS:
+        raise InputError(
+            f"it holds {array.dtype} in the shape {array.shape}; save numbers in one row a point, with x, y and z first"
+        )
+    if array.ndim == 3 and array.shape[0] > 1 and min(array.shape[:2]) < 16 and array.shape[1] > _MAX_SWEEP_COLUMNS:
+        raise InputError(f"its shape {array.shape} looks like a stack of frames; save each frame as its own file")
+    check_size(math.prod(array.shape[:-1]), array.nbytes)
+    return cloud_from_table(np.array(array).reshape(-1, array.shape[-1]), array.shape[0] if array.ndim == 3 else 1)
+
+
+def _measured_width(values: np.ndarray) -> int | None:
+    """The width at which the columns differ most in kind. At a wrong width, each is a mixture of them all."""
+    blocks = values[: len(values) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+    sample = blocks[:: len(blocks) // _SAMPLE_BLOCKS + 1].ravel()
+    if not len(sample):
+        return None
+    with np.errstate(all="ignore"):
+        sample = np.nan_to_num(sample)
+        traits = np.array([sample < 0, sample == np.round(sample), np.abs(sample) > np.median(np.abs(sample))])
+    spread = traits.var(axis=1) + 1e-9
+    scores = {w: (traits.reshape(3, -1, w).mean(axis=1).var(axis=1) / spread).sum() * len(sample) for w in _WIDTHS}
+    best = max(scores.values())
+    # Twice the true width fits as well, so take the narrowest of the good ones.
+    return next(w for w in _WIDTHS if scores[w] > 0.8 * best) if best > _CLEAR_PATTERN else None
+
+
+def _wild_share(coordinates: np.ndarray) -> float:
+    """The share of values that no coordinate takes, in any unit or on any map."""
+    with np.errstate(all="ignore"):
+        size = np.abs(coordinates)
+        return float(np.mean((size > 1e8) & (size < np.inf) | (size > 0) & (size < 1e-20))) if size.size else 0.0

@@ -1,0 +1,116 @@
+"""When each file's frame was taken."""
+
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from ...stages.cloud import Cloud
+from ...stages.errors import InputError
+from .points import read_decoded
+
+LIST_NAMES = ("times.txt", "timestamps.txt")
+TIME_FIELDS = ("timestamp", "time_stamp", "time", "t", "stamp", "gps_time", "timestamps")
+MAX_PERIOD_S = 10.0  # frames farther apart than this were not counted in the unit that we took
+_EARLIEST_S = 3e8  # 1979. Anything less counts from a start of its own, in a unit that cannot be told
+
+_DATE = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)"
+    r"[-_ T]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?:[-_.,]?(\d{1,9}))?(?!\d)"
+)
+_EPOCH = re.compile(r"(?<![\d.])(\d{9,10})[._-](\d{1,9})(?!\d)|(?<![\d.])([1-9]\d{11,18})(?!\d)|^(\d+)\.(\d+)$")
+_LAST_NUMBER = re.compile(r"(?:^|[\s,;])(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)$", re.I)
+
+
+def listed_stamps(path: Path, files: list[Path]) -> list[float]:
+    """From a list with one line a frame, which ends in a number or a date."""
+    lines = [(n, line.strip(' \t",;')) for n, line in enumerate(read_decoded(path).splitlines(), 1)]
+    lines = [(n, line) for n, line in lines if re.search(r"\d", line) and not line.startswith(("#", "//"))]
+    stamps = []
+    for number, line in lines:
+        if (stamp := _listed_stamp(line)) is None:
+            raise InputError(f"{path.name}, line {number}: {line[:40]!r} is not a time; write seconds, one a line")
+        stamps.append(stamp)
+    if len(stamps) != len(files):
+        numbers = frame_numbers(files)  # a part of a sequence, beside the list for all of it
+        if not numbers or max(numbers) >= len(stamps):
+            raise InputError(
+                f"{path.name} has {len(stamps)} stamps for {len(files)} frames; "
+                "give it one line a frame, or remove it and use --rate"
+            )
+        stamps = [stamps[number] for number in numbers]
+    if len(stamps) > 1 and (period_s := np.median(np.diff(stamps))) > MAX_PERIOD_S:
+        raise InputError(f"the stamps in {path.name} are {period_s:g} apart, so they are not seconds; write seconds")
+    return stamps
+
+
+def epoch_stamps(files: list[Path]) -> list[float] | None:
+    """From names such as `1635236489.468.pcd` or `lidar_1532402927647951.bin`."""
+    stamps = []
+    for file in files:
+        if not (found := _EPOCH.findall(bare_name(file))):
+            return None
+        seconds, fraction, ticks, short_seconds, short_fraction = found[-1]
+        stamps.append(
+            _seconds(int(ticks)) if ticks else float(f"{seconds or short_seconds}.{fraction or short_fraction}")
+        )
+    return stamps if advances(stamps) else None
+
+
+def date_stamps(files: list[Path]) -> list[float] | None:
+    """From names such as `2021-10-26-16-21-29-468.pcd`, read as UTC."""
+    stamps = [stamp for file in files if (stamp := _date(bare_name(file))) is not None]
+    return stamps if len(stamps) == len(files) and advances(stamps) else None
+
+
+def frame_numbers(files: list[Path]) -> list[int] | None:
+    """The last number in each name, if these count the frames, with few left out."""
+    numbers = [int(found[-1]) for file in files if (found := re.findall(r"\d+", bare_name(file)))]
+    steps = np.diff(np.array(numbers, float))
+    counts = len(numbers) == len(files) > 1 and steps.min() == 1 and np.mean(steps == 1) >= 0.5
+    return numbers if counts else None
+
+
+def own_stamp(cloud: Cloud) -> float | None:
+    """The message's stamp, or the time of the first point, where points carry the time of day."""
+    names = [name for name in cloud.points.dtype.names or () if name.lower() in TIME_FIELDS]
+    if cloud.stamp or not names or cloud.points.dtype[names[0]].itemsize != 8:
+        return cloud.stamp
+    times = cloud.points[names[0]]
+    times = times[(times > 0) & (times < 2**63)]
+    return _seconds(times.min().item()) if len(times) and times.min() > _EARLIEST_S else None
+
+
+def advances(stamps: list[float]) -> bool:
+    """Whether these are the times of one drive. A step under a millisecond is a counter after a fixed time."""
+    steps = np.diff(stamps)
+    return not len(steps) or bool(steps.min() > 0 and 0.002 < np.median(steps) <= MAX_PERIOD_S)
+
+
+def bare_name(file: Path) -> str:
+    return re.sub(r"(\.[a-z]\w*)+$", "", file.name, flags=re.I)
+
+
+def _listed_stamp(line: str) -> float | None:
+    if ":" in line:
+        return _date(line)
+    if "." not in line:
+        line = re.sub(r"(?<=\d),(?=\d{1,9}(e[-+]?\d+)?$)", ".", line, flags=re.I)  # a decimal comma
+    found = _LAST_NUMBER.search(line.replace('"', ""))
+    return _seconds(float(found[1])) if found and abs(float(found[1])) < 2**63 else None
+
+
+def _seconds(ticks: float) -> float:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970: only one of them gives a likely year."""
+    return ticks / next(unit for unit in (10**9, 10**6, 10**3, 1) if ticks >= 10**8 * unit or unit == 1)
+
+
+def _date(text: str) -> float | None:
+    if not (found := _DATE.search(text)):
+        return None
+    year, month, day, hour, minute, second = map(int, found.groups()[:6])
+    try:
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp() + float(f"0.{found[7] or 0}")
+    except ValueError:
+        return None
