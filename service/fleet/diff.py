@@ -1,6 +1,7 @@
 """`railsight diff`: where two runs' decisions differ."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -92,7 +93,7 @@ def _change(before: _Frame | None, after: _Frame | None, tolerance_m: float) -> 
     distances = {"clear": (before.clear_m, after.clear_m), "stopping": (before.stopping_m, after.stopping_m)}
     for name, (old_m, new_m) in distances.items():
         if old_m is None or new_m is None:
-            if old_m != new_m:
+            if old_m != new_m and tolerance_m < math.inf:
                 return f"{name} distance known in one run only", 0
         elif abs(new_m - old_m) > tolerance_m:
             return f"{name} distance {'longer' if new_m > old_m else 'shorter'}", abs(new_m - old_m)

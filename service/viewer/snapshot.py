@@ -1,4 +1,4 @@
-"""One frame as the page draws it: the result, and each ray in five bytes. page/scene.js reads this."""
+"""One frame as the page draws it: the result, and its images, packed small. page/scene.js reads this."""
 
 import base64
 import zlib
@@ -8,13 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from ...pipeline import Pipeline, Result
-from ...stages.arrays import F32, Mask
+from ...stages.arrays import F32, U8, Mask
 from ...stages.layout import ScanLayout
 
 NEAREST_M = 0.04  # under any valid return
 STEPS_AN_E_FOLD = 1000  # ranges are kept to 0.05 %; finer steps would only store the sensor's noise
 AIM_STEP_DEG = 0.01  # a return's direction from the middle of its cell: 2 cm of error at 200 m
-NO_RETURN, NEVER_FIRES = 0, 1  # range codes
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,40 +34,41 @@ class Picture:
         return cls(layout, view.image.xyz.copy(), view.image.valid.copy(), view.lamina.on.copy())
 
     def pack(self) -> dict[str, Any]:
-        x, y, z = self.xyz
-        level_m = np.sqrt(x * x + y * y)
-        range_m = np.sqrt(level_m * level_m + z * z)
-        steps = np.log(np.maximum(range_m / NEAREST_M, 1)) * STEPS_AN_E_FOLD + 0.5
-        silent = np.where(self.layout.fires, np.uint16(NO_RETURN), np.uint16(NEVER_FIRES))
-        code = np.where(self.valid, np.maximum(steps, NEVER_FIRES + 1).astype(np.uint16), silent)
-        # Contrast times range is the share by which a ray is nearer than its surround, alike at every distance.
-        brightness = np.sqrt(np.minimum(self.contrast * range_m, 1)) * 255
+        """A byte for each cell (0 never fires, 1 no return, 2 a return), then five planes of a byte for each return."""
         azimuth_deg = np.degrees(self.layout.azimuth_rad.mean(axis=0), dtype=np.float32)
         elevation_deg = np.degrees(self.layout.elevation_rad, dtype=np.float32)
-        planes = (
-            code >> 8,
-            code & 0xFF,
-            brightness,
-            self._aim(np.degrees(np.arctan2(y, x)) - azimuth_deg),
-            self._aim(np.degrees(np.arctan2(z, level_m)) - elevation_deg[:, None]),
+        x, y, z, contrast, cell_azimuth_deg, cell_elevation_deg = (
+            image[self.valid]
+            for image in np.broadcast_arrays(*self.xyz, self.contrast, azimuth_deg, elevation_deg[:, None])
         )
+        level_m, range_m = np.sqrt(x * x + y * y), np.sqrt(x * x + y * y + z * z)
+        steps = np.rint(np.log(np.maximum(range_m / NEAREST_M, 1)) * STEPS_AN_E_FOLD).astype(np.uint16)
+        planes = (
+            steps >> 8,
+            steps & 0xFF,
+            # Contrast times range is the share by which a ray is nearer than its surround, alike at every distance.
+            np.sqrt(np.minimum(contrast * range_m, 1)) * 255,
+            _aim(np.degrees(np.arctan2(y, x)) - cell_azimuth_deg),
+            _aim(np.degrees(np.arctan2(z, level_m)) - cell_elevation_deg),
+        )
+        cells = (self.layout.fires | self.valid).astype(np.uint8) + self.valid
         # Neighbours are alike, so their differences are small; looking only for runs is then enough, and fast.
         changes = np.diff(np.array(planes, np.uint8).ravel(), prepend=np.uint8(0))
         packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        packed = packer.compress(changes.tobytes()) + packer.flush()
+        packed = packer.compress(cells.tobytes() + changes.tobytes()) + packer.flush()
         return {
             "azimuth_deg": azimuth_deg.astype(float).round(3).tolist(),
             "elevation_deg": elevation_deg.astype(float).round(3).tolist(),
             "nearest_m": NEAREST_M,
             "steps_an_e_fold": STEPS_AN_E_FOLD,
             "aim_step_deg": AIM_STEP_DEG,
-            "never_fires": NEVER_FIRES,
-            "planes": base64.b64encode(packed).decode(),
+            "rays": base64.b64encode(packed).decode(),
         }
-
-    def _aim(self, off_deg: F32) -> np.ndarray:
-        return np.rint(np.clip(off_deg / AIM_STEP_DEG, -127, 127) * self.valid).astype(np.int8)
 
 
 def snapshot(result: Result, picture: Picture | None) -> dict[str, Any]:
     return {"result": result.to_dict(), "picture": picture.pack() if picture else None}
+
+
+def _aim(off_deg: F32) -> U8:
+    return np.rint(np.clip(off_deg / AIM_STEP_DEG, -127, 127)).astype(np.int8).view(np.uint8)

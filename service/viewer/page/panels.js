@@ -159,15 +159,15 @@ function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
   if (clear_m < axis.length) sheet.path(band(clear_m, axis.length), { stroke: COLOUR.muted, dash: [4, 4], close: true });
   sheet.path(axis.line(0, axis.length).map(project), { stroke: `${COLOUR.text}80`, dash: [8, 6] });
   sheet.path(across(focus.along ?? SECTION_AT_M, 2.2 * half), { stroke: `${COLOUR.text}90`, dash: [2, 3] });
-  if (clear_m > 0) {
-    sheet.path(band(0, clear_m), { stroke: COLOUR.clear, fill: `${COLOUR.clear}2e`, width: 1.5, close: true });
-    const [x, y] = project(axis.point(clear_m, -half));
-    sheet.tag(`clear ${clear_m.toFixed(0)} m`, x, y + 16, COLOUR.clear);
-  }
   if (stopping_m != null) {
     const [x] = project(stopping_m < axis.length ? axis.point(stopping_m) : [axis.point(axis.length)[0] + stopping_m - axis.length, 0]);
     sheet.rule(x, 0, x, sheet.height - 22, { stroke: COLOUR.text, width: 1.5 });
     sheet.tag(`stops in ${stopping_m.toFixed(0)} m`, x, 0, COLOUR.text);
+  }
+  if (clear_m > 0) {
+    sheet.path(band(0, clear_m), { stroke: COLOUR.clear, fill: `${COLOUR.clear}2e`, width: 1.5, close: true });
+    const [x, y] = project(axis.point(clear_m, -half));
+    sheet.tag(`clear ${clear_m.toFixed(0)} m`, x, y + 16, COLOUR.clear);
   }
 }
 

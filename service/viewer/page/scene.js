@@ -5,10 +5,11 @@ const mix = (a, ka, b, kb) => a.map((value, k) => value * ka + b[k] * kb);
 const unit = (a) => a.map((value) => value / Math.hypot(...a));
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 const DEGREE = Math.PI / 180;
+const [NEVER_FIRES, RETURN] = [0, 2];
 
 /** The track's centre line, and coordinates along it, to its left and above it. */
 class Axis {
-  constructor({ points, roll_deg, sigma_m }) {
+  constructor({ points, roll_deg }) {
     let along = 0;
     this.knots = points.map((origin, i) => {
       const before = points[Math.max(i - 1, 0)];
@@ -18,7 +19,7 @@ class Axis {
       const roll = (roll_deg[i] ?? 0) * DEGREE;
       const [cos, sin] = [Math.cos(roll), Math.sin(roll)];
       along += Math.hypot(...mix(origin, 1, before, -1));
-      return { along, origin, ahead, left: mix(side, cos, top, sin), up: mix(top, cos, side, -sin), sigma: sigma_m[i] ?? 0 };
+      return { along, origin, ahead, left: mix(side, cos, top, sin), up: mix(top, cos, side, -sin) };
     });
     this.length = along;
     this.step = along / (points.length - 1);
@@ -64,32 +65,35 @@ async function inflate(base64) {
 async function unpackPicture(picture, axis) {
   const { elevation_deg, azimuth_deg, nearest_m, steps_an_e_fold, aim_step_deg } = picture;
   const [columns, rays] = [azimuth_deg.length, azimuth_deg.length * elevation_deg.length];
-  const planes = await inflate(picture.planes);
-  for (let i = 1; i < planes.length; i++) planes[i] += planes[i - 1];
-  const aims = new Int8Array(planes.buffer, 3 * rays);
+  const bytes = await inflate(picture.rays);
+  const returns = (bytes.length - rays) / 5;
+  for (let i = rays + 1; i < bytes.length; i++) bytes[i] += bytes[i - 1];
+  const [high, low, brightness, offLeft, offUp] = [Uint8Array, Uint8Array, Uint8Array, Int8Array, Int8Array].map(
+    (Plane, i) => new Plane(bytes.buffer, rays + i * returns, returns),
+  );
   const range = new Float32Array(rays); // 0 where there is no return
+  const contrast = new Uint8Array(rays);
   const source = new Int32Array(rays); // the ray that paints each cell: its neighbour, if it never fires
-  const points = new Float32Array(6 * rays); // x, y, z, along, left, up of each return
+  const points = new Float32Array(6 * returns); // x, y, z, along, left, up of each return
   const placed = [NaN, NaN, NaN];
-  let count = 0;
-  for (let ray = 0; ray < rays; ray++) {
-    const [code, column] = [planes[ray] * 256 + planes[rays + ray], ray % columns];
-    source[ray] = code !== picture.never_fires ? ray : column ? source[ray - 1] : ray + 1;
-    if (code <= picture.never_fires) continue;
-    const metres = (range[ray] = nearest_m * Math.exp(code / steps_an_e_fold));
-    const azimuth = (azimuth_deg[column] + aims[ray] * aim_step_deg) * DEGREE;
-    const elevation = (elevation_deg[(ray - column) / columns] + aims[rays + ray] * aim_step_deg) * DEGREE;
+  for (let ray = 0, i = 0; ray < rays; ray++) {
+    const column = ray % columns;
+    source[ray] = bytes[ray] !== NEVER_FIRES ? ray : column ? source[ray - 1] : ray + 1;
+    if (bytes[ray] !== RETURN) continue;
+    const metres = nearest_m * Math.exp((high[i] * 256 + low[i]) / steps_an_e_fold);
+    const azimuth = (azimuth_deg[column] + offLeft[i] * aim_step_deg) * DEGREE;
+    const elevation = (elevation_deg[(ray - column) / columns] + offUp[i] * aim_step_deg) * DEGREE;
     const level = metres * Math.cos(elevation);
     const point = [level * Math.cos(azimuth), level * Math.sin(azimuth), metres * Math.sin(elevation)];
     axis?.place(point, placed);
     for (let k = 0; k < 3; k++) {
-      points[6 * count + k] = point[k];
-      points[6 * count + 3 + k] = placed[k];
+      points[6 * i + k] = point[k];
+      points[6 * i + 3 + k] = placed[k];
     }
-    count++;
+    range[ray] = metres;
+    contrast[ray] = brightness[i++];
   }
-  const contrast = planes.subarray(2 * rays, 3 * rays);
-  return { elevation_deg, azimuth_deg, range, contrast, source, points: points.subarray(0, 6 * count) };
+  return { elevation_deg, azimuth_deg, range, contrast, source, points };
 }
 
 async function unpack({ result, picture }) {

@@ -1,0 +1,112 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+import pytest
+from playwright.sync_api import expect
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from railsight.pipeline import Config, Result
+from railsight.service.live.http import HttpServer
+from railsight.service.viewer.live import LiveView
+from tests.service.viewer import staged
+
+HEALTH = {"status": "degraded", "backend": "cpu", "fallback_reason": staged.MARKUP, "rate_hz": 10, "latency_ms": None}
+
+
+class Untouchable:
+    def __getattr__(self, name):
+        raise AssertionError(f"the pipeline's {name} was read")
+
+
+@pytest.fixture
+def live():
+    return LiveView(Config())
+
+
+def serving(live):
+    return HttpServer("127.0.0.1:0", [*live.routes, Route("/health", lambda _: JSONResponse(HEALTH, 503))])
+
+
+@contextmanager
+def frame_loop(live, result):
+    stop, pipeline = threading.Event(), staged.pipeline()
+
+    def turn():
+        while not stop.wait(0.1):
+            live.offer(result, pipeline)
+
+    with ThreadPoolExecutor(1) as pool:
+        turning = pool.submit(turn)
+        try:
+            yield
+        finally:
+            stop.set()
+        turning.result()
+
+
+def next_frame(server):
+    while not (body := urlopen(f"{server.url}/view/next", timeout=60).read()):
+        pass
+    return json.loads(body)
+
+
+def figures_at(page, level):
+    """Read in the moment when the page shows that level, since a busy machine may soon make it stale."""
+    read = """level => document.body.dataset.level === level &&
+        Object.fromEntries([...document.querySelectorAll(".status [id]")].map((e) => [e.id, e.textContent]))"""
+    return page.wait_for_function(read, arg=level).json_value()
+
+
+def test_the_pipeline_is_not_touched_before_anyone_watches_or_after_they_leave(live):
+    with serving(live) as server:
+        live.offer(staged.result("clear"), Untouchable())
+        with frame_loop(live, staged.result("clear")):
+            assert next_frame(server)["picture"]
+        live.offer(staged.result("clear"), Untouchable())
+        assert urlopen(f"{server.url}/view/next", timeout=60).status == 204
+        live.offer(staged.result("clear"), Untouchable())
+
+
+def test_every_watcher_is_answered(live):
+    with serving(live) as server, frame_loop(live, staged.result("brake")), ThreadPoolExecutor(8) as watchers:
+        frames = list(watchers.map(next_frame, [server] * 8))
+    assert [frame["result"]["decision"]["level"] for frame in frames] == ["brake"] * 8
+
+
+def test_a_result_made_for_want_of_input_does_not_show_the_old_image(live):
+    with serving(live) as server, frame_loop(live, Result.blind("no_data", backend="cpu")):
+        assert next_frame(server)["picture"] is None
+
+
+def test_the_page_shows_the_decision_then_that_it_is_stale_and_then_recovers(live, page):
+    with serving(live) as server:
+        page.goto(server.url)
+        assert figures_at(page, "stale")["reason"] == "Waiting for the first result"
+        with frame_loop(live, staged.result("brake")):
+            assert figures_at(page, "brake") == {
+                "level": "brake",
+                "reason": "Intruder at 60 m, 4.0 s ahead",
+                "speed": "54",
+                "clear": "60",
+                "stopping": "129",
+                "safe-speed": "36",
+            }
+        stale = figures_at(page, "stale")
+        assert (stale["level"], stale["clear"], stale["speed"]) == ("no data", "–", "–")
+        with frame_loop(live, Result.blind("no_data", backend="cpu")):
+            blind = figures_at(page, "blind")
+        assert (blind["clear"], blind["speed"]) == ("0", "–")
+    expect(page.locator("#reason")).to_contain_text("Connection lost")
+    expect(page.locator("#chips")).to_have_text("Health unknown")
+
+
+def test_health_is_shown_and_its_text_stays_text(live, page):
+    with serving(live) as server, frame_loop(live, staged.result("caution", reason=staged.MARKUP)):
+        page.goto(server.url)
+        expect(page.locator("#chips")).to_contain_text(f"Fallback {staged.MARKUP}Health degradedBackend cpu")
+        assert staged.MARKUP in figures_at(page, "caution")["reason"]
+        assert page.locator("#smuggled, img").count() == 0

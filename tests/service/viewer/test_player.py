@@ -1,0 +1,128 @@
+import json
+from contextlib import closing, contextmanager
+from types import SimpleNamespace
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from railsight.pipeline import Config
+from railsight.service.live.http import HttpServer
+from railsight.service.viewer import player as player_module
+from railsight.service.viewer.player import Player
+from tests.service.viewer import staged
+from tests.service.viewer.browser import painted
+
+LEVELS = ["blind"] + ["clear"] * 5 + ["caution"] * 3 + ["brake"] * 3
+
+
+@contextmanager
+def serving(levels=LEVELS, drive=None):
+    pipeline = staged.pipeline()
+    with closing(Player(Config(), drive)) as player, HttpServer("127.0.0.1:0", player.routes) as server:
+        for result in staged.drive(*levels):
+            player.add(result, pipeline)
+        player.finished = True
+        yield server.url
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving() as url:
+        yield url
+
+
+def shows(page, frame):
+    expect(page.locator("body")).to_have_attribute("data-frame", str(frame))
+    expect(page.locator("#level")).to_have_text(LEVELS[frame])
+
+
+def test_it_plays_to_the_end_jumps_between_events_steps_and_scrubs(page, url):
+    page.goto(url)
+    shows(page, 11)
+    expect(page.locator("#play")).to_have_text("Play")
+    expect(page.locator("#next-event")).to_be_disabled()
+    for button, frame in [("previous", 9), ("previous", 6), ("previous", 0), ("next", 6)]:
+        page.click(f"#{button}-event")
+        shows(page, frame)
+    page.keyboard.press("ArrowLeft")
+    shows(page, 5)
+    page.locator("#scrub").click(position={"x": 2, "y": 10})
+    shows(page, 0)
+    page.locator("#scrub").fill("10")
+    shows(page, 10)
+    expect(page.locator("#time")).to_have_text("0:01.0")
+
+
+def test_pause_holds_the_frame(page, url):
+    page.goto(f"{url}#2")
+    shows(page, 2)
+    page.evaluate("() => { element('play').click(); element('play').click(); }")
+    page.wait_for_timeout(400)
+    assert page.get_attribute("body", "data-frame") == "2"
+    page.keyboard.press("Space")
+    shows(page, 11)
+
+
+def test_the_page_gets_every_return_back_and_places_it_along_the_axis(page, url):
+    page.goto(f"{url}#9")
+    shows(page, 9)
+    points = np.reshape(json.loads(page.evaluate("() => `[${dashboard.scene.picture.points}]`")), (-1, 6))
+    image = staged.pipeline().view.image
+    assert np.linalg.norm(points[:, :3] - image.xyz[:, image.valid].T, axis=1).max() < 0.1
+    _, _, _, along, left, up = points[points[:, 0] < 100].T
+    assert (along.mean(), left.mean(), up.mean()) == pytest.approx((60.0, 0.5, 0.9), abs=0.1)
+
+
+def test_the_outline_is_drawn_around_the_object_s_own_pixels(page, url):
+    page.goto(f"{url}#9")
+    shows(page, 9)
+    page.click("[data-zoom=close]")
+    outline, bright = page.evaluate(
+        """() => {
+            const { width, height } = element("lamina");
+            const { data } = element("lamina").getContext("2d").getImageData(0, 0, width, height);
+            const shade = LAMINA_RAMP[dashboard.scene.picture.contrast.reduce((a, b) => Math.max(a, b))];
+            const places = [];
+            new Uint32Array(data.buffer).forEach((pixel, i) => pixel === shade && places.push([i % width, i / width]));
+            return [dashboard.boxes.lamina.find(({ id }) => id === 7), JSON.stringify(places)];
+        }"""
+    )
+    bright = np.array(json.loads(bright))
+    corners = [outline[side] for side in ("left", "top", "right", "bottom")]
+    assert [*bright.min(axis=0), *bright.max(axis=0)] == pytest.approx(corners, abs=12)  # a cell is 12 pixels wide
+    assert all(painted(page, f"#{panel}", "brake") for panel in ("range", "lamina", "plan", "section"))
+
+
+def test_the_cross_section_follows_the_alarm_until_another_object_is_chosen(page, url):
+    page.goto(f"{url}#9")
+    expect(page.locator("tr.chosen")).to_contain_text("#7 inside60.00.5 L")
+    left, _, right, _ = painted(page, "#section", "brake")
+    assert (left + right) / 2 < page.locator("#section").bounding_box()["width"] / 2, "left is drawn on the left"
+    page.click("#tracks >> text=#9")
+    expect(page.locator("tr.chosen")).to_contain_text("#930.03.0 R")
+    assert painted(page, "#section", "brake") is None
+    page.click("#plan", position={"x": 500, "y": 100})
+    expect(page.locator("tr.chosen")).to_have_count(0)
+    page.click("#follow")
+    expect(page.locator("tr.chosen")).to_contain_text("#7")
+
+
+def test_text_from_the_drive_stays_text_and_a_stopped_server_shows(page):
+    with serving(["clear"], SimpleNamespace(path=staged.MARKUP + "\udcff", losses=[staged.MARKUP])) as url:
+        page.goto(url)
+        expect(page.locator("#source")).to_have_text(staged.MARKUP + "?")
+        expect(page.locator("#chips")).to_contain_text(f"Damaged {staged.MARKUP}")
+        assert page.locator("#smuggled, img").count() == 0
+    expect(page.locator("#reason")).to_contain_text("Connection lost")
+
+
+def test_with_no_room_left_alarms_and_every_tenth_frame_keep_their_picture(monkeypatch):
+    monkeypatch.setattr(player_module, "MAX_PICTURE_BYTES", 0)
+    with serving(["clear"] * 11 + ["caution"]) as url:
+        frames = [json.load(urlopen(f"{url}/view/frames/{frame}")) for frame in range(12)]
+        with pytest.raises(HTTPError, match="404"):
+            urlopen(f"{url}/view/frames/12")
+    assert [frame["result"]["frame"] for frame in frames if frame["picture"]] == [0, 10, 11]
