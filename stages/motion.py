@@ -49,7 +49,7 @@ class Odometer:
         self._before: _Frame | None = None
         self._speed, self._wheels = SpeedFilter(), Wheels()
         self._best_mps, self._followed_mps, self._unfollowed_s = 0.0, 0.0, math.inf
-        self._overruled_s = 0.0
+        self._overruled_s = self._dissent = 0.0
         self._objections = np.zeros(len(SPEEDS_MPS))
         self._yaw_rate: float | None = None  # rad/s
         self._sweep_sum, self._sweep_weight = 0.0, SWEEP_SIGMA_S**-2
@@ -78,7 +78,9 @@ class Odometer:
         pair = self._lay_over(before, now, (self._best_mps if expected is None else expected) * dt_s, dt_s)
         past = self._objections.copy()  # the speed may have changed by a step since
         past[1:-1] = np.minimum(np.minimum(past[:-2], past[2:]), past[1:-1])
-        objections = MEMORY * past + pair.objections(SPEEDS_MPS * dt_s)
+        fresh = pair.objections(SPEEDS_MPS * dt_s)
+        objections = MEMORY * past + fresh
+        self._dissent = MEMORY * self._dissent + (1 - MEMORY) * float(fresh[objections.argmin()])
         self._objections = objections - objections.min()
         self._unfollowed_s += dt_s
         overruled = expected is not None and self._objection(expected) >= OVERRULING
@@ -102,7 +104,12 @@ class Odometer:
         lead = self._objections[np.abs(SPEEDS_MPS - best) > valley].min()
         reachable = abs(best - self._followed_mps) <= valley + HARDEST_MPS2 * self._unfollowed_s
         settled = max(self._overruled_s, self._unfollowed_s) >= PATIENCE_S
-        return best if lead >= (DECISIVE if reachable else OVERRULING) and (reachable or settled) else None
+        return (
+            best
+            if lead >= (DECISIVE if reachable and self._dissent < ZONE_SAY / 4 else OVERRULING)
+            and (reachable or settled)
+            else None
+        )
 
     def _objection(self, speed_mps: float) -> float:
         """Against a speed, allowing for jitter in the stamps; 0 for one that was never tried."""
@@ -111,7 +118,9 @@ class Odometer:
 
     def _lay_over(self, before: _Frame, now: _Frame, guess_m: float, dt_s: float) -> Pair:
         if before.on_rails and now.on_rails:
-            return Pair(before.sight, now.sight, pose_on_axis(before.axis_frames, now.axis_frames, guess_m), guess_m, RAIL_BANDS)
+            return Pair(
+                before.sight, now.sight, pose_on_axis(before.axis_frames, now.axis_frames, guess_m), guess_m, RAIL_BANDS
+            )
         ahead = before.axis_frames[0, 1]
         pose, yaw_seen = register(before.sight, now.sight, pose_on_arc(ahead, guess_m, (self._yaw_rate or 0.0) * dt_s))
         rate = math.atan2(pose[1, 0], pose[0, 0]) / dt_s
