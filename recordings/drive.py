@@ -26,6 +26,7 @@ class Drive:
 
     def __init__(self, path: Path, source: Source, notes: list[str]) -> None:
         self.path = path
+        self.files = source.files  # all that are read
         self.format = source.format
         self.topic = source.topic
         self.topics = source.topics

@@ -15,6 +15,7 @@ import numpy as np
 from ..stages.cloud import MAX_BYTES, MAX_POINTS, Cloud
 from ..stages.errors import InputError
 from .fields import standard_names
+from .messages import CDR_LITTLE_ENDIAN
 
 Buffer = bytes | bytearray | memoryview
 
@@ -22,7 +23,6 @@ MAX_FIELDS = 256  # drivers publish about ten
 MAX_NAME_BYTES = 1024
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "b1"}
 _DATATYPES = {code: datatype for datatype, code in _TYPES.items()}
-_CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 
 
 class PointField(NamedTuple):
@@ -113,7 +113,7 @@ def cloud_to_cdr(cloud: Cloud) -> bytes:
         put("I", field.elements)
     put("B", 0)  # little-endian
     put("III", points.itemsize, width * points.itemsize, points.nbytes)
-    return b"".join((_CDR_LITTLE_ENDIAN, head, points.view(np.uint8).data, b"\0"))  # not dense: NaN may occur
+    return b"".join((CDR_LITTLE_ENDIAN, head, points.view(np.uint8).data, b"\0"))  # not dense: NaN may occur
 
 
 def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:

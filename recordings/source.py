@@ -27,6 +27,7 @@ class Frame(NamedTuple):
 
 
 class Source(Protocol):
+    files: list[Path]
     format: str
     stamps_from: str
     frame_count: int

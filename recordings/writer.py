@@ -1,57 +1,128 @@
-"""Writing a drive that ROS 2 tools and Foxglove read too."""
+"""Writing a drive that ROS 2 tools and Foxglove read too.
 
-import mimetypes
+The records come from the `mcap` library. Its own writer is not used, because it cannot take a chunk that was
+compressed beforehand, and an incident's frames are compressed long before it is known that they will be saved.
+"""
+
 import struct
+import time
+import zlib
+from collections import Counter
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+import zstandard
+from mcap import records
+from mcap.data_stream import RecordBuilder
+from mcap.opcode import Opcode
 
 from ..stages.cloud import Cloud
 from ..stages.errors import InputError
+from .messages import CDR_LITTLE_ENDIAN, CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SPEED_SUFFIX, SPEED_TYPE
 from .pointcloud2 import cloud_to_cdr, stamp_ns
 
-CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
-SPEED_TYPE = "std_msgs/msg/Float64"
-SPEED_SUFFIX = "/speed_mps"  # after the cloud's topic: the odometer's speed, for the cloud that comes next
+_CLOUDS, _SPEEDS = 1, 2  # the ids of the two channels, and of their schemas
 _NOMINAL_PERIOD_NS = 10**8
+_ZSTD_LEVEL = 1  # on points, the default level takes twice as long and packs no tighter
+_MESSAGE_HEAD = struct.Struct("<BQHIQQ")  # opcode, size, channel, sequence, log time, publishing time
+
+
+class PackedFrame(NamedTuple):
+    """One frame as one finished chunk."""
+
+    chunk: records.Chunk
+    offsets: dict[int, int]  # of each channel's message in the chunk
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.chunk.data)
+
+
+def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
+    """Compress a frame, in any thread and mostly without the GIL. It is logged at `log_ns`, or else now."""
+    log_ns = time.time_ns() if log_ns is None else log_ns
+    messages = {} if cloud.speed_mps is None else {_SPEEDS: CDR_LITTLE_ENDIAN + struct.pack("<d", cloud.speed_mps)}
+    messages[_CLOUDS] = cloud_to_cdr(cloud)
+    parts, offsets = [], {}
+    for channel, data in messages.items():
+        offsets[channel] = sum(map(len, parts))
+        size = _MESSAGE_HEAD.size - struct.calcsize("<BQ") + len(data)
+        parts += [_MESSAGE_HEAD.pack(Opcode.MESSAGE, size, channel, 0, log_ns, log_ns), data]
+    size, crc = sum(map(len, parts)), 0
+    for part in parts:
+        crc = zlib.crc32(part, crc)
+    compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL).compressobj(size)
+    chunk = records.Chunk(
+        compression="zstd",
+        data=b"".join([*map(compressor.compress, parts), compressor.flush()]),
+        message_start_time=log_ns,
+        message_end_time=log_ns,
+        uncompressed_crc=crc,
+        uncompressed_size=size,
+    )
+    return PackedFrame(chunk, offsets)
 
 
 class DriveWriter:
-    """One zstd-compressed MCAP file of ROS 2 PointCloud2 messages."""
+    """One zstd-compressed MCAP file of ROS 2 PointCloud2 messages. A full disk raises `OSError`."""
 
     def __init__(self, path: Path | str, topic: str = "/points") -> None:
-        from mcap.writer import Writer
-
         try:
             self._file = Path(path).open("wb")  # noqa: SIM115 - closed by `close`
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from error
         self._topic = topic
-        self._mcap = Writer(self._file)
-        self._mcap.start(profile="ros2", library="railsight")
-        self._clouds = self._add_channel(topic, CLOUD_TYPE)
-        self._speeds: int | None = None
-        self._frames = self._log_ns = self._stamp_ns = 0
+        self._schemas: list[records.Schema] = []
+        self._channels: list[records.Channel] = []
+        self._chunks: list[records.ChunkIndex] = []
+        self._attachments: list[records.AttachmentIndex] = []
+        self._counts: Counter[int] = Counter()
+        self._log_ns = self._stamp_ns = 0
+        self._size = self._file.write(MCAP_MAGIC)
+        self._put(records.Header(profile="ros2", library="railsight"))
+        self._declare(_CLOUDS, topic, CLOUD_TYPE)
 
     def write(self, cloud: Cloud) -> None:
         # Players sort by log time, so it must rise even when the sensor's clock stops or jumps back.
         stamp = stamp_ns(cloud.stamp)
         self._log_ns += stamp - self._stamp_ns if stamp > self._stamp_ns else _NOMINAL_PERIOD_NS
         self._stamp_ns = stamp
-        if cloud.speed_mps is not None:
-            self._speeds = self._speeds or self._add_channel(self._topic + SPEED_SUFFIX, SPEED_TYPE)
-            self._add_message(self._speeds, b"\0\1\0\0" + struct.pack("<d", cloud.speed_mps))
-        self._add_message(self._clouds, cloud_to_cdr(cloud))
-        self._frames += 1
+        self.write_packed(pack(cloud, self._log_ns))
+
+    def write_packed(self, frame: PackedFrame) -> None:
+        """Append what `pack` made."""
+        if _SPEEDS in frame.offsets and not self._counts[_SPEEDS]:
+            self._declare(_SPEEDS, self._topic + SPEED_SUFFIX, SPEED_TYPE)
+        chunk = frame.chunk
+        self._log_ns = chunk.message_start_time
+        start, end = self._put(chunk), self._size
+        indexes = {c: self._put(records.MessageIndex(c, [(self._log_ns, at)])) for c, at in frame.offsets.items()}
+        self._counts.update(frame.offsets.keys())
+        self._chunks.append(
+            records.ChunkIndex(
+                chunk_start_offset=start,
+                chunk_length=end - start,
+                compression=chunk.compression,
+                compressed_size=frame.nbytes,
+                uncompressed_size=chunk.uncompressed_size,
+                message_start_time=self._log_ns,
+                message_end_time=self._log_ns,
+                message_index_offsets=indexes,
+                message_index_length=self._size - end,
+            )
+        )
 
     def attach(self, name: str, data: bytes) -> None:
         """Keep a file inside the drive; `Drive.attachments` gives it back."""
-        media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
-        self._mcap.add_attachment(0, self._log_ns, name, media_type, data)
+        about = {"name": name, "media_type": "application/octet-stream", "log_time": self._log_ns, "create_time": 0}
+        start = self._put(records.Attachment(data=data, **about))
+        index = records.AttachmentIndex(offset=start, length=self._size - start, data_size=len(data), **about)
+        self._attachments.append(index)
 
     def close(self) -> None:
         if not self._file.closed:
             with self._file:
-                self._mcap.finish()
+                self._write_summary()
 
     def __enter__(self) -> Self:
         return self
@@ -59,12 +130,35 @@ class DriveWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _add_channel(self, topic: str, message_type: str) -> int:
-        from rosbags.typesys import Stores, get_typestore
+    def _declare(self, number: int, topic: str, message_type: str) -> None:
+        schema = records.Schema(number, DEFINITIONS[message_type].encode(), "ros2msg", message_type)
+        channel = records.Channel(number, topic, "cdr", {"offered_qos_profiles": ""}, schema_id=number)
+        self._put(schema, channel)
+        self._schemas.append(schema)
+        self._channels.append(channel)
 
-        definition, _ = get_typestore(Stores.ROS2_HUMBLE).generate_msgdef(message_type, ros_version=2)
-        schema = self._mcap.register_schema(message_type, "ros2msg", definition.encode())
-        return self._mcap.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""})
+    def _put(self, *items: records.McapRecord) -> int:
+        """Returns where in the file they begin."""
+        builder, start = RecordBuilder(), self._size
+        for item in items:
+            item.write(builder)
+        self._size += self._file.write(builder.end())
+        return start
 
-    def _add_message(self, channel: int, data: bytes) -> None:
-        self._mcap.add_message(channel, self._log_ns, data, self._log_ns, self._frames)
+    def _write_summary(self) -> None:
+        times = [chunk.message_start_time for chunk in self._chunks] or [0]
+        statistics = records.Statistics(
+            attachment_count=len(self._attachments),
+            channel_count=len(self._channels),
+            channel_message_counts=dict(self._counts),
+            chunk_count=len(self._chunks),
+            message_count=self._counts.total(),
+            message_start_time=min(times),
+            message_end_time=max(times),
+            metadata_count=0,
+            schema_count=len(self._schemas),
+        )
+        self._put(records.DataEnd(data_section_crc=0))
+        start = self._put(*self._schemas, *self._channels, statistics, *self._chunks, *self._attachments)
+        self._put(records.Footer(summary_start=start, summary_offset_start=0, summary_crc=0))
+        self._file.write(MCAP_MAGIC)

@@ -12,9 +12,9 @@ import zstandard
 
 from ...stages.cloud import MAX_BYTES, Cloud
 from ...stages.errors import InputError
+from ..messages import SPEED_SUFFIX, SPEED_TYPE
 from ..pointcloud2 import cloud_from_cdr, cloud_from_ros1, peek_stamp
 from ..source import Frame, Topic, library_reading, losing, some
-from ..writer import SPEED_SUFFIX, SPEED_TYPE
 from .sqlite import SqliteFile
 from .storage import ZSTD_MAGIC, Message, Storage, decompress, open_unpacked, read_up_to
 from .topics import choose_topic, cloud_topics
@@ -33,6 +33,7 @@ class Bag:
         self._storages: list[Storage] = []
         listed, self.topics = self._read_metadata(metadata) if metadata else ([], [])
         files = _one_of_each(files, listed)
+        self.files = [*files, metadata] if metadata else files
         present = {_plain_name(file.name) for file in files}
         if present & set(map(_plain_name, listed)):  # else they were renamed
             missing = [name for name in listed if _plain_name(name) not in present]

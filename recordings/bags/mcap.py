@@ -16,10 +16,10 @@ from mcap.records import Attachment, Channel, Schema
 from mcap.summary import Summary
 
 from ...stages.errors import InputError
+from ..messages import MCAP_MAGIC
 from ..source import Topic, library_reading, losing
 from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, decompress, open_unpacked, read_up_to
 
-MAGIC = b"\x89MCAP0\r\n"
 _RECORD_HEAD = struct.Struct("<BQ")  # opcode, size
 _CHUNK_HEAD = struct.Struct("<16xQII")  # size unpacked, its CRC, size of the compression's name
 _MESSAGE_HEAD = struct.Struct("<H20x")  # channel
@@ -61,7 +61,7 @@ class McapFile:
             if self._summary:
                 records = (_record_at(file, index.offset) for index in self._summary.attachment_indexes)
             elif file.seekable():
-                file.seek(len(MAGIC))
+                file.seek(len(MCAP_MAGIC))
                 records = _records(file)
             else:  # only rosbag2 compresses whole files, and it attaches nothing
                 return found
@@ -78,7 +78,7 @@ class McapFile:
         with losing([], "index"), library_reading("the index"), open_unpacked(self._path) as file:
             end = file.seek(-_FOOTER.size, io.SEEK_END)
             start, crc, magic = _FOOTER.unpack(file.read())
-            if magic != MAGIC or not 0 < start <= end:
+            if magic != MCAP_MAGIC or not 0 < start <= end:
                 return None
             file.seek(start)
             if crc and zlib.crc32(read_up_to(file, end - start + 25)) != crc:  # it covers 25 bytes of the footer
@@ -101,9 +101,9 @@ class McapFile:
 
     def _scan(self, losses: list[str]) -> Iterator[Record]:
         with losing(losses, self._path.name), open_unpacked(self._path) as file:
-            read_up_to(file, len(MAGIC))
+            read_up_to(file, len(MCAP_MAGIC))
             for opcode, body in _records(file):
-                if opcode == Opcode.FOOTER and read_up_to(file, len(MAGIC)) == MAGIC:
+                if opcode == Opcode.FOOTER and read_up_to(file, len(MCAP_MAGIC)) == MCAP_MAGIC:
                     return
                 if opcode == Opcode.CHUNK:
                     with losing(losses, f"{self._path.name}, the chunk that ends at byte {file.tell():,}"):

@@ -26,6 +26,7 @@ class FrameFiles:
 
     def __init__(self, files: list[Path], rate_hz: float) -> None:
         self._files = files
+        self.files = list(files)
         self.format = frame_format(files[0]) + (f", {len(files)} files" if len(files) > 1 else "")
         self.frame_count = len(files)
         self.topics: list[Topic] = []
@@ -53,6 +54,7 @@ class FrameFiles:
         """Where the stamps come from, and all of them, unless each is inside its file."""
         files = self._files
         if len(files) > 1 and (listing := _stamp_list(files[0].parent)):
+            self.files.append(listing)
             return listing.name, stamps.listed_stamps(listing, files)
         named = stamps.epoch_stamps(files)
         if (not named or frame_format(files[0]) == "CDR") and self._files_hold_stamps():

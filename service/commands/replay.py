@@ -1,42 +1,72 @@
 """`railsight replay`."""
 
+import math
+import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ...stages.errors import InputError
 from ..options import BackendChoice, BackendOption, ConfigOption, DriveArgument, RateOption, TopicOption, load_config
 
 
 def replay(
     drive: DriveArgument,
     config: ConfigOption = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one JSON line for each frame.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a JSON line a frame; - is stdout.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page that shows the drive.")] = None,
+    export: Annotated[Path | None, typer.Option(metavar="FILE.mcap", help="Write a file for Foxglove.")] = None,
     topic: TopicOption = None,
     start: Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
 ) -> None:
-    """Run a recorded drive through the detector, and say what it saw."""
-    import json
-    from contextlib import ExitStack
+    """Run a recorded drive through the detector, and say what it saw.
 
-    from ...pipeline import Config, Pipeline
+    Exit status: 0 when the run finished, whatever it saw; 2 for bad usage, settings or input; 3 for a damaged
+    drive, of which every readable frame was replayed.
+    """
+    from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..playback import play
+    from ..outputs import STDOUT, ResultLines, refuse_overwriting
+    from ..playback import finish, log_notes, play, settings_for
+    from ..progress import with_progress
     from ..summary import Summary
 
     configure_logging(json=False)
+    if not 0 <= (start or 0) < (math.inf if end is None else end):
+        raise InputError("--start and --end are seconds from the first frame: give 0 <= start < end")
+    given = load_config(config) if config else None
     recording = open_drive(drive, topic, rate)
-    attached = None if config else recording.attachments.get("config.toml")
-    settings = Config.from_toml(attached.decode()) if attached else load_config(config)
+    refuse_overwriting({"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config]))
+    settings = settings_for(recording, given)
+    log_notes(recording)
+
     summary = Summary(start or 0.0)
     with Pipeline(settings, backend.value) as pipeline, ExitStack() as stack:
-        lines = stack.enter_context(out.open("w")) if out else None
-        for _, result in play(recording.frames(start, end), pipeline):
+        outputs = []
+        if report:
+            from ..viewer.report import Report
+
+            outputs.append(stack.enter_context(Report(report, settings, recording, start or 0.0)))
+        if export:
+            from ..viewer.export import Export
+
+            outputs.append(stack.enter_context(Export(export, settings)))
+        if out:
+            outputs.append(stack.enter_context(ResultLines(out)))
+        results = stack.enter_context(closing(play(recording.frames(start, end), pipeline)))
+        total = recording.frame_count if start is None and end is None else None
+        for cloud, result in stack.enter_context(closing(with_progress(results, total, "replaying"))):
             summary.add(result)
-            if lines:
-                lines.write(json.dumps(result.to_dict()) + "\n")
-    print(summary.text())
+            for output in outputs:
+                output.add(cloud, result, pipeline)
+
+    if not summary.frames:
+        raise InputError(f"{drive} has no frame between --start and --end; `railsight info` shows how long it is")
+    print(summary.text(), file=sys.stderr if out == STDOUT else sys.stdout)
+    finish(recording)
