@@ -21,7 +21,7 @@ FACE_REACH_M = np.float32(60)
 SPLIT_ECHO_M = 0.3  # a ray with two echoes this far apart met dust or an edge
 FACE_FLAT_M = np.float32(0.12)  # range noise, and the travel between two rings' firing times
 FACE_LEAD_M = np.float32(0.3)  # a face has this much free space before it,
-FACE_DEPTH_M = np.float32(0.15)  # less this for its own unevenness
+FACE_DEPTH_M = np.float32(0.1)  # less this for its own unevenness
 
 # Faces are grouped by their place in the cross-section, and each group is one witness.
 ZONE_M = 1.0
