@@ -1,22 +1,13 @@
 """What the pipeline says of one frame. docs/result.md describes each field."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Self
+
+from ..stages.decision import Decision
 
 SCHEMA = 1
 
-Level = Literal["clear", "caution", "brake", "blind"]
 Vector = tuple[float, float, float]
-
-
-@dataclass(frozen=True, slots=True)
-class Decision:
-    level: Level
-    reason: str
-    track_id: int | None
-    clear_m: float
-    stopping_m: float | None
-    safe_speed_mps: float
 
 
 @dataclass(frozen=True, slots=True)

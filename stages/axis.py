@@ -35,6 +35,13 @@ class Axis:
         """(n, 4, 3): the origin, and the unit vectors ahead, left and up, at each metre."""
         return _frames(self.points, self.roll_rad)
 
+    def point(self, along_m: float, left_m: float, up_m: float) -> tuple[float, float, float]:
+        """A point beside the axis, in the sensor's axes."""
+        at = min(max(int(along_m), 0), len(self.points) - 2)
+        origin, ahead, left, up = _frames(self.points[at : at + 2], self.roll_rad[at : at + 2])[0].tolist()
+        x, y, z = (origin[k] + (along_m - at) * ahead[k] + left_m * left[k] + up_m * up[k] for k in range(3))
+        return x, y, z
+
     def place(self, xyz: F32, valid: Mask) -> F32:
         """(3, …) points as metres along the axis, to its left and above it; NaN where not valid."""
         placed = np.empty(xyz.shape, np.float32)

@@ -1,0 +1,212 @@
+"""Which returns may be an object, and what each cluster of them amounts to."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import F32, F64, I32, I64, Mask
+from .axis import Axis
+from .compiled import fast_kernel
+from .envelope import STEP_M, Envelope
+from .images import Lamina, RangeImage
+
+BESIDE_M = 5.0  # free-standing objects are listed this far from the axis
+STANDING_M = 0.3  # and from this height
+STANDS_OUT = 0.05  # lamina contrast, as a share of the ray's own disparity
+CLEARANCE_M = 0.05  # rails and structures keep at least this far from the envelope
+SCATTER_M, BEAM_RAD = 0.008, 3.5e-4  # of a return, across its ray
+SIGNIFICANT = 2.0  # sigmas of clearance lost, from which a return counts as evidence
+MOST_PER_RETURN = 3.0
+MOST_PER_FRAME = 6.0
+FACE_DEPTH_M = 1.0
+MOST_CANDIDATES = 32  # of each kind, the nearest first
+
+
+class Marks(NamedTuple):
+    mask: Mask  # the rays to cluster
+    rays: I64  # their flat indices
+    depth: F32  # of each inside the envelope, in sigmas; negative outside
+    evidence: F32  # that each is an intruder's
+
+
+class Candidate(NamedTuple):
+    distance_m: float  # along the axis, to the near face
+    length_m: float
+    right_m: float
+    left_m: float
+    bottom_m: float
+    top_m: float
+    returns: float
+    touching: float  # returns that are, or may be, inside the envelope
+    evidence: float  # roughly a log-likelihood ratio for an intruder against structure and noise
+
+    @property
+    def offset_m(self) -> float:
+        return (self.left_m + self.right_m) / 2
+
+    def joined(self, other: "Candidate") -> "Candidate":
+        distance_m = min(self.distance_m, other.distance_m)
+        return Candidate(
+            distance_m,
+            max(self.distance_m + self.length_m, other.distance_m + other.length_m) - distance_m,
+            min(self.right_m, other.right_m),
+            max(self.left_m, other.left_m),
+            min(self.bottom_m, other.bottom_m),
+            max(self.top_m, other.top_m),
+            self.returns + other.returns,
+            self.touching + other.touching,
+            min(self.evidence + other.evidence, MOST_PER_FRAME),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class CandidateFinder:
+    envelope: Envelope
+    use_lamina: bool
+
+    def mark(self, image: RangeImage, lamina: Lamina, axis: Axis, placed: F32) -> Marks:
+        """Returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
+        envelope = self.envelope
+        on = lamina.on if self.use_lamina else np.zeros_like(lamina.on)
+        limits = envelope.bottom_m, envelope.top_m, envelope.widest_m
+        return Marks(*_mark(placed, image.near, on, axis.sigma_y_m, axis.sigma_z_m, envelope.half_width_m, *limits))
+
+    def describe(self, image: RangeImage, placed: F32, marks: Marks, labels: I32) -> list[Candidate]:
+        rows = _describe(placed.reshape(3, -1), image.near, labels.reshape(-1), *marks[1:], self.envelope.widest_m)
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        touching = rows[:, Candidate._fields.index("touching")] > 0
+        certain = rows[:, Candidate._fields.index("evidence")] > 1
+        kinds = rows[certain], rows[touching & ~certain], rows[~touching]
+        return [Candidate(*row) for kind in kinds for row in kind[:MOST_CANDIDATES].tolist()]
+
+
+@fast_kernel
+def _mark(
+    placed: F32,
+    near: F32,
+    on: F32,
+    sigma_y_m: F64,
+    sigma_z_m: F64,
+    half_width_m: F64,
+    bottom_m: float,
+    top_m: float,
+    widest_m: float,
+) -> tuple[Mask, I64, F32, F32]:
+    rows, columns = near.shape
+    mask = np.empty((rows, columns), np.bool_)
+    rays, depth, evidence = (
+        np.empty(near.size, np.int64),
+        np.empty(near.size, np.float32),
+        np.empty(near.size, np.float32),
+    )
+    count = 0
+    for row in range(rows):
+        for column in range(columns):  # a first sieve with no branches
+            along, aside, up = placed[0, row, column], abs(placed[1, row, column]), placed[2, row, column]
+            stands_out = (on[row, column] * near[row, column] > STANDS_OUT) & (aside < BESIDE_M) & (up > STANDING_M)
+            close = (aside < widest_m + 0.1) & (up > bottom_m - 0.02)
+            mask[row, column] = (stands_out | close) & (up < top_m + 0.1) & (along > 0) & (along < len(sigma_y_m) - 1)
+        for column in range(columns):
+            if not mask[row, column]:
+                continue
+            along, aside, up = placed[0, row, column], abs(placed[1, row, column]), placed[2, row, column]
+            contrast = on[row, column] * near[row, column]
+            scatter = SCATTER_M**2 + (BEAM_RAD * near[row, column]) ** 2
+            sigma_y, sigma_z = (
+                np.sqrt(sigma_y_m[int(along)] ** 2 + scatter),
+                np.sqrt(sigma_z_m[int(along)] ** 2 + scatter),
+            )
+            sideways = half_width_m[min(max(int(up / STEP_M + 0.5), 0), len(half_width_m) - 1)] - aside
+            upright = min(up - bottom_m, top_m - up)
+            depth[count] = min(sideways / sigma_y, upright / sigma_z)
+            evidence[count] = 0.0
+            if depth[count] > 0:
+                sigmas = min((sideways + CLEARANCE_M) / sigma_y, (upright + CLEARANCE_M) / sigma_z)
+                # What the axis misplaces is mostly flat wall or bed, to which the lamina does not answer.
+                sigmas += min(contrast / (4 * STANDS_OUT), 1.0) - 0.5
+                evidence[count] = min(max(sigmas - SIGNIFICANT, 0.0), MOST_PER_RETURN)
+                evidence[count] *= _solidity(near, row, column)
+            elif depth[count] < -0.5 and not (contrast > STANDS_OUT and up > STANDING_M):
+                mask[row, column] = False
+                continue
+            rays[count] = row * columns + column
+            count += 1
+    return mask, rays[:count], depth[:count], evidence[:count]
+
+
+@fast_kernel
+def _solidity(near: F32, row: int, column: int) -> float:
+    """1 for a return on a surface. A lone one counts for less the nearer it is, as a real object would give more."""
+    rows, columns = near.shape
+    own, same = near[row, column], 0
+    for r in range(max(row - 2, 0), min(row + 3, rows)):
+        for c in range(max(column - 2, 0), min(column + 3, columns)):
+            same += abs(near[r, c] - own) < 0.1 + 0.002 * own
+        if same > 2:
+            return 1.0
+    return min(same * own / 80.0, 1.0)
+
+
+@fast_kernel
+def _describe(placed: F32, near: F32, labels: I32, rays: I64, depth: F32, evidence: F32, widest_m: float) -> F64:
+    """A row of `Candidate` for each cluster that touches the envelope or stands free."""
+    clusters = 1
+    for ray in rays:
+        clusters = max(clusters, labels[ray] + 1)
+    # An intruder may share a cluster with the wall, so its near face is found from its own returns.
+    strongest, face = np.zeros(clusters), np.full(clusters, np.inf)
+    for i, ray in enumerate(rays):
+        if depth[i] > -0.5:
+            strongest[labels[ray]] = max(strongest[labels[ray]], evidence[i] + 1e-3)
+    for i, ray in enumerate(rays):
+        weight = evidence[i] + 1e-3 if depth[i] > -0.5 else 0.0
+        if weight >= strongest[labels[ray]] / 2:
+            face[labels[ray]] = min(face[labels[ray]], placed[0, ray])
+
+    found = np.zeros((clusters, 9))
+    extremes = np.full((clusters, 3), -1)  # the rays farthest to the left, to the right and up
+    columns = near.shape[1]
+    for i, ray in enumerate(rays):
+        k = labels[ray]
+        along, left, up = placed[0, ray], placed[1, ray], placed[2, ray]
+        at_face = abs(along - face[k]) < FACE_DEPTH_M
+        if strongest[k] > 0 and not (abs(left) < widest_m + 0.5 and (at_face or evidence[i] > strongest[k] / 2)):
+            continue
+        if found[k, 6] == 0:
+            found[k, 0], found[k, 2], found[k, 3], found[k, 4], found[k, 5] = face[k], left, left, up, up
+            extremes[k, 0] = extremes[k, 1] = extremes[k, 2] = ray
+        found[k, 1] = max(found[k, 1], along - face[k])
+        found[k, 2], found[k, 3] = min(found[k, 2], left), max(found[k, 3], left)
+        found[k, 4], found[k, 5] = min(found[k, 4], up), max(found[k, 5], up)
+        found[k, 6] += 1
+        found[k, 7] += depth[i] > -0.5
+        found[k, 8] += evidence[i]
+        if ray % columns < extremes[k, 0] % columns:
+            extremes[k, 0] = ray
+        if ray % columns > extremes[k, 1] % columns:
+            extremes[k, 1] = ray
+
+    kept = 0
+    for k in range(1, clusters):
+        # The returns of one frame share the axis's error, so many weak ones do not make a strong one.
+        found[k, 8] = min(found[k, 8], strongest[k] * MOST_PER_FRAME / MOST_PER_RETURN)
+        if strongest[k] > 0 or (found[k, 6] >= 4 and _stands_free(near, extremes[k])):
+            for field in range(9):
+                found[kept, field] = found[k, field]
+            kept += 1
+    return found[:kept]
+
+
+@fast_kernel
+def _stands_free(near: F32, extremes: I64) -> bool:
+    """Whether nothing adjoins a cluster on its left, on its right and above it."""
+    rows, columns = near.shape
+    for side, (down, right) in enumerate(((0, -1), (0, 1), (-1, 0))):
+        row, column = divmod(extremes[side], columns)
+        own = near[row, column]
+        for step in (2, 3):  # the first ray out may still graze the object
+            r, c = row + step * down, column + step * right
+            if 0 <= r < rows and 0 <= c < columns and near[r, c] > 0 and -0.1 * own < near[r, c] - own < 0.5:
+                return False
+    return True

@@ -1,0 +1,190 @@
+"""Find our pair of rails near the sensor, with nothing known of the mount."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .alignment import Alignment, Evidence, across
+from .arrays import F32, F64, I64, Mask
+from .compiled import fast_kernel
+from .images import RangeImage
+
+RAILS_REACH_M = 40.0
+# Strips across the track grow with range, as the gaps between the rings on the bed do.
+STRIP_EDGES_M = np.concatenate([np.arange(2.0, 12.0), np.geomspace(12.0, RAILS_REACH_M, 15)])
+STRIP_OF_QUARTER_METRE = np.searchsorted(STRIP_EDGES_M, np.arange(0.125, RAILS_REACH_M, 0.25)) - 1
+CELL_M = 0.08
+HALF_WIDTH_M = 5.6
+# Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web, 0.14 to 0.2 m tall.
+HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.01, 0.12
+RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32
+
+# The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 120 m.
+MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 0.9, 0.1, 1 / 120
+PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
+BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3
+MIN_STRIPS = 6  # on each rail
+ON_RAIL_M = 0.1
+PROFILE_POINTS = 3000
+
+
+@dataclass(frozen=True, slots=True)
+class Rails:
+    strength: float  # about the number of strips in which both rails stand out
+    fork_m: float | None  # where a second pair of rails has left ours
+
+
+def find_rails(image: RangeImage, gauge_m: float, slope: float, line: Alignment) -> Rails | None:
+    """Fit `line` to the rails. `slope` is the bed's expected rise in the sensor's axes, or 0."""
+    half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
+    low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope)
+    ridges = _ridges(low, slope, STRIP_OF_QUARTER_METRE)
+    pairs = _vote_for_pairs(ridges, half_spacing_m)
+    best = pairs[np.argmax(pairs[:, 0])]
+    if best[0] < MIN_STRIPS / 2 or not _fit_ridges(ridges, best[1:], half_spacing_m, line):
+        return None
+    section = across(line.table, low)
+    close = low[(np.abs(np.abs(section[:, 0]) - half_spacing_m) < 0.2) & (np.abs(section[:, 1]) < 0.2)]
+    close = close[:: len(close) // PROFILE_POINTS + 1].copy()
+    for gate_m in (0.04, 0.02, 0.015):
+        _refit(line, Evidence(*_match_profile(close, across(line.table, close), line.table, half_spacing_m, gate_m)))
+    return Rails(float(best[0]), None)
+
+
+def _refit(line: Alignment, evidence: Evidence) -> None:
+    line.forget()
+    line.add(evidence)
+    line.solve(RAILS_REACH_M)
+
+
+def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> bool:
+    """Lay the line on the ridges that belong to the pair; false unless they form two smooth, level rails."""
+    x, y, z = ridges.T
+    beside = y - (pair[0] + pair[1] * x + pair[2] * x * x / 2)
+    side = np.sign(beside)
+    ours = np.abs(np.abs(beside) - half_spacing_m) < ON_RAIL_M
+    x, y, z, side = x[ours], y[ours], z[ours], side[ours]
+    plane = np.column_stack([np.ones(len(x)), x, side * half_spacing_m])
+    weight = np.ones(len(x))
+    for scale_m in (0.1, 0.05, 0.03, 0.03):
+        height = np.linalg.solve((plane.T * weight) @ plane + 1e-6 * np.eye(3), plane.T @ (weight * z))
+        weight = 1 / (1 + ((z - plane @ height) / (scale_m + 0.001 * x)) ** 2) ** 2
+    level = weight > 0.25
+    if min(np.count_nonzero(level & (side > 0)), np.count_nonzero(level & (side < 0))) < MIN_STRIPS:
+        return False
+    if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
+        return False
+    value = np.column_stack([y - side * half_spacing_m, z - height[2] * plane[:, 2], np.full(len(x), height[2])])
+    _refit(line, Evidence.at(x[level], value[level], np.array([0.04, 0.03, 0.03])))
+    return True
+
+
+@fast_kernel
+def _low_points(xyz: F32, valid: Mask, slope: float) -> F64:
+    low, count = np.empty((len(valid), 3)), 0
+    for i in range(len(valid)):
+        x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
+        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + x * MAX_CURVATURE / 2)
+        low[count, 0], low[count, 1], low[count, 2] = x, y, z
+        count += (
+            valid[i] & (x >= 2.0) & (x < RAILS_REACH_M) & (z - slope * x < -0.2) & (abs(y) < min(reach, HALF_WIDTH_M))
+        )
+    return low[:count]
+
+
+@fast_kernel
+def _ridges(low: F64, slope: float, strip_of: I64) -> F64:
+    """In each strip, the highest points of what is narrow and stands a rail's height above both its sides."""
+    strips, cells = strip_of[-1] + 1, int(2 * HALF_WIDTH_M / CELL_M) + 1
+    top, bottom = np.full((strips, cells), -np.inf), np.full((strips, cells), np.inf)
+    highest = np.zeros((strips, cells), np.int64)
+    for i in range(len(low)):
+        strip, cell = strip_of[int(low[i, 0] * 4)], int((low[i, 1] + HALF_WIDTH_M) / CELL_M)
+        height = low[i, 2] - slope * low[i, 0]
+        bottom[strip, cell] = min(bottom[strip, cell], height)
+        if height > top[strip, cell]:
+            top[strip, cell], highest[strip, cell] = height, i
+    ridges, count = np.empty((strips * cells, 3)), 0
+    for strip in range(strips):
+        for cell in range(5, cells - 5):
+            height = top[strip, cell]
+            if height <= max(top[strip, cell - 1], top[strip, cell + 1]):
+                continue
+            left = right = np.inf
+            for step in range(1, 6):
+                left, right = min(left, bottom[strip, cell + step]), min(right, bottom[strip, cell - step])
+            if RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
+                for k in range(3):
+                    ridges[count, k] = low[highest[strip, cell], k]
+                count += 1
+    return ridges[:count]
+
+
+@fast_kernel
+def _vote_for_pairs(ridges: F64, half_spacing_m: float) -> F64:
+    """For each heading and curvature, the best pair of ridges a gauge apart: (score, offset, yaw, curvature)."""
+    turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(MAX_CURVATURE / CURVATURE_STEP)
+    middle = int((MAX_OFFSET_M + half_spacing_m) / BIN_M) + 3
+    votes, rail = np.empty(2 * middle + 1), np.zeros(2 * middle + 1)
+    apart, share = int(half_spacing_m / BIN_M), half_spacing_m / BIN_M % 1
+    pairs = np.zeros(((2 * turns + 1) * (2 * bends + 1), 4))
+    for index in range(len(pairs)):
+        curvature = (index // (2 * turns + 1) - bends) * CURVATURE_STEP
+        turn = index % (2 * turns + 1) - turns + round(curvature * PIVOT_M / HEADING_STEP_RAD)
+        yaw = turn * HEADING_STEP_RAD - curvature * PIVOT_M
+        votes[:] = 0.0
+        for i in range(len(ridges)):
+            x = ridges[i, 0]
+            at = (ridges[i, 1] - x * (yaw + curvature * x / 2)) / BIN_M + middle
+            if 0 <= at < 2 * middle:
+                votes[int(at)] += 1 - (at - int(at))
+                votes[int(at) + 1] += at - int(at)
+        for k in range(1, 2 * middle):
+            rail[k] = votes[k] + 0.6 * (votes[k - 1] + votes[k + 1])
+        best, best_at = 0.0, middle
+        for k in range(apart + 2, 2 * middle - apart - 1):
+            left = (1 - share) * rail[k + apart] + share * rail[k + apart + 1]
+            right = (1 - share) * rail[k - apart] + share * rail[k - apart - 1]
+            if left * right > best:
+                best, best_at = left * right, k
+        pairs[index, 0], pairs[index, 1] = np.sqrt(best), (best_at - middle) * BIN_M
+        pairs[index, 2], pairs[index, 3] = yaw, curvature
+    return pairs
+
+
+@fast_kernel
+def _match_profile(
+    points: F64, section: F64, table: F64, half_spacing_m: float, gate_m: float
+) -> tuple[F64, F64, F64, F64, F64]:
+    """Evidence for every second metre: rail tops give height and roll, the sides of head and web the offset."""
+    bins = int(RAILS_REACH_M) // 2
+    weights, errors = np.zeros((bins, 3)), np.zeros((bins, 3))  # sides, left top, right top
+    for i in range(len(points)):
+        y, z = section[i, 0], section[i, 1]
+        off_centre = y - np.sign(y) * half_spacing_m
+        half_width = HEAD_HALF_WIDTH_M if z > -HEAD_DEPTH_M else WEB_HALF_WIDTH_M
+        if abs(off_centre) < HEAD_HALF_WIDTH_M + gate_m and -z < min(HEAD_HALF_WIDTH_M - abs(off_centre), gate_m):
+            face, error = 1 if y > 0 else 2, z
+        elif -WEB_FOOT_M < z < 0:
+            face, error = 0, off_centre - np.sign(off_centre) * half_width
+        else:
+            continue
+        weight = 1 / (1 + (error / (gate_m + 3e-4 * points[i, 0])) ** 2) ** 2
+        weights[int(points[i, 0] / 2), face] += weight
+        errors[int(points[i, 0] / 2), face] += weight * error
+    x_m, value = np.empty(bins), np.empty((bins, 3))
+    information, pull = np.zeros((bins, 3, 3)), np.zeros((bins, 3))
+    for k in range(bins):
+        x_m[k] = 2 * k + 1
+        for face in range(3):
+            value[k, face] = table[2 * k + 1, face]
+            if weights[k, face] > 0:
+                # However many points there are, wear and the beam's width leave some millimetres.
+                precision = 1 / (0.008**2 + (0.012 + 4e-4 * x_m[k]) ** 2 / weights[k, face])
+                lever = half_spacing_m if face == 1 else -half_spacing_m
+                gradient = (1.0, 0.0, 0.0) if face == 0 else (0.0, 1.0, lever)
+                for a in range(3):
+                    pull[k, a] += precision * gradient[a] * errors[k, face] / weights[k, face]
+                    for b in range(3):
+                        information[k, a, b] += precision * gradient[a] * gradient[b]
+    return x_m, np.full(bins, np.nan), value, information, pull

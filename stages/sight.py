@@ -1,0 +1,91 @@
+"""How far the corridor was seen to be empty, as against merely giving no return."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import F32, F64
+from .axis import Axis
+from .compiled import fast_kernel
+from .envelope import Envelope
+from .images import RangeImage
+from .layout import ScanLayout
+
+FIRST_M = 4  # nearer than this, the corridor is wider than the view
+LEAST_SIGHT_M = 10.0
+CHEST_M, HEAD_M = 1.0, 1.6  # of a standing person
+HIDDEN_FOR_M = 4  # a mast or a column hides less of the line than this
+BODY_HALF_WIDTH_M = 0.2
+WITNESS_RAD = float(np.radians(1.2))
+WITNESS_SHARE = 0.7
+
+
+class Sight(NamedTuple):
+    distance_m: float
+    blind: bool  # rays bring nothing back, even from close by
+
+
+def measure_sight(image: RangeImage, layout: ScanLayout, axis: Axis, envelope: Envelope) -> Sight:
+    """To where a person on the centre line would be hidden, or where one on either side could go unanswered."""
+    rays = -layout.row_edges_rad, layout.azimuth_offset_rad, layout.column_step_rad
+    distance_m, covered = _follow(
+        image.near, *rays, axis.frames()[: int(axis.trusted_m) + 1], 0.7 * envelope.narrowest_m
+    )
+    return Sight(float(distance_m), covered and distance_m < LEAST_SIGHT_M)
+
+
+@fast_kernel
+def _aim(frame: F64, left_m: float, up_m: float, depressions: F64) -> tuple[int, float, float]:
+    """The row, azimuth and range of a point in the cross-section."""
+    x = frame[0, 0] + left_m * frame[2, 0] + up_m * frame[3, 0]
+    y = frame[0, 1] + left_m * frame[2, 1] + up_m * frame[3, 1]
+    z = frame[0, 2] + left_m * frame[2, 2] + up_m * frame[3, 2]
+    level = np.sqrt(x * x + y * y)
+    depression, low, high = -np.arctan(z / level), 0, len(depressions) - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if depressions[middle] <= depression else (low, middle)
+    return low, np.arctan2(y, x), np.sqrt(level * level + z * z)
+
+
+@fast_kernel
+def _reaches(near: F32, top: int, bottom: int, first: int, last: int, range_m: float) -> bool:
+    for row in range(bottom, top - 1, -1):
+        for column in range(max(first, 0), min(last + 1, near.shape[1])):
+            if near[row, column] >= range_m:
+                return True
+    return False
+
+
+@fast_kernel
+def _follow(near: F32, depressions: F64, turns: F64, step_rad: float, frames: F64, lane_m: float) -> tuple[int, bool]:
+    columns = near.shape[1]
+    middle, witness = (columns - 1) / 2 + 0.5, max(int(WITNESS_RAD / step_rad), 2)
+    seen = 0
+    for at in range(FIRST_M, len(frames)):
+        row, azimuth, range_m = _aim(frames[at], 0.0, CHEST_M, depressions)
+        column = int(middle - (azimuth - turns[row]) / step_rad)
+        if not 0 <= column < columns:
+            break
+        if 0 < near[row, column] < range_m - 0.5:
+            if at - max(seen, FIRST_M) >= HIDDEN_FOR_M:
+                break
+            continue
+        for lane in range(-1, 2):
+            top, _, _ = _aim(frames[at], lane * lane_m, HEAD_M, depressions)
+            bottom, azimuth, _ = _aim(frames[at], lane * lane_m, 0.0, depressions)
+            column, body = int(middle - azimuth / step_rad), int(BODY_HALF_WIDTH_M / range_m / step_rad) + 1
+            if not 0 <= column < columns or _reaches(near, top, bottom, column - body, column + body, 0.1):
+                continue
+            # Rays into the distance return nothing, as do those through a dirty window. Only the former have
+            # neighbours on both sides that reach nearly as far.
+            top, _, _ = _aim(frames[at], lane * lane_m, CHEST_M + WITNESS_RAD * range_m, depressions)
+            bottom, _, _ = _aim(frames[at], lane * lane_m, -0.6, depressions)
+            far_enough = WITNESS_SHARE * range_m
+            if not (
+                _reaches(near, top, bottom, column - witness, column, far_enough)
+                and _reaches(near, top, bottom, column, column + witness, far_enough)
+            ):
+                return seen, True
+        seen = at
+    return seen, False
