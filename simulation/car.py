@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..stages.arrays import F64
 from .alignment import Alignment
@@ -25,8 +26,8 @@ class Pose:
     def to_sensor(self, world: F64) -> F64:
         return (world - self.origin) @ self.rotation
 
-    def to_world(self, points: F64) -> F64:
-        return points @ self.rotation.T + self.origin
+    def to_world(self, points: ArrayLike) -> F64:
+        return np.asarray(points, float) @ self.rotation.T + self.origin
 
 
 def timetable(scenario: Scenario) -> tuple[F64, F64, F64]:

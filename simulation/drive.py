@@ -15,7 +15,7 @@ from .railway import build_railway
 from .raster import Hits, cast
 from .scenario import Fault, Obstacle, Scenario
 from .sensors import Rays, lidar
-from .shapes import Material, solid
+from .shapes import Material, body_material, solid
 from .truth import AXIS_STEP_M, TrueObject, Truth, gap_m, outside_m
 from .weather import behind, through_haze, through_window
 
@@ -96,14 +96,16 @@ class _World:
             layer.range_m[met], layer.intensity[met] = echoes.range_m[met], echoes.intensity[met]
             objects.append(self._describe(body, at_m, pose, rays, met, hits, echoes, faults))
 
-        stamp = FIRST_STAMP + time_s
+        stamp, ahead_m = FIRST_STAMP + time_s, np.arange(0, AHEAD_M, AXIS_STEP_M)
+        axis, beside = (self._parallel(pose, at_m + ahead_m, left_m, 0.0) for left_m in (0.0, 1.0))
         truth = Truth(
             stamp=stamp,
             objects=tuple(objects),
             at_m=at_m,
             speed_mps=speed_mps,
             height_m=self.alignment.locate(pose.origin[None], at_m)[0, 2],
-            axis=self._centre_line(pose, at_m, np.arange(0, AHEAD_M, AXIS_STEP_M)).round(4).tolist(),
+            axis=axis.round(4).tolist(),
+            roll_deg=np.degrees(np.arcsin(beside[:, 2] - axis[:, 2])).round(3).tolist(),
             sight_m=self._sight_m(pose, at_m, rays, railway.range_m, faults),
             in_tunnel=all(self.alignment.stretch_at(at_m + ahead).shape != "open" for ahead in range(0, 201, 20)),
             window="clean" if not faults else "impaired" if gain.any() else "covered",
@@ -122,7 +124,7 @@ class _World:
             lit_m = across_m + BEAM_RAD * ahead_m * (obstacle.kind == "cable")
             quads = self.alignment.place(solid(obstacle.kind, (along_m, lit_m, up_m)) + foot)
             moving = bool(velocity.any() and obstacle.moves_s[0] <= time_s < obstacle.moves_s[1])
-            material = Material(obstacle.reflectivity * across_m / lit_m, 0.3, 0.005, 0.2)
+            material = body_material(obstacle.reflectivity * across_m / lit_m)
             yield _Body(index, obstacle, foot, moving, quads, material)
 
     def _describe(
@@ -155,13 +157,13 @@ class _World:
             rays=len(inside),
         )
 
-    def _centre_line(self, pose: Pose, at_m: float, ahead_m: F64, up_m: float = 0.0) -> F64:
-        points = np.column_stack(np.broadcast_arrays(at_m + ahead_m, 0.0, up_m))
-        return pose.to_sensor(self.alignment.place(points))
+    def _parallel(self, pose: Pose, along_m: F64, left_m: float, up_m: float) -> F64:
+        """A line beside or above the centre line, in the sensor's axes."""
+        return pose.to_sensor(self.alignment.place(np.column_stack(np.broadcast_arrays(along_m, left_m, up_m))))
 
     def _sight_m(self, pose: Pose, at_m: float, rays: Rays, railway_m: F32, faults: Sequence[Fault]) -> float:
         ahead_m = np.arange(5.0, self.lidar.range_m * BEYOND_RATED + 1)
-        points = np.stack([self._centre_line(pose, at_m, ahead_m, up_m) for up_m in SIGHT_HEIGHTS_M])
+        points = np.stack([self._parallel(pose, at_m + ahead_m, 0.0, up_m) for up_m in SIGHT_HEIGHTS_M])
         seen = railway_m[rays.nearest(points)] > np.linalg.norm(points, axis=-1)
         for fault in faults:
             if fault.kind != "dirty":

@@ -17,6 +17,8 @@ Positive = Annotated[float, Field(gt=0, le=100)]
 SensorModel = Literal["pandar128", "pandar128_full", "ring64", "ringless", "small"]
 Shape = Literal["tube", "box", "horseshoe", "open"]
 
+PERSON_M = (0.3, 0.5, 1.75)
+SLEEPER_TOP_M = -0.18
 SWITCH_STRETCH_M = 120.0  # a crossover, and room at both ends for the cant of a curve to run out
 
 
@@ -25,11 +27,11 @@ class Stretch(Table):
 
     length_m: float = Field(default=400.0, ge=10, le=100_000)
     shape: Shape = "tube"
-    width_m: float = Field(default=5.2, ge=4.8, le=12)  # of a tunnel for one track
+    width_m: float = Field(default=5.2, ge=5, le=12)  # of a tunnel for one track
     radius_m: float = 0.0  # positive to the left; 0 is straight
     grade_percent: float = Field(default=0.0, ge=-6, le=6)
     lining_pitch_m: float = Field(default=1.0, ge=0, le=50)  # 0 is smooth
-    lining_depth_m: float = Field(default=0.1, gt=0, le=0.25)
+    lining_depth_m: float = Field(default=0.1, gt=0, le=0.18)
     fittings: bool = True  # cables, brackets, lamps, signals, third rail, masts, trees
     stained: bool = True
     floor: Literal["ballast", "slab", "flush"] = "ballast"
@@ -88,7 +90,7 @@ class Obstacle(Table):
     at_m: float  # its near face
     offset_m: float = 0.0
     base_m: float = 0.0  # its lowest point
-    size_m: tuple[Positive, Positive, Positive] = (0.3, 0.5, 1.75)  # along, across, up
+    size_m: tuple[Positive, Positive, Positive] = PERSON_M  # along, across, up
     reflectivity: float = Field(default=0.15, gt=0, le=2.5)
     along_mps: float = 0.0
     left_mps: float = 0.0

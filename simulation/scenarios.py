@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from .scenario import Fault, Haze, Obstacle, Scenario, Sensor, Stretch
+from .scenario import SLEEPER_TOP_M, Fault, Haze, Obstacle, Scenario, Sensor, Stretch
 from .scenes import LEAD_IN_M, SCENES, either_side, pick
 
 Family = Callable[[Generator], Scenario]
 
-FLOOR_M = -0.18  # the top of a sleeper
 DECELERATION_MPS2 = 1.1
 STOPS_SHORT_M = 10.0
 APPROACH_M = 240.0  # farther than any sensor sees
@@ -31,7 +30,7 @@ def _demo(seed: int) -> Scenario:
         speeds=((0.0, 12.0), (14.0, 12.0), (23.5, 0.0)),
         sensor=Sensor(height_m=1.4, offset_m=0.2, roll_deg=1.5, pitch_deg=0.5, yaw_deg=-0.8),
         line=(Stretch(length_m=30), Stretch(length_m=100, radius_m=400, grade_percent=1.5), Stretch()),
-        obstacles=(Obstacle(at_m=240, offset_m=0.3, base_m=FLOOR_M),),
+        obstacles=(Obstacle(at_m=240, offset_m=0.3, base_m=SLEEPER_TOP_M),),
     )
 
 
@@ -73,7 +72,7 @@ def _somewhere(rng: Generator, most_offset_m: float = 0.8, **given: Any) -> Obst
 
 
 def _person(rng: Generator, **given: Any) -> Obstacle:
-    return _somewhere(rng, **{"base_m": FLOOR_M, "size_m": (0.3, 0.5, round(rng.uniform(1.55, 1.9), 2))} | given)
+    return _somewhere(rng, **{"base_m": SLEEPER_TOP_M, "size_m": (0.3, 0.5, round(rng.uniform(1.55, 1.9), 2))} | given)
 
 
 def _with_person(family: Family, rng: Generator) -> Scenario:

@@ -15,7 +15,7 @@ LINING_PITCHES_M = (0.75, 1.0, 1.2, 1.4, 1.5, 2.0)
 
 
 def pick(rng: Generator, choices: Sequence[Choice]) -> Choice:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def either_side(rng: Generator, least: float, most: float) -> float:
@@ -32,11 +32,11 @@ def _plain(rng: Generator, **given: Any) -> Stretch:
         "lining_depth_m": round(rng.uniform(0.03, 0.18), 2),
         "floor": pick(rng, ("ballast", "ballast", "slab")),
     }
-    return Stretch(**drawn | given)
+    return Stretch.model_validate(drawn | given)
 
 
 def _then(stretch: Stretch, length_m: float, **changes: Any) -> Stretch:
-    return Stretch(**dict(stretch) | {"length_m": round(length_m)} | changes)
+    return Stretch.model_validate(dict(stretch) | {"length_m": round(length_m)} | changes)
 
 
 def _winding(**given: Any) -> Scene:

@@ -23,6 +23,14 @@ class Rays:
     directions: F32  # (3, n) forward, left and up
     azimuth_rad: F32  # (n,)
 
+    @classmethod
+    def loose(cls, directions: F64) -> Self:
+        """Any (n, 3) rays ahead: one row, from whose middle each may stray by almost a right angle."""
+        zero, step = np.zeros(1), np.full(1, 1e-9)
+        azimuth = np.arctan2(directions[:, 1], directions[:, 0]).astype(np.float32)
+        starts = np.array([0, len(directions)])
+        return cls(zero, zero, step, starts, 1.57, np.array(directions.T, np.float32, order="C"), azimuth)
+
     def aimed(self, rng: np.random.Generator | None = None) -> Self:
         """With `directions` filled in, and scattered afresh if there is a generator."""
         row = np.repeat(np.arange(len(self.first_rad)), np.diff(self.starts))

@@ -15,6 +15,11 @@ class Material(NamedTuple):
     stain: float  # how much the reflectivity varies from place to place
 
 
+def body_material(reflectivity: float) -> Material:
+    """Cloth, cardboard and the like: matt, and a little uneven."""
+    return Material(reflectivity, 0.3, 0.005, 0.2)
+
+
 def rectangle(left_m: float, up_m: float, width_m: float, height_m: float) -> F64:
     """A closed outline whose lower edge is centred on (left, up)."""
     return np.array([(-0.5, 0), (-0.5, 1), (0.5, 1), (0.5, 0), (-0.5, 0)]) * (width_m, height_m) + (left_m, up_m)

@@ -39,6 +39,7 @@ class Truth(Table):
     speed_mps: float | None = None
     height_m: float | None = None  # of the sensor, above the rail tops
     axis: tuple[Vector, ...] = ()  # the centre line at rail-top height, every 5 m from the sensor
+    roll_deg: tuple[float, ...] = ()  # at each of those points; positive where the left rail is the higher one
     sight_m: float | None = None  # how far along the centre line the sensor can see
     in_tunnel: bool = False
     window: Literal["clean", "impaired", "covered"] = "clean"
@@ -48,7 +49,8 @@ class Truth(Table):
             thing.model_copy(update={"offset_m": -thing.offset_m, "position": _flipped(thing.position)})
             for thing in self.objects
         )
-        return self.model_copy(update={"objects": objects, "axis": tuple(map(_flipped, self.axis))})
+        axis, roll_deg = tuple(map(_flipped, self.axis)), tuple(-roll for roll in self.roll_deg)
+        return self.model_copy(update={"objects": objects, "axis": axis, "roll_deg": roll_deg})
 
 
 def outside_m(envelope: EnvelopeSettings, left_m: F64, up_m: F64) -> F64:

@@ -1,0 +1,60 @@
+"""`railsight demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..options import BackendChoice, BackendOption
+
+LINE_EVERY_FRAMES = 20
+COLOURS = {"clear": "green", "caution": "yellow", "brake": "red", "blind": "magenta"}
+
+
+def demo(
+    backend: BackendOption = BackendChoice.auto,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write one JSON line for each frame.")] = None,
+    view: Annotated[bool, typer.Option("--view", help="Play the drive in a browser.")] = False,
+    http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where --view serves the page.")] = "127.0.0.1:8080",
+) -> None:
+    """Drive through a simulated tunnel, round a curve and up to a person. It needs no files."""
+    import json
+    from contextlib import nullcontext
+
+    from ...pipeline import InputError, Pipeline
+    from ...simulation.drive import settings_for, simulate
+    from ...simulation.scenarios import SCENARIOS
+    from ..drafts import replacing
+    from ..logs import configure_logging
+    from ..playback import play
+    from ..summary import Summary
+
+    if view and out:
+        raise InputError("--view writes no results; run the demo once with --view and once with --out")
+    configure_logging(json=False)
+    scenario = SCENARIOS["demo"](0)
+    clouds, settings = (cloud for cloud, _ in simulate(scenario)), settings_for(scenario)
+    if view:
+        from ..viewer.player import view_drive
+
+        print(view_drive(clouds, settings, backend.value, http).text())
+        return
+
+    summary, shown = Summary(), None
+    with replacing(out) if out else nullcontext() as lines, Pipeline(settings, backend.value) as pipeline:
+        print(f"A simulated metro tunnel. A person stands {scenario.obstacles[0].at_m:.0f} m ahead, beyond a curve.")
+        print("railsight gets only the LiDAR's points, its forward side and the track gauge.\n", flush=True)
+        for _, result in play(clouds, pipeline):
+            summary.add(result)
+            if lines:
+                lines.write(f"{json.dumps(result.to_dict())}\n".encode())
+            decision, speed_mps = result.decision, result.motion.speed_mps
+            if decision.level != shown or summary.frames % LINE_EVERY_FRAMES == 1:
+                shown = decision.level
+                speed = "speed unknown" if speed_mps is None else f"{speed_mps * 3.6:z.0f} km/h"
+                stopping = "" if decision.stopping_m is None else f", stops in {decision.stopping_m:3.0f} m"
+                ahead = [f", intruder at {track.distance_m:.1f} m" for track in result.tracks if track.intrudes]
+                level = typer.style(f"{shown:<8}", fg=COLOURS[shown], bold=True)
+                seen = f"free for {decision.clear_m:3.0f} m{stopping}{''.join(ahead)}"
+                typer.echo(f"{summary.duration_s:5.1f} s {speed:>14}  {level} {seen}")
+    print(f"\n{summary.text()}")

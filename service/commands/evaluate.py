@@ -1,0 +1,78 @@
+"""`railsight evaluate`."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...stages.errors import InputError
+from ..options import BackendChoice, BackendOption, RateOption, TopicOption, load_config
+from .simulate import MirrorOption
+
+
+def evaluate(
+    sources: Annotated[
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="Drives, scenario files, or scenario names such as '*_person'."),
+    ],
+    seeds: Annotated[str | None, typer.Option(metavar="LIST", help="For scenarios, as in 1,2,7-9.")] = None,
+    config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings to lay over each drive's own.")] = None,
+    mirror: MirrorOption = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    topic: TopicOption = None,
+    rate: RateOption = 10.0,
+    backend: BackendOption = BackendChoice.auto,
+) -> None:
+    """Score the detector: reach, false alarms a kilometre and unsafe clears. A drive with no truth counts as empty."""
+    import json
+
+    from ...pipeline import Pipeline
+    from ...recordings import open_drive
+    from ...simulation.figures import drive_text, figures, figures_text
+    from ...simulation.files import load_scenario
+    from ...simulation.scenarios import SCENARIOS
+    from ...simulation.scoring import score_drive
+    from ...simulation.trials import recorded_trial, simulated_trial
+    from ..labelled import with_progress
+    from ..logs import configure_logging
+    from ..playback import announce_compiling
+
+    configure_logging(json=False)
+    changes, trials, drives = load_config(config), [], []
+    for source in sources:
+        names = [name for name in SCENARIOS if fnmatchcase(name, source)]
+        if not names and not source.endswith(".toml") and Path(source).exists():
+            drives.append(open_drive(Path(source), topic, rate))
+            trials.append(recorded_trial(source, drives[-1], changes))
+            continue
+        for scenario in (load_scenario(name, seed) for name in names or [source] for seed in _seeds(seeds)):
+            trials.append(simulated_trial(scenario.but(mirrored=scenario.mirrored != mirror), changes))
+
+    scores = []
+    with announce_compiling():
+        for trial in trials:
+            with Pipeline(trial.config, backend.value) as pipeline:
+                frames = with_progress(trial.frames, trial.name, trial.frame_count)
+                scores.append(score_drive(trial.name, frames, pipeline))
+            if not as_json:
+                print(drive_text(scores[-1]), flush=True)
+    total, losses = figures(scores), [loss for drive in drives for loss in drive.losses]
+    print(json.dumps(total | {"losses": losses}, allow_nan=False) if as_json else f"\n{figures_text(total)}")
+    for loss in losses:
+        typer.echo(f"railsight: {loss}", err=True)
+    if losses:
+        raise typer.Exit(3)
+
+
+def _seeds(text: str | None) -> list[int | None]:
+    if text is None:
+        return [None]
+    seeds: list[int | None] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part)
+        if not match or not 0 <= int(match[2] or match[1]) - int(match[1]) < 1000:
+            raise InputError(f"--seeds takes whole numbers and ranges of up to 1000, as in 1,2,7-9 (got {text!r})")
+        seeds += range(int(match[1]), int(match[2] or match[1]) + 1)
+    return list(dict.fromkeys(seeds))  # a drive counted twice would flatter the bound

@@ -1,0 +1,62 @@
+"""`railsight inject`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..options import ConfigOption, DriveArgument, RateOption, TopicOption, load_config
+from .simulate import SettingsOption, TruthOption
+
+
+class Kind(StrEnum):
+    person = "person"
+    box = "box"
+
+
+def inject(
+    drive: DriveArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE.mcap", help="The approach, with its settings and truth.")],
+    kind: Annotated[Kind, typer.Option("--object", help="What stands on the track.")] = Kind.person,
+    at: Annotated[float | None, typer.Option(metavar="M", help="Metres into the drive. [default: its end]")] = None,
+    offset: Annotated[float, typer.Option(metavar="M", min=-10, max=10, help="To the left of the centre line.")] = 0.0,
+    size: Annotated[
+        float | None,
+        typer.Option(metavar="M", min=0.05, max=4, help="A person's height or a box's side. [default: 1.75 or 0.5]"),
+    ] = None,
+    reflectivity: Annotated[float, typer.Option(min=0.01, max=1, help="0.1 is dark clothing.")] = 0.15,
+    config: ConfigOption = None,
+    topic: TopicOption = None,
+    start: Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")] = None,
+    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
+    rate: RateOption = 10.0,
+    truth: TruthOption = None,
+    settings: SettingsOption = None,
+) -> None:
+    """Ray-cast a person or a box into a recording, on the track as it was later driven."""
+    from ...pipeline import Pipeline
+    from ...recordings import open_drive
+    from ...simulation import inject as injection
+    from ...simulation.files import attached_settings
+    from ..labelled import refuse_overwriting, save, with_progress
+    from ..logs import configure_logging
+    from ..playback import announce_compiling
+
+    configure_logging(json=False)
+    refuse_overwriting([drive, config], [out, truth, settings])
+    recording = open_drive(drive, topic, rate)
+    chosen = load_config(config) if config else attached_settings(recording)
+    obstacle = injection.standing(kind.value, size, offset, reflectivity, chosen.track.rails)
+    with announce_compiling():
+        with Pipeline(chosen, "cpu") as pipeline:
+            clouds = with_progress(recording.frames(start, end), "following the track", recording.frame_count)
+            site = injection.survey(clouds, pipeline, at)
+        frames = injection.inject(recording.frames(start, end), site, obstacle, chosen)
+        saved = save(with_progress(frames, "ray-casting", len(site.places)), chosen, out, truth, settings)
+    first_m = site.places[min(site.places)][0]
+    print(f"The {kind} stands {site.at_m:.1f} m into the drive, {first_m:.1f} m ahead of the first frame.\n{saved}")
+    for loss in recording.losses:
+        typer.echo(f"railsight: {loss}", err=True)
+    if recording.losses:
+        raise typer.Exit(3)

@@ -1,0 +1,145 @@
+"""The scores of many drives as one set of figures, for programs and for people."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from .scoring import AXIS_RANGES_M, FAULTS, Reach, Score, spells
+
+CONFIDENCE = 0.95
+MOST_SPELLS_SHOWN = 12
+
+
+def most_per_km(events: int, km: float) -> float | None:
+    """The exact one-sided Poisson bound: a higher rate would give this few events in under 5 % of such trials."""
+    return float(gammaincinv(events + 1, CONFIDENCE)) / km if km > 0 else None
+
+
+def figures(scores: Sequence[Score]) -> dict[str, Any]:
+    """Plain values. A figure is None where nothing was measured, and "infinite" where answers were lacking."""
+    km, alarms = sum(score.watched_m for score in scores) / 1000, sum(score.false_alarms for score in scores)
+    reaches = [reach for score in scores for reach in score.reaches]
+    said_clear = [said for score in scores for said in score.said_clear]
+    over_sight = [share for score in scores for share in score.clear_over_sight]
+    judged = any(score.has_truth for score in scores)
+    return {
+        "frames": sum(score.frames for score in scores),
+        "blind_frames": sum(score.blind_frames for score in scores),
+        "watched_km": km,
+        "false_alarms": alarms,
+        "false_alarms_per_km": alarms / km if km else None,
+        "false_alarms_per_km_at_most": most_per_km(alarms, km),
+        **{
+            f"{fault}_frames": sum(len(score.faults[fault]) for score in scores) if judged else None
+            for fault in FAULTS[1:]
+        },
+        "clear_share": _mean(said_clear),
+        "clear_over_sight": {"median": _quantile(over_sight, 0.5), "p10": _quantile(over_sight, 0.1)},
+        "speed_error_p95_mps": _quantile([error for score in scores for error in score.speed_errors_mps], 0.95),
+        "axis_error_p90_m": {
+            str(at_m): _quantile([error for score in scores for error in score.axis_errors_m[at_m]], 0.9)
+            for at_m in AXIS_RANGES_M
+        },
+        "reach": _reach_figures(reaches),
+        "reach_by_object_and_scene": [
+            {"object": label, "scene": scene}
+            | _reach_figures([reach for reach in reaches if (reach.label, reach.scene) == (label, scene)])
+            for label, scene in sorted({(reach.label, reach.scene) for reach in reaches})
+        ],
+        "drives": [
+            {
+                "name": score.name,
+                "has_truth": score.has_truth,
+                "frames": score.frames,
+                "blind_frames": score.blind_frames,
+                "watched_km": score.watched_m / 1000,
+                "false_alarms": score.false_alarms,
+                "intruders": [asdict(reach) | {"reach": reach.share} for reach in score.reaches],
+                "fault_frames": score.faults,
+            }
+            for score in scores
+        ],
+    }
+
+
+def drive_text(score: Score) -> str:
+    """One drive: its intruders, and the frames of each fault."""
+    notes = [f"{score.frames} frames", f"{score.watched_m:,.0f} m watched"]
+    if score.blind_frames:
+        notes.append(f"{score.blind_frames} blind")
+    if score.said_clear:
+        notes.append(f"{_show(_mean(score.said_clear), '.1%')} clear when empty")
+    if not score.has_truth:
+        notes.append("no truth, so taken as empty")
+    lines = [f"{score.name}: {', '.join(notes)}"]
+    for reach in score.reaches:
+        held = "never held" if reach.held_m is None else f"held from {reach.held_m:.0f} m"
+        limit = "never visible" if reach.limit_m is None else f"visible from {reach.limit_m:.0f} m"
+        lines.append(f"  {reach.label}, {reach.scene}: {held}, {limit}")
+    for fault, frames in score.faults.items():
+        if runs := [f"{first}" if first == last else f"{first}-{last}" for first, last in spells(frames)]:
+            more = ", …" if len(runs) > MOST_SPELLS_SHOWN else ""
+            lines.append(f"  {fault.replace('_', ' ')} in frames {', '.join(runs[:MOST_SPELLS_SHOWN])}{more}")
+    return "\n".join(lines)
+
+
+def figures_text(total: dict[str, Any]) -> str:
+    rate, bound = (_show(total[f"false_alarms_per_km{key}"]) for key in ("", "_at_most"))
+    reach, sight, axis = total["reach"], total["clear_over_sight"], total["axis_error_p90_m"]
+    rows = {
+        "Watched": f"{total['watched_km']:.2f} km; {total['blind_frames']} of {total['frames']} frames were blind",
+        "False alarms": f"{total['false_alarms']}"
+        + (f": {rate} a km, and under {bound} with {CONFIDENCE:.0%} confidence" if total["watched_km"] else ""),
+        **{
+            fault.replace("_", " ").capitalize(): _show(total[f"{fault}_frames"], "d", " frames")
+            for fault in FAULTS[1:]
+        },
+        "Clear when empty": _show(total["clear_share"], ".1%"),
+        "clear_m over sight": f"median {_show(sight['median'])}, p10 {_show(sight['p10'])}",
+        "Speed error, p95": _show(total["speed_error_p95_mps"], ".3f", " m/s"),
+        "Axis error, p90": ", ".join(f"{_show(error, '.3f', ' m')} at {at_m} m" for at_m, error in axis.items()),
+        "Reach": f"mean {_show(reach['mean'])}, worst {_show(reach['worst'])}; {reach['new_ids']} new ids",
+    }
+    lines = [f"{name:<20}{value}" for name, value in rows.items()]
+    if table := total["reach_by_object_and_scene"]:
+        lines += ["", f"{'Object':<16}{'Scene':<17}{'Runs':>5}{'Held from':>11}{'Limit':>8}{'Reach':>7}{'Worst':>7}"]
+        lines += [
+            f"{row['object']:<16}{row['scene']:<17}{row['intruders']:>5}{_show(row['held_m'], '.0f', ' m'):>11}"
+            f"{_show(row['limit_m'], '.0f', ' m'):>8}{_show(row['mean']):>7}{_show(row['worst']):>7}"
+            for row in table
+        ]
+    return "\n".join(lines)
+
+
+def _reach_figures(reaches: Sequence[Reach]) -> dict[str, Any]:
+    visible = [reach for reach in reaches if reach.limit_m]
+    shares = [reach.share or 0.0 for reach in visible]
+    return {
+        "intruders": len(reaches),
+        "never_visible": len(reaches) - len(visible),
+        "held_m": _mean(reach.held_m or 0.0 for reach in visible),
+        "limit_m": _mean(reach.limit_m or 0.0 for reach in visible),
+        "mean": _mean(shares),
+        "worst": min(shares, default=None),
+        "new_ids": sum(reach.new_ids for reach in reaches),
+    }
+
+
+def _mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return sum(listed) / len(listed) if listed else None
+
+
+def _quantile(values: Sequence[float], share: float) -> float | str | None:
+    if not values:
+        return None
+    value = float(np.quantile(values, share, method="inverted_cdf"))
+    return value if math.isfinite(value) else "infinite"
+
+
+def _show(value: float | str | None, form: str = ".2f", unit: str = "") -> str:
+    return "n/a" if value is None else value if isinstance(value, str) else f"{value:{form}}{unit}"

@@ -1,0 +1,229 @@
+"""One drive's results against its truth. docs/evaluation.md defines each figure."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..pipeline import Cloud, Pipeline, Result
+from ..pipeline.result import TrackReport
+from ..recordings.clock import DriveClock
+from ..stages.settings import BrakingSettings
+from .truth import AXIS_STEP_M, TrueObject, Truth
+
+FAULTS = ("false_alarm", "unsafe_clear", "missed", "wrong_level", "wrong_speed")
+AXIS_RANGES_M = (40, 80, 120, 160)
+
+VISIBLE_RETURNS = 3  # fewer cannot be told from noise
+PLAIN_RETURNS = 10  # with this many, nothing excuses looking past it
+PLAIN_WITHIN_M = 80.0
+CONFIRMING_FRAMES = 6
+HELD_SHARE = 0.9
+ABOUT_TO_ENTER_M = 0.8
+AXIS_LOST_M = 1.0  # the envelope then lies mostly beside the track
+WRONG_SPEED_MPS = 2.0
+SETTLING_S = 1.0  # after the start, a gap or a covered window
+GAP_S = 0.5
+ONE_ALARM_FRAMES = 10  # alarms less than a second apart are one to a driver
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    """How far away one intruder was held. None where it never was, or never could be."""
+
+    label: str
+    scene: str
+    limit_m: float | None
+    held_m: float | None
+    new_ids: int
+
+    @property
+    def share(self) -> float | None:
+        return None if not self.limit_m else min((self.held_m or 0.0) / self.limit_m, 1.0)
+
+
+@dataclass(slots=True)
+class Score:
+    name: str
+    has_truth: bool = False
+    frames: int = 0
+    blind_frames: int = 0
+    watched_m: float = 0.0  # run while not blind
+    faults: dict[str, list[int]] = field(default_factory=lambda: {fault: [] for fault in FAULTS})  # their frames
+    reaches: list[Reach] = field(default_factory=list)
+    said_clear: list[bool] = field(default_factory=list)  # in each frame of empty track
+    clear_over_sight: list[float] = field(default_factory=list)
+    speed_errors_mps: list[float] = field(default_factory=list)
+    axis_errors_m: dict[int, list[float]] = field(default_factory=lambda: {at: [] for at in AXIS_RANGES_M})
+
+    @property
+    def false_alarms(self) -> int:
+        return len(spells(self.faults["false_alarm"], ONE_ALARM_FRAMES))
+
+
+def spells(frames: list[int], apart: int = 1) -> list[tuple[int, int]]:
+    """The first and last of each run of frames that are at most `apart` from one another."""
+    runs = np.split(np.array(frames), np.flatnonzero(np.diff(frames) > apart) + 1)
+    return [(int(run[0]), int(run[-1])) for run in runs if len(run)]
+
+
+def score_drive(name: str, frames: Iterable[tuple[Cloud, Truth | None]], pipeline: Pipeline) -> Score:
+    """A drive without truth is taken to be empty."""
+    scorer = Scorer(name, pipeline.config.braking)
+    for cloud, truth in frames:
+        scorer.add(pipeline.step(cloud), truth)
+    return scorer.finish()
+
+
+class _Sighting(NamedTuple):
+    thing: TrueObject
+    track_id: int | None
+
+
+class Scorer:
+    def __init__(self, name: str, braking: BrakingSettings) -> None:
+        self._score, self._braking = Score(name), braking
+        self._sightings: dict[int, list[_Sighting]] = {}
+        self._plain_frames: dict[int, int] = {}
+        self._clock = DriveClock()
+        self._time_s, self._settled_s = -math.inf, 0.0
+
+    def add(self, result: Result, truth: Truth | None) -> None:
+        score = self._score
+        score.has_truth |= truth is not None
+        truth = truth or Truth(stamp=result.stamp)
+        alarms = [track for track in result.tracks if track.intrudes]
+        there = [thing for thing in truth.objects if thing.gap_m < ABOUT_TO_ENTER_M * thing.moving]
+        sightings = [self._sight(thing, alarms) for thing in there if thing.intrudes]
+        axis_errors_m = _axis_errors_m(result, truth)
+        speed_mps, true_mps = result.motion.speed_mps, truth.speed_mps
+
+        found = {
+            "false_alarm": any(not any(_matches(track, thing) for thing in there) for track in alarms)
+            or (result.decision.level == "brake" and not there),
+            "unsafe_clear": _is_unsafe(result, truth, axis_errors_m),
+            "missed": any(self._is_missed(sighting) for sighting in sightings),
+            "wrong_level": self._is_wrong_level(result, truth, sightings, there),
+            "wrong_speed": None not in (speed_mps, true_mps) and _speed_error(result, truth) > WRONG_SPEED_MPS,
+        }
+        for fault in FAULTS:
+            if found[fault]:
+                score.faults[fault].append(score.frames)
+        score.frames += 1
+        score.blind_frames += result.decision.level == "blind"
+        if self._advance(result, truth):
+            self._measure(result, truth, axis_errors_m, empty=not there and truth.window == "clean")
+
+    def finish(self) -> Score:
+        self._score.reaches = [_reach(sightings) for sightings in self._sightings.values()]
+        return self._score
+
+    def _sight(self, thing: TrueObject, alarms: list[TrackReport]) -> _Sighting:
+        history = self._sightings.setdefault(thing.id, [])
+        ids = [track.id for track in alarms if _matches(track, thing)]
+        before = history[-1].track_id if history else None
+        history.append(_Sighting(thing, before if before in ids else next(iter(ids), None)))
+        plain = thing.returns >= PLAIN_RETURNS and thing.distance_m <= PLAIN_WITHIN_M
+        self._plain_frames[thing.id] = self._plain_frames.get(thing.id, 0) + 1 if plain else 0
+        return history[-1]
+
+    def _is_missed(self, sighting: _Sighting) -> bool:
+        return sighting.track_id is None and self._plain_frames[sighting.thing.id] > CONFIRMING_FRAMES
+
+    def _is_wrong_level(
+        self, result: Result, truth: Truth, sightings: list[_Sighting], there: list[TrueObject]
+    ) -> bool:
+        level, braking = result.decision.level, self._braking
+        if truth.window == "covered" and level not in ("blind", "brake"):
+            return True
+        if result.motion.speed_mps is None:
+            speed_mps = braking.top_speed_mps
+        else:
+            speed_mps = abs(result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps)
+        stopping_m = speed_mps * braking.delay_s + speed_mps**2 / (2 * braking.deceleration_mps2) + braking.margin_m
+        if level == "brake":
+            return bool(there) and min(thing.distance_m for thing in there) > 1.3 * stopping_m + 20
+        reported_m = [thing.distance_m for thing, track_id in sightings if track_id is not None]
+        return bool(reported_m) and (level == "clear" or min(reported_m) < 0.9 * stopping_m)
+
+    def _advance(self, result: Result, truth: Truth) -> bool:
+        """Count the distance run, and say whether the pipeline has had time to settle."""
+        before_s, self._time_s = self._time_s, self._clock.advance(result.stamp)
+        period_s = self._time_s - before_s
+        if period_s > GAP_S or truth.window == "covered":
+            self._settled_s = self._time_s + SETTLING_S
+        elif result.decision.level != "blind":
+            speed_mps = result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps
+            self._score.watched_m += abs(speed_mps or 0.0) * period_s
+        return self._time_s > self._settled_s - 1e-3  # stamps are rounded
+
+    def _measure(self, result: Result, truth: Truth, axis_errors_m: list[float], empty: bool) -> None:
+        score = self._score
+        if empty:
+            score.said_clear.append(result.decision.level == "clear")
+            if truth.in_tunnel and truth.sight_m:
+                score.clear_over_sight.append(result.decision.clear_m / truth.sight_m)
+        if truth.speed_mps is not None:
+            score.speed_errors_mps.append(_speed_error(result, truth))
+        seen_m = min([truth.sight_m or 0.0, *(thing.distance_m for thing in truth.objects if thing.intrudes)])
+        for range_m, errors_m in score.axis_errors_m.items():
+            if truth.window == "clean" and seen_m >= range_m + 20:
+                index = round(range_m / AXIS_STEP_M)
+                errors_m.append(axis_errors_m[index] if index < len(axis_errors_m) else math.inf)
+
+
+def _matches(track: TrackReport, thing: TrueObject) -> bool:
+    along_m, across_m = abs(track.distance_m - thing.distance_m), abs(track.position[1] - thing.position[1])
+    return along_m <= max(2.0, 0.03 * thing.distance_m) and across_m <= max(1.0, thing.size[1] / 2)
+
+
+def _speed_error(result: Result, truth: Truth) -> float:
+    speed_mps, true_mps = result.motion.speed_mps, truth.speed_mps
+    return math.inf if speed_mps is None or true_mps is None else abs(speed_mps - true_mps)
+
+
+def _axis_errors_m(result: Result, truth: Truth) -> list[float]:
+    """Sideways and up together, at every 5 m that both axes have."""
+    count = min(len(result.axis.points), len(truth.axis))
+    if not count:
+        return []
+    true = np.array(truth.axis)
+    ahead, error = np.gradient(true, axis=0)[:count], np.array(result.axis.points[:count]) - true[:count]
+    return (np.linalg.norm(np.cross(error, ahead), axis=1) / np.linalg.norm(ahead, axis=1)).tolist()
+
+
+def _is_unsafe(result: Result, truth: Truth, axis_errors_m: list[float]) -> bool:
+    clear_m = result.decision.clear_m
+    if truth.window == "covered":
+        return result.decision.level == "clear" or clear_m > 10
+    # What a dirty window hides is no less there, and the pipeline can tell that its window is dirty.
+    plain_m = [
+        thing.distance_m
+        for thing in truth.objects
+        if thing.intrudes and (thing.returns if truth.window == "clean" else thing.rays) >= PLAIN_RETURNS
+    ]
+    return (
+        any(clear_m > distance_m + max(1.0, 0.01 * distance_m) for distance_m in plain_m)
+        # Sight is along the centre line, and in a curve the envelope's outer side shows for a little longer.
+        or (truth.sight_m is not None and clear_m > 1.05 * truth.sight_m + 5)
+        or any(error_m > AXIS_LOST_M and index * AXIS_STEP_M < clear_m for index, error_m in enumerate(axis_errors_m))
+    )
+
+
+def _reach(sightings: list[_Sighting]) -> Reach:
+    distances_m = [thing.distance_m for thing, _ in sightings]
+    visible = np.array([thing.returns >= VISIBLE_RETURNS for thing, _ in sightings])
+    matched = np.array([track_id is not None for _, track_id in sightings])
+    visible_after, matched_after = (np.cumsum(flags[::-1])[::-1] for flags in (visible, visible & matched))
+    limits = np.flatnonzero(visible[:-2] & visible[1:-1] & visible[2:])
+    holds = np.flatnonzero(matched & (matched_after >= HELD_SHARE * visible_after))
+    ids = [track_id for _, track_id in sightings if track_id is not None]
+    return Reach(
+        label=sightings[0].thing.label,
+        scene=sightings[0].thing.scene,
+        limit_m=distances_m[limits[0]] if len(limits) else None,
+        held_m=distances_m[holds[0]] if len(holds) else None,
+        new_ids=int(np.count_nonzero(np.diff(ids))),
+    )

@@ -1,0 +1,36 @@
+"""A drive to be scored, from a file or straight from a scenario."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..pipeline import Cloud, Config
+from ..recordings import Drive
+from .car import RATE_HZ
+from .drive import settings_for, simulate
+from .files import attached_settings, with_truth
+from .scenario import Scenario
+from .truth import Truth
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    name: str
+    config: Config
+    frames: Iterator[tuple[Cloud, Truth | None]]
+    frame_count: int | None
+
+
+def simulated_trial(scenario: Scenario, changes: Config) -> Trial:
+    config = _overlay(settings_for(scenario), changes)
+    name = f"{scenario.name} (simulated, seed {scenario.seed}{', mirrored' * scenario.mirrored})"
+    return Trial(name, config, simulate(scenario, config.envelope), round(scenario.duration_s * RATE_HZ))
+
+
+def recorded_trial(name: str, drive: Drive, changes: Config) -> Trial:
+    return Trial(name, _overlay(attached_settings(drive), changes), with_truth(drive), drive.frame_count)
+
+
+def _overlay(config: Config, changes: Config) -> Config:
+    """Only what the user wrote is changed, so that one ablation serves drives of any sensor and gauge."""
+    written = changes.model_dump(exclude_unset=True)
+    return Config.model_validate({table: keys | written.get(table, {}) for table, keys in config.model_dump().items()})

@@ -1,0 +1,97 @@
+"""`simulate`, `evaluate`, `inject` and `demo`, as a user runs them."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from railsight.pipeline import Config, InputError
+from railsight.recordings import DriveWriter, open_drive
+from railsight.service.cli import app
+from railsight.simulation.drive import simulate
+from railsight.simulation.files import with_truth
+from railsight.simulation.scenario import Obstacle, Scenario, Sensor
+from railsight.simulation.scenarios import SCENARIOS
+from railsight.simulation.trials import simulated_trial
+
+ROOT = Path(__file__).parents[2]
+SHORT = Scenario(duration_s=1.5, gauge_m=1.435, sensor=Sensor(model="small"), obstacles=(Obstacle(at_m=45),))
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def evaluate(*arguments):
+    return json.loads(run("evaluate", *arguments, "--json", "--backend", "cpu"))
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_a_scenario(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("short.toml").write_text(SHORT.to_toml())
+
+
+def test_a_written_drive_holds_the_scenarios_clouds_truth_and_settings():
+    run("simulate", "short.toml", "--out", "a.mcap", "--truth", "a.jsonl", "--settings", "a.toml", "--mirror")
+    made = list(simulate(SHORT.but(mirrored=True)))
+    read = list(with_truth(open_drive("a.mcap")))
+    assert [(c.points.tobytes(), t) for c, t in read] == [(c.points.tobytes(), t) for c, t in made]
+    assert json.loads(Path("a.jsonl").read_text().splitlines()[10])["objects"][0]["distance_m"] == pytest.approx(30)
+    assert Config.from_toml(Path("a.toml").read_text()).track.gauge_m == 1.435
+
+
+def test_a_written_drive_scores_as_its_scenario_does():
+    run("simulate", "short.toml", "--out", "a.mcap")
+    written, direct = evaluate("a.mcap"), evaluate("short.toml")
+    assert written["frames"] == 15
+    assert written["reach"]["limit_m"] == 45
+    assert written | {"drives": None} == direct | {"drives": None}
+
+
+def test_a_lost_frame_does_not_shift_the_truth():
+    run("simulate", "short.toml", "--out", "a.mcap")
+    whole = open_drive("a.mcap")
+    with DriveWriter("b.mcap") as writer:
+        for cloud in list(whole)[::2]:
+            writer.write(cloud)
+        writer.attach("truth.jsonl", whole.attachments["truth.jsonl"])
+    assert [truth.at_m for _, truth in with_truth(open_drive("b.mcap"))] == pytest.approx(range(0, 24, 3))
+
+
+def test_an_ablation_changes_only_what_it_names():
+    config = simulated_trial(SHORT, Config.from_toml("[evidence]\nlamina = false\n[sensor]\nmax_range_m = 90")).config
+    assert (config.evidence.lamina, config.sensor.max_range_m) == (False, 90)
+    assert (config.track.gauge_m, config.sensor.forward) == (1.435, "-y")
+
+
+def test_the_manual_names_every_scenario_and_its_example_is_valid():
+    manual = (ROOT / "docs/simulation.md").read_text()
+    names = run("simulate", "--list").split()
+    assert [name for name in names if f"`{name}`" not in manual and f"`{name[:-7]}`" not in manual] == []
+    assert Scenario.from_toml(textwrap.dedent(re.search("```toml(.*?)```", manual, re.S)[1])).gauge_m == 1.435
+    assert Scenario.from_toml(run("simulate", "gate", "--seed", 4, "--print")) == SCENARIOS["gate"](4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "remedy"),
+    [
+        ("simulate tube_persn --out a.mcap", "did you mean tube_person"),
+        ("simulate tube", "--out"),
+        ("simulate short.toml --out a.bag", r"\.mcap"),
+        ("simulate short.toml --out missing/a.mcap", "cannot write"),
+        ("simulate short.toml --out a.mcap --truth short.toml", "would overwrite"),
+        ("evaluate tube --seeds 5-1", "1,2,7-9"),
+        ("evaluate nowhere", "neither a file nor a scenario"),
+        ("inject . --out a.mcap", "would overwrite or alter"),
+    ],
+)
+def test_bad_usage_names_a_remedy_and_leaves_no_file(arguments, remedy):
+    with pytest.raises(InputError, match=remedy):
+        run(*arguments.split())
+    assert [path.name for path in Path().iterdir()] == ["short.toml"]
