@@ -18,15 +18,14 @@ def view(
     backend: BackendOption = BackendChoice.auto,
 ) -> None:
     """Play a recorded drive in a browser, with what the detector made of it."""
-    from ...pipeline import Config
     from ...recordings import open_drive
     from ..logs import configure_logging
+    from ..playback import finish, log_notes, settings_for
     from ..viewer.player import view_drive
 
     configure_logging(json=False)
     recording = open_drive(drive, topic, rate)
-    attached = None if config else recording.attachments.get("config.toml")
-    settings = Config.from_toml(attached.decode()) if attached else load_config(config)
-    print(view_drive(recording.frames(start, end), settings, backend.value, http, recording).text())
-    if recording.losses:
-        raise typer.Exit(3)
+    settings = settings_for(recording, load_config(config) if config else None)
+    log_notes(recording)
+    print(view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0).text())
+    finish(recording)

@@ -9,10 +9,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
+import structlog
+
 from ...pipeline import Config, InputError, Pipeline
-from ...recordings import open_drive
-from ..playback import play
+from ...recordings import Drive, open_drive
+from ..logs import configure_logging
+from ..playback import play, settings_for
 from ..summary import Summary
+from ..wording import losses_in_brief
 
 _DECIDING_PACKAGES = ("stages", "cpu", "gpu", "pipeline", "recordings")
 
@@ -41,18 +45,20 @@ class Outcome:
 
 def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | None:
     """The outcome, and the results as gzipped JSON lines. None if the job's fingerprint is still `done_as`."""
+    if not structlog.is_configured():
+        configure_logging(json=False)
     try:
-        fingerprint = _fingerprint(job)
-        return None if fingerprint == done_as else _replay(job, fingerprint)
-    except (InputError, OSError) as error:
+        drive = open_drive(job.drive, job.topic, job.rate_hz)
+        fingerprint = _fingerprint(job, drive)
+        return None if fingerprint == done_as else _replay(job, drive, fingerprint)
+    except InputError as error:
         return Outcome(str(job.drive), "failed", str(error)), None
+    except Exception as error:  # sent as text, because Dask's client hangs on an exception that will not pickle
+        return Outcome(str(job.drive), "failed", f"{type(error).__name__}: {error}"), None
 
 
-def _replay(job: Job, fingerprint: str) -> tuple[Outcome, bytes]:
-    drive = open_drive(job.drive, job.topic, job.rate_hz)
-    attached = drive.attachments.get("config.toml")
-    config = job.config or (Config.from_toml(attached.decode()) if attached else Config())
-    summary, packed = Summary(), io.BytesIO()
+def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
+    config, summary, packed = settings_for(drive, job.config), Summary(), io.BytesIO()
     with Pipeline(config, job.backend) as pipeline, gzip.open(packed, "wt", compresslevel=3) as lines:
         for _, result in play(drive, pipeline):
             summary.add(result)
@@ -60,7 +66,7 @@ def _replay(job: Job, fingerprint: str) -> tuple[Outcome, bytes]:
     outcome = Outcome(
         drive=str(job.drive),
         status="damaged" if drive.losses else "ok",
-        problem="; ".join(drive.losses),
+        problem=losses_in_brief(drive.losses),
         fingerprint=fingerprint,
         frames=summary.frames,
         duration_s=summary.duration_s,
@@ -71,10 +77,9 @@ def _replay(job: Job, fingerprint: str) -> tuple[Outcome, bytes]:
     return outcome, packed.getvalue()
 
 
-def _fingerprint(job: Job) -> str:
+def _fingerprint(job: Job, drive: Drive) -> str:
     """Changes with anything that could change the results: the drive's files, the settings, or the detector's code."""
-    parts = sorted(part for part in (job.drive, *job.drive.rglob("*")) if part.is_file())
-    sizes_and_times = [(str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in parts]
+    sizes_and_times = [(str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in drive.files]
     digest = hashlib.sha256(repr((job.config, job.topic, job.rate_hz, sizes_and_times)).encode())
     for package in _DECIDING_PACKAGES:
         for source in sorted(Path(str(files(f"railsight.{package}"))).rglob("*.py")):

@@ -13,14 +13,15 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from ...pipeline import Config
+from ..wording import REASONS
 
 _DRAWING = ("scene.js", "canvas.js", "panels.js", "timeline.js")
 
 
 def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]:
     """What stands before the body's content, and what after it."""
-    settings = f'"use strict";\nconst SETTINGS = {script_json(config.model_dump(mode="json"))};'
-    script = "\n".join([settings, *map(_read, (*_DRAWING, *scripts))])
+    given = f"const [SETTINGS, REASONS] = {script_json([config.model_dump(mode='json'), REASONS])};"
+    script = "\n".join(['"use strict";', given, *map(_read, (*_DRAWING, *scripts))])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # No script runs but this one, even if text from a recording were ever to slip through as markup.
     policy = (

@@ -23,6 +23,7 @@ from ...stages.errors import InputError
 from ..live.http import HttpServer
 from ..playback import play
 from ..summary import Summary
+from ..wording import losses_in_brief
 from .document import dashboard_route
 from .profile import Profile
 from .snapshot import Picture, snapshot
@@ -34,15 +35,15 @@ THINNED_EVERY = 10
 class Player:
     """`add` each frame in order, while the page reads those before it."""
 
-    def __init__(self, config: Config, drive: Drive | None = None) -> None:
-        self.summary = Summary()
+    def __init__(self, config: Config, drive: Drive | None = None, start_s: float = 0.0) -> None:
+        self.summary = Summary(start_s)
         self.finished = False
         self.routes = [
             dashboard_route(str(drive.path) if drive else "", config, "player.js"),
             Route("/view/drive", self._serve_drive),
             Route("/view/frames/{frame:int}", self._serve_frame),
         ]
-        self._drive = drive
+        self._drive, self._start_s = drive, start_s
         self._profile = Profile()
         self._backend: dict[str, str | None] = {}
         self._lock = threading.Lock()
@@ -59,7 +60,8 @@ class Player:
         body = snapshot(result, Picture.take(result, pipeline) if with_picture else None)
         with self._lock:
             self.summary.add(result)
-            text = json.dumps(body | {"time_s": self.summary.duration_s})
+            time_s = self._start_s + self.summary.duration_s
+            text = json.dumps(body | {"time_s": time_s})
             try:
                 self._frames.execute("INSERT INTO frames VALUES (?, ?)", (frame, text))
             except sqlite3.OperationalError as error:
@@ -67,7 +69,7 @@ class Player:
                     f"cannot keep frame {frame}: {error}; set TMPDIR, or view a part with --end"
                 ) from error
             self._room_bytes -= len(text)
-            self._profile.add(result, self.summary.duration_s)
+            self._profile.add(result, time_s)
             self._backend = {"backend": result.backend, "fallback_reason": pipeline.fallback_reason}
 
     def close(self) -> None:
@@ -79,9 +81,9 @@ class Player:
             summary = self.summary
             drive: dict[str, Any] = self._backend | {
                 "finished": self.finished,
-                "duration_s": summary.duration_s,
+                "end_s": self._start_s + summary.duration_s,
                 "period_s": summary.duration_s / (summary.frames - 1) if summary.frames > 1 else NOMINAL_PERIOD_S,
-                "losses": self._drive.losses if self._drive else [],
+                "losses": losses_in_brief(self._drive.losses) if self._drive else "",
             }
             if request.query_params.get("known") != str(summary.frames):
                 drive |= {"profile": self._profile.to_dict(), "events": [e.first_frame for e in summary.events]}
@@ -102,10 +104,11 @@ def view_drive(
     backend: Literal["auto", "gpu", "cpu"],
     address: str,
     drive: Drive | None = None,
+    start_s: float = 0.0,
 ) -> Summary:
-    """Serves the page until Ctrl-C or SIGTERM. `drive`, if the clouds come from one, gives the title and the losses."""
+    """Serves the page until Ctrl-C or SIGTERM. `drive` and `start_s` say where the clouds come from."""
     log = structlog.get_logger()
-    player = Player(config, drive)
+    player = Player(config, drive, start_s)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), closing(player), HttpServer(address, player.routes) as server:

@@ -9,6 +9,7 @@ from ...pipeline import Cloud, Config, Pipeline, Result
 from ...recordings import Drive
 from ..drafts import Draft
 from ..summary import Event, Summary
+from ..wording import REASONS, losses_in_brief
 from .document import as_text, frame_document, script_json
 from .profile import Profile
 from .snapshot import Picture, snapshot
@@ -56,7 +57,8 @@ class Report:
     def _page(self, cut_short: bool) -> Iterator[str]:
         source = str(self._drive.path) if self._drive else ""
         warnings = ["The replay was cut short. This page covers only the frames before that."] * cut_short
-        warnings += [f"Damaged drive: {loss}" for loss in (self._drive.losses if self._drive else ())]
+        if self._drive and self._drive.losses:
+            warnings.append(f"The drive is damaged: {losses_in_brief(self._drive.losses)}")
         head, foot = frame_document(f"railsight report {source}", self._config, "report.js")
         yield head
         yield f'<div class="report"><header><h1>railsight report</h1><p id="source">{as_text(source)}</p></header>\n'
@@ -102,7 +104,7 @@ def _chart(profile: Profile) -> str:
 
 
 def _event(event: Event, picture: str) -> str:
-    what = event.reason.replace("_", " ").capitalize()
+    what = REASONS.get(event.reason, event.reason)
     what += "" if event.range_m is None else f" at {event.range_m:.1f} m"
     facts = [f"{_clock(event.start_s)} to {_clock(event.end_s)}", f"frames {event.first_frame}–{event.last_frame}"]
     if event.speed_mps is not None:

@@ -14,7 +14,7 @@ async function get(url, limitMs) {
 function explain({ decision: { level, reason, track_id, clear_m }, tracks }) {
   if (level === "clear") return `Nothing seen within ${figure(clear_m)} m`;
   const track = tracks.find(({ id }) => id === track_id);
-  const words = reason.charAt(0).toUpperCase() + reason.slice(1).replaceAll("_", " ");
+  const words = REASONS[reason] ?? reason;
   if (!track) return words;
   return `${words} at ${figure(track.distance_m)} m${track.ttc_s == null ? "" : `, ${figure(track.ttc_s, 1)} s ahead`}`;
 }

@@ -70,9 +70,9 @@ async function followDrive() {
     try {
       drive = await (await get(`view/drive?known=${drive.profile.frames}`, GIVE_UP_MS)).json().then((news) => ({ ...drive, ...news }));
       scrub.max = Math.max(lastFrame(), 0);
-      setText("duration", clock(drive.duration_s));
+      setText("duration", clock(drive.end_s));
       showChips([
-        ["Damaged", drive.losses.join("; ") || null, true],
+        ["Damaged", drive.losses || null, true],
         ["Fallback", drive.fallback_reason, true],
         ["Backend", drive.backend],
         [drive.finished ? "Frames" : "Working, frames so far", drive.profile.frames],

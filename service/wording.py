@@ -1,0 +1,22 @@
+"""Codes and lists, put into a few words for people."""
+
+from collections.abc import Sequence
+
+# A reason that is not here is shown as its code.
+REASONS = {
+    "intruder": "Intruder",
+    "intruder_far": "Intruder",
+    "unconfirmed": "Possible intruder",
+    "entering": "Object about to enter",
+    "no_data": "No data from the sensor",
+    "no_track": "No track found",
+    "forward_ambiguous": "Track on two sides; set sensor.forward",
+    "covered": "The sensor's window is covered",
+    "internal_error": "Internal error; see the log",
+}
+_LOSSES_NAMED = 3
+
+
+def losses_in_brief(losses: Sequence[str]) -> str:
+    more = [f"and {len(losses) - _LOSSES_NAMED} more"] if len(losses) > _LOSSES_NAMED else []
+    return "; ".join([*losses[:_LOSSES_NAMED], *more])
