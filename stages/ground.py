@@ -19,7 +19,7 @@ ROUGHNESS_M = 0.06  # camber and range noise; half a kerb
 LEAST_PATCHES = 30  # 7.5 m²: more than any table or bonnet
 LEAST_SPREAD_M = (1.0, 0.4)  # as standard deviations ahead and across: one ring or one stripe fixes no plane
 BENEATH_M = 0.5  # deeper than a gutter or a drain between the rails
-MOST_BENEATH = 0.5  # patches under the plane for each on it; a road may have a ditch, but is not a shelf
+MOST_BENEATH = 0.5  # patches under the lane for each on the plane: a road may run on a bank, but is not a shelf
 STILL_FITS = 0.5  # the share of patches on which the last plane is kept without a search
 
 
@@ -64,7 +64,8 @@ def _settle(patches: F64, slopes: F64) -> tuple[Plane | None, int]:
         or not LOWEST_M <= height <= HIGHEST_M
         or np.abs(slopes[1:]).max() > STEEPEST + TILT_STEP
         or (road[:, :2].std(axis=0) < LEAST_SPREAD_M).any()
-        or np.count_nonzero(above < -BENEATH_M) > MOST_BENEATH * len(road)
+        or np.count_nonzero((above < -BENEATH_M) & (np.abs(patches[:, 1]) < HALF_WIDTH_M / 2))
+        > MOST_BENEATH * len(road)
     ):
         return None, 0
     return Plane(height, math.degrees(math.asin(slopes[1] / length)), -math.degrees(math.atan(slopes[2]))), len(road)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import F32, F64, I32
 from .compiled import fast_kernel
-from .motion_sight import COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, PIXEL, ROWS, Sight
+from .motion_sight import COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, PIXEL, ROWS, Grid
 
 ANCHOR_M = 12  # amid the stretch where the rails fix the axis best
 
@@ -19,9 +19,10 @@ PATCH_BEND = 0.25  # the most that its middle may stand out, over that size
 SCALES_M = (0.5, 0.25, 0.12, 0.06, 0.04)  # of the robust loss, from one step to the next
 SURFACE_SIGMA_M = 0.08  # far above the range noise, since neighbouring surfaces err together
 # How far the guess is believed: roll, pitch and yaw in radians, then ahead, left and up in metres.
-GUESS_SIGMA = np.array([0.02, 0.02, 0.05, 1.0, 0.05, 0.05])
+GUESS_SIGMA = np.array([0.02, 0.02, 0.05, 0.2, 0.05, 0.05])
 LEAST_SURFACES = 30
 YAW_SEEN_RAD = 0.01
+TIGHTEST_WALLS = 1 / 15  # 1/m: no tram turns tighter
 
 
 def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
@@ -45,9 +46,23 @@ def pose_on_arc(ahead: F64, shift_m: float, yaw_rad: float) -> F64:
     return pose
 
 
-def register(before: Sight, now: Sight, guess: F64) -> tuple[F64, bool]:
+def wall_curvature(surfaces: F64) -> float:
+    """Of the turn along which the walls would look unchanged, and so would pass for a standstill."""
+    x, y, _, nx, ny, _ = surfaces[np.abs(surfaces[:, 4]) > 0.6].T
+    if len(x) < LEAST_SURFACES:
+        return 0.0
+    return min(max(float(np.median(nx / (nx * y - ny * x))), -TIGHTEST_WALLS), TIGHTEST_WALLS)
+
+
+def directions_on_arc(ahead: F64, curvature: float, metres: int) -> F32:
+    """(metres, 3): the direction of travel at each metre."""
+    sin = np.clip(ahead[1] + curvature * np.arange(metres), -0.9, 0.9)
+    level = math.hypot(ahead[0], ahead[1])
+    return np.column_stack([level * np.sqrt(1 - sin**2), level * sin, np.full(metres, ahead[2])]).astype(np.float32)
+
+
+def register(before: Grid, surfaces: F64, guess: F64) -> tuple[F64, bool]:
     """Robust point-to-plane registration; also whether the surfaces in view fixed the yaw."""
-    surfaces = _surfaces(now.xyz, now.ray)
     if len(surfaces) < LEAST_SURFACES:
         return guess, False
     pose, moved, prior = guess.copy(), np.zeros(6), np.diag(GUESS_SIGMA**-2)
@@ -82,7 +97,7 @@ def _ray_near(ray: I32, row: int, column: int) -> int:
 
 
 @fast_kernel
-def _surfaces(xyz: F32, ray: I32) -> F64:
+def find_surfaces(xyz: F32, ray: I32) -> F64:
     """(n, 6): evenly spread returns that lie on something flat, with its normal."""
     surfaces, count = np.empty((ROWS * COLUMNS // STRIDE**2 + ROWS, 6)), 0
     for row in range(STRIDE, ROWS, STRIDE):

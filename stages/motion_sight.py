@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import F32, F64, I32
+from .arrays import F32, I32
 from .compiled import fast_kernel
 from .images import RangeImage
 
@@ -36,9 +36,14 @@ HALF_ROWS, HALF_COLUMNS, PER_PIXEL = np.float32(ROWS / 2), np.float32(COLUMNS / 
 
 
 @dataclass(frozen=True, slots=True)
-class Sight:
+class Grid:
     xyz: F32  # (3, rays)
     ray: I32  # (ROWS, COLUMNS): a return in each pixel, or -1
+    depth: F32  # (ROWS, COLUMNS): the least x in each pixel, or NOTHING
+
+
+@dataclass(frozen=True, slots=True)
+class Sight:
     free: F32  # (ROWS, COLUMNS): how far ahead all rays around the pixel passed; 0 where that is unknown
     faces: F32  # (n, 6): position, and the direction of the track there
     zones: I32  # (n,)
@@ -46,14 +51,16 @@ class Sight:
     face: I32  # (ROWS, COLUMNS): the face in each pixel, or -1
 
 
-def look(image: RangeImage, placed: F32, frames: F64) -> Sight:
-    """`frames` are the axis's, and `placed` the returns along it."""
+def on_grid(image: RangeImage) -> Grid:
     xyz = image.xyz.reshape(3, -1).copy()  # the image's buffers are reused
-    depth, ray = _nearest(xyz, image.near.reshape(-1), image.far.reshape(-1), image.near.shape[1])
-    free, steps = _free_space(depth)
-    ahead = frames[:, 1].astype(np.float32)
-    pixels = _face_pixels(depth, free, steps, ahead)
-    return Sight(xyz, ray, free, *_describe(pixels, ray.reshape(-1), xyz, placed.reshape(3, -1), ahead))
+    return Grid(xyz, *_scatter(xyz, image.near.reshape(-1), image.far.reshape(-1), max(image.near.shape[1], 1)))
+
+
+def look(grid: Grid, placed: F32, ahead: F32) -> Sight:
+    """`placed` are the returns along the track, and `ahead` (n, 3) its direction at each metre."""
+    free, steps = _free_space(grid.depth)
+    pixels = _face_pixels(grid.depth, free, steps, ahead)
+    return Sight(free, *_describe(pixels, grid.ray.reshape(-1), grid.xyz, placed.reshape(3, -1), ahead))
 
 
 def _traffic_bands(from_m: float) -> I32:
@@ -68,7 +75,7 @@ RAIL_BANDS, ROAD_BANDS = _traffic_bands(2.0), _traffic_bands(0.0)  # only tracks
 
 
 @fast_kernel
-def _nearest(xyz: F32, near: F32, far: F32, width: int) -> tuple[F32, I32]:
+def _scatter(xyz: F32, near: F32, far: F32, width: int) -> tuple[I32, F32]:
     pixels = np.empty(len(near), np.int32)
     for i in range(len(near)):
         scale = PER_PIXEL / xyz[0, i]
@@ -77,14 +84,14 @@ def _nearest(xyz: F32, near: F32, far: F32, width: int) -> tuple[F32, I32]:
         usable &= (row > 0) & (row < ROWS) & (column > 0) & (column < COLUMNS)
         pixels[i] = np.int32(row) * COLUMNS + np.int32(column) if usable else ROWS * COLUMNS
     # A pixel stands for its last ray and not its nearest, which would read short where the rays are dense.
-    depth, ray = np.full(ROWS * COLUMNS + 1, NOTHING), np.full(ROWS * COLUMNS + 1, np.int32(-1))
+    depth, ray = np.full(ROWS * COLUMNS, NOTHING), np.full(ROWS * COLUMNS, np.int32(-1))
     for start in range(0, len(near), width):
         for k in range((width + 1) // 2):  # inward from both sides, so that a mirrored scene gives the same
             for i in (np.uint32(start + k), np.uint32(start + width - 1 - k)):
                 pixel = np.uint32(pixels[i])
                 if pixel < ROWS * COLUMNS:
                     depth[pixel], ray[pixel] = min(depth[pixel], xyz[0, i]), i
-    return depth[:-1].reshape(ROWS, COLUMNS), ray[:-1].reshape(ROWS, COLUMNS)
+    return ray.reshape(ROWS, COLUMNS), depth.reshape(ROWS, COLUMNS)
 
 
 @fast_kernel
