@@ -1,32 +1,13 @@
-"""What `simulate`, `inject` and `evaluate` share: progress, and saving a drive with its truth."""
+"""Saving a drive with its truth, for `simulate` and `inject`."""
 
-import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TypeVar
 
-from rich.console import Console
-from rich.progress import track
-
-from ..pipeline import Cloud, Config, InputError
+from ..pipeline import Cloud, Config
 from ..simulation.files import truth_lines, write_drive
 from ..simulation.truth import Truth
 from .drafts import replacing
-
-Item = TypeVar("Item")
-
-
-def with_progress(items: Iterable[Item], doing: str, total: int | None) -> Iterable[Item]:
-    return track(items, doing, total, console=Console(stderr=True), transient=True) if sys.stderr.isatty() else items
-
-
-def refuse_overwriting(inputs: Iterable[Path | None], outputs: Iterable[Path | None]) -> None:
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if any(path.resolve().is_relative_to(other) for other in taken):
-            raise InputError(f"{path} would overwrite or alter another of this command's files; choose another name")
-        taken.append(path.resolve())
 
 
 def save(

@@ -34,10 +34,16 @@ def load_scenario(source: str, seed: int | None) -> Scenario:
     return scenario if seed is None else scenario.but(seed=seed)
 
 
+def check_drive_name(path: Path) -> None:
+    if path.suffix != ".mcap" or (path.exists() and not path.is_file()):
+        raise InputError(f"the drive is written as one MCAP file, and {path} is not one; give --out a name in .mcap")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist; choose another place")
+
+
 def write_drive(path: Path, frames: Iterable[tuple[Cloud, Truth]], config: Config) -> list[Truth]:
     """The file appears only when whole: without its truth it would be scored as an empty drive."""
-    if path.suffix != ".mcap" or path.is_dir():
-        raise InputError(f"the drive is written as one MCAP file, and {path} is not one; give --out a name in .mcap")
+    check_drive_name(path)
     partial, truths = path.with_name(f"{path.name}.part"), []
     try:
         with DriveWriter(partial) as writer:
@@ -59,10 +65,6 @@ def write_drive(path: Path, frames: Iterable[tuple[Cloud, Truth]], config: Confi
 
 def truth_lines(truths: Iterable[Truth]) -> str:
     return "".join(f"{truth.model_dump_json()}\n" for truth in truths)
-
-
-def attached_settings(drive: Drive) -> Config:
-    return Config.from_toml(drive.attachments.get(SETTINGS, b"").decode(errors="replace"))
 
 
 def with_truth(drive: Drive) -> Iterator[tuple[Cloud, Truth | None]]:

@@ -26,11 +26,11 @@ def _demo(seed: int) -> Scenario:
     return Scenario(
         name="demo",
         seed=seed,
-        duration_s=24.0,
-        speeds=((0.0, 12.0), (14.0, 12.0), (23.5, 0.0)),
+        duration_s=25.0,
+        speeds=((0.0, 12.0), (13.6, 12.0), (24.6, 0.0)),
         sensor=Sensor(height_m=1.4, offset_m=0.2, roll_deg=1.5, pitch_deg=0.5, yaw_deg=-0.8),
         line=(Stretch(length_m=30), Stretch(length_m=100, radius_m=400, grade_percent=1.5), Stretch()),
-        obstacles=(Obstacle(at_m=240, offset_m=0.3, base_m=SLEEPER_TOP_M),),
+        obstacles=(Obstacle(at_m=238, offset_m=0.3, base_m=SLEEPER_TOP_M),),
     )
 
 

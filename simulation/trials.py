@@ -7,7 +7,7 @@ from ..pipeline import Cloud, Config
 from ..recordings import Drive
 from .car import RATE_HZ
 from .drive import settings_for, simulate
-from .files import attached_settings, with_truth
+from .files import SETTINGS, with_truth
 from .scenario import Scenario
 from .truth import Truth
 
@@ -27,7 +27,8 @@ def simulated_trial(scenario: Scenario, changes: Config) -> Trial:
 
 
 def recorded_trial(name: str, drive: Drive, changes: Config) -> Trial:
-    return Trial(name, _overlay(attached_settings(drive), changes), with_truth(drive), drive.frame_count)
+    attached = Config.from_toml(drive.attachments.get(SETTINGS, b"").decode(errors="replace"))
+    return Trial(name, _overlay(attached, changes), with_truth(drive), drive.frame_count)
 
 
 def _overlay(config: Config, changes: Config) -> Config:

@@ -18,14 +18,14 @@ def demo(
     http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where --view serves the page.")] = "127.0.0.1:8080",
 ) -> None:
     """Drive through a simulated tunnel, round a curve and up to a person. It needs no files."""
-    import json
     from contextlib import nullcontext
+    from functools import partial
 
     from ...pipeline import InputError, Pipeline
     from ...simulation.drive import settings_for, simulate
     from ...simulation.scenarios import SCENARIOS
-    from ..drafts import replacing
     from ..logs import configure_logging
+    from ..outputs import STDOUT, ResultLines
     from ..playback import play
     from ..summary import Summary
 
@@ -40,14 +40,14 @@ def demo(
         print(view_drive(clouds, settings, backend.value, http).text())
         return
 
-    summary, shown = Summary(), None
-    with replacing(out) if out else nullcontext() as lines, Pipeline(settings, backend.value) as pipeline:
-        print(f"A simulated metro tunnel. A person stands {scenario.obstacles[0].at_m:.0f} m ahead, beyond a curve.")
-        print("railsight gets only the LiDAR's points, its forward side and the track gauge.\n", flush=True)
-        for _, result in play(clouds, pipeline):
+    summary, shown, say = Summary(), None, partial(typer.echo, err=out == STDOUT)
+    with ResultLines(out) if out else nullcontext() as lines, Pipeline(settings, backend.value) as pipeline:
+        say(f"A simulated metro tunnel. A person stands {scenario.obstacles[0].at_m:.0f} m ahead, beyond a curve.")
+        say("railsight gets only the LiDAR's points, its forward side and the track gauge.\n")
+        for cloud, result in play(clouds, pipeline):
             summary.add(result)
             if lines:
-                lines.write(f"{json.dumps(result.to_dict())}\n".encode())
+                lines.add(cloud, result, pipeline)
             decision, speed_mps = result.decision, result.motion.speed_mps
             if decision.level != shown or summary.frames % LINE_EVERY_FRAMES == 1:
                 shown = decision.level
@@ -56,5 +56,5 @@ def demo(
                 ahead = [f", intruder at {track.distance_m:.1f} m" for track in result.tracks if track.intrudes]
                 level = typer.style(f"{shown:<8}", fg=COLOURS[shown], bold=True)
                 seen = f"free for {decision.clear_m:3.0f} m{stopping}{''.join(ahead)}"
-                typer.echo(f"{summary.duration_s:5.1f} s {speed:>14}  {level} {seen}")
-    print(f"\n{summary.text()}")
+                say(f"{summary.duration_s:5.1f} s {speed:>14}  {level} {seen}")
+    say(f"\n{summary.text()}")

@@ -35,9 +35,9 @@ def evaluate(
     from ...simulation.scenarios import SCENARIOS
     from ...simulation.scoring import score_drive
     from ...simulation.trials import recorded_trial, simulated_trial
-    from ..labelled import with_progress
     from ..logs import configure_logging
-    from ..playback import announce_compiling
+    from ..playback import announce_compiling, finish, log_notes
+    from ..progress import with_progress
 
     configure_logging(json=False)
     changes, trials, drives = load_config(config), [], []
@@ -45,6 +45,7 @@ def evaluate(
         names = [name for name in SCENARIOS if fnmatchcase(name, source)]
         if not names and not source.endswith(".toml") and Path(source).exists():
             drives.append(open_drive(Path(source), topic, rate))
+            log_notes(drives[-1])
             trials.append(recorded_trial(source, drives[-1], changes))
             continue
         for scenario in (load_scenario(name, seed) for name in names or [source] for seed in _seeds(seeds)):
@@ -54,16 +55,14 @@ def evaluate(
     with announce_compiling():
         for trial in trials:
             with Pipeline(trial.config, backend.value) as pipeline:
-                frames = with_progress(trial.frames, trial.name, trial.frame_count)
+                frames = with_progress(trial.frames, trial.frame_count, "scoring")
                 scores.append(score_drive(trial.name, frames, pipeline))
             if not as_json:
                 print(drive_text(scores[-1]), flush=True)
     total, losses = figures(scores), [loss for drive in drives for loss in drive.losses]
     print(json.dumps(total | {"losses": losses}, allow_nan=False) if as_json else f"\n{figures_text(total)}")
-    for loss in losses:
-        typer.echo(f"railsight: {loss}", err=True)
-    if losses:
-        raise typer.Exit(3)
+    for drive in drives:
+        finish(drive)
 
 
 def _seeds(text: str | None) -> list[int | None]:

@@ -35,28 +35,33 @@ def inject(
     settings: SettingsOption = None,
 ) -> None:
     """Ray-cast a person or a box into a recording, on the track as it was later driven."""
+    from contextlib import closing
+
     from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ...simulation import inject as injection
-    from ...simulation.files import attached_settings
-    from ..labelled import refuse_overwriting, save, with_progress
+    from ...simulation.files import check_drive_name
+    from ..labelled import save
     from ..logs import configure_logging
-    from ..playback import announce_compiling
+    from ..outputs import refuse_overwriting
+    from ..playback import announce_compiling, finish, log_notes, settings_for
+    from ..progress import with_progress
 
     configure_logging(json=False)
-    refuse_overwriting([drive, config], [out, truth, settings])
+    check_drive_name(out)
     recording = open_drive(drive, topic, rate)
-    chosen = load_config(config) if config else attached_settings(recording)
+    outputs = {"--out": out, "--truth": truth, "--settings": settings}
+    refuse_overwriting(outputs, filter(None, [*recording.files, config]))
+    chosen = settings_for(recording, load_config(config) if config else None)
+    log_notes(recording)
     obstacle = injection.standing(kind.value, size, offset, reflectivity, chosen.track.rails)
     with announce_compiling():
         with Pipeline(chosen, "cpu") as pipeline:
-            clouds = with_progress(recording.frames(start, end), "following the track", recording.frame_count)
-            site = injection.survey(clouds, pipeline, at)
+            clouds = with_progress(recording.frames(start, end), recording.frame_count, "following the track")
+            with closing(clouds):
+                site = injection.survey(clouds, pipeline, at)
         frames = injection.inject(recording.frames(start, end), site, obstacle, chosen)
-        saved = save(with_progress(frames, "ray-casting", len(site.places)), chosen, out, truth, settings)
+        saved = save(with_progress(frames, len(site.places), "ray-casting"), chosen, out, truth, settings)
     first_m = site.places[min(site.places)][0]
     print(f"The {kind} stands {site.at_m:.1f} m into the drive, {first_m:.1f} m ahead of the first frame.\n{saved}")
-    for loss in recording.losses:
-        typer.echo(f"railsight: {loss}", err=True)
-    if recording.losses:
-        raise typer.Exit(3)
+    finish(recording)

@@ -28,9 +28,11 @@ def simulate(
     from ...simulation.car import RATE_HZ
     from ...simulation.files import load_scenario
     from ...simulation.scenarios import SCENARIOS
-    from ..labelled import refuse_overwriting, save, with_progress
+    from ..labelled import save
     from ..logs import configure_logging
+    from ..outputs import refuse_overwriting
     from ..playback import announce_compiling
+    from ..progress import with_progress
 
     if names:
         print("\n".join(sorted(SCENARIOS)))
@@ -44,8 +46,8 @@ def simulate(
         return
     if out is None:
         raise InputError("say where the drive goes, with --out FILE.mcap")
-    refuse_overwriting([None if scenario in SCENARIOS else Path(scenario)], [out, truth, settings])
+    refuse_overwriting({"--out": out, "--truth": truth, "--settings": settings}, [Path(scenario)])
     configure_logging(json=False)
     with announce_compiling():
-        frames = with_progress(drive.simulate(chosen), chosen.name, round(chosen.duration_s * RATE_HZ))
+        frames = with_progress(drive.simulate(chosen), round(chosen.duration_s * RATE_HZ), "ray-casting")
         print(save(frames, drive.settings_for(chosen), out, truth, settings))

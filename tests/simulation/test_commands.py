@@ -88,7 +88,7 @@ def test_the_manual_names_every_scenario_and_its_example_is_valid():
         ("simulate short.toml --out a.mcap --truth short.toml", "would overwrite"),
         ("evaluate tube --seeds 5-1", "1,2,7-9"),
         ("evaluate nowhere", "neither a file nor a scenario"),
-        ("inject . --out a.mcap", "would overwrite or alter"),
+        ("inject . --out a.txt", r"\.mcap"),
     ],
 )
 def test_bad_usage_names_a_remedy_and_leaves_no_file(arguments, remedy):
