@@ -13,9 +13,9 @@ _MAP_ADVICE = "give each sweep in the sensor's own frame, as its driver publishe
 def sample_returns(cloud: Cloud) -> np.ndarray:
     """Some thousands of the cloud's returns, as rows of x, y and z."""
     with np.errstate(all="ignore"):
-        xyz = np.column_stack([cloud.points[name] for name in "xyz"]).astype(np.float32)
-    returns = np.flatnonzero(np.isfinite(xyz).all(axis=1) & xyz.any(axis=1))
-    return xyz[returns[:: len(returns) // _SAMPLE_POINTS + 1]].astype(float)
+        xyz = np.array([cloud.points[name] for name in "xyz"], np.float32)
+        returns = np.flatnonzero(np.isfinite(xyz).all(axis=0) & xyz.any(axis=0))
+    return xyz[:, returns[:: len(returns) // _SAMPLE_POINTS + 1]].T.astype(float)
 
 
 def coordinates_fault(xyz: np.ndarray) -> str | None:

@@ -106,7 +106,8 @@ def open_drive(path: Path | str, topic: str | None = None, rate_hz: float = 10.0
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; check the path and its permissions") from error
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        error.args = (f"{path}: {error}",)
+        raise
 
 
 def _open_source(path: Path, topic: str | None, rate_hz: float, notes: list[str]) -> Source:

@@ -63,7 +63,7 @@ def library_reading(what: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        cause = str(error)[:120] or type(error).__name__
+        cause = " ".join(str(error).split())[:120] or type(error).__name__
         raise InputError(f"{what} is corrupt or cut short ({cause}); copy or export it again") from error
 
 

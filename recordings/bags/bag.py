@@ -143,7 +143,10 @@ def _unpacked(message: Message, only_bytes: int | None = None) -> memoryview:
         size = zstandard.frame_content_size(message.data)  # type: ignore[arg-type]
     if size > MAX_MESSAGE_BYTES:
         raise InputError(f"it claims {size:,} bytes, over the limit of {MAX_BYTES >> 20} MiB; give one sweep a frame")
-    return decompress("zstd", message.data, size if size > 0 else MAX_MESSAGE_BYTES)
+    data = decompress("zstd", message.data, size if size > 0 else MAX_MESSAGE_BYTES)
+    if len(data) < size:
+        raise InputError("the compressed message ends early")
+    return data
 
 
 def _stamp(message: Message) -> float | None:

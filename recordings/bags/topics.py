@@ -12,27 +12,33 @@ _PACKET_TYPES = re.compile(
 RAW_PACKETS = "a driver must turn these raw packets into PointCloud2 first: play them through it, and record its points"
 
 
+class TopicError(InputError):
+    """There is not exactly one topic to replay. `topics` are all those in the bag."""
+
+    topics: list[Topic]
+
+
 def cloud_topics(topics: list[Topic]) -> list[Topic]:
     """The PointCloud2 topics that hold messages."""
     return [topic for topic in topics if topic.type in _CLOUD_TYPES and topic.messages]
 
 
 def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> Topic:
-    clouds = cloud_topics(topics)
-    choices = ", ".join(f"{topic.name} ({topic.messages} frames)" for topic in clouds)
-    if not clouds:
-        raise InputError(_why_no_cloud(topics, damage))
-    if wanted is None:
-        if len(clouds) > 1:
-            raise InputError(f"the bag has several PointCloud2 topics; choose one with --topic: {choices}")
-        return clouds[0]
-    named = [topic for topic in topics if topic.name.lstrip("/") == wanted.lstrip("/")]
-    if usable := cloud_topics(named):
+    named = [topic for topic in topics if wanted is None or topic.name.lstrip("/") == wanted.lstrip("/")]
+    if len(usable := cloud_topics(named)) == 1:
         return usable[0]
-    fault = "is not in the bag"
-    if named:
-        fault = "has no messages" if named[0].type in _CLOUD_TYPES else f"holds {named[0].type}, not PointCloud2"
-    raise InputError(f"the topic {wanted} {fault}; choose one of these with --topic: {choices}")
+    choices = ", ".join(f"{topic.name} ({topic.messages} frames)" for topic in cloud_topics(topics))
+    if not choices:
+        error = TopicError(_why_no_cloud(topics, damage))
+    elif usable:
+        error = TopicError(f"the bag has several PointCloud2 topics; choose one with --topic: {choices}")
+    else:
+        fault = "is not in the bag"
+        if named:
+            fault = "has no messages" if named[0].type in _CLOUD_TYPES else f"holds {named[0].type}, not PointCloud2"
+        error = TopicError(f"the topic {wanted} {fault}; choose one of these with --topic: {choices}")
+    error.topics = topics
+    raise error
 
 
 def _why_no_cloud(topics: list[Topic], damage: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Plain arrays: the `.bin` files of KITTI and nuScenes, and NumPy's `.npy`."""
 
 import math
+import re
 import warnings
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def read_bin(path: Path) -> Cloud:
     """The file does not say how wide a point is, so that is measured."""
     check_size(0, path.stat().st_size)
     content = read_bytes(path)
-    for kind in (np.dtype("<f4"), np.dtype("<f8")):
+    for kind in _likely_kinds(content):
         values = np.frombuffer(content, kind, len(content) // kind.itemsize)
         usual = (5, 4, 3) if path.name.lower().endswith(".pcd.bin") else (4, 5, 3)
         width = _measured_width(values) or next((w for w in usual if len(values) % w == 0), usual[0])
@@ -58,6 +59,15 @@ def read_npy(path: Path) -> Cloud:
         raise InputError(f"its shape {array.shape} looks like a stack of frames; save each frame as its own file")
     check_size(math.prod(array.shape[:-1]), array.nbytes)
     return cloud_from_table(np.array(array).reshape(-1, array.shape[-1]), array.shape[0] if array.ndim == 3 else 1)
+
+
+def _likely_kinds(content: bytes) -> list[np.dtype]:
+    """Text, and float32 that was widened to float64, would both pass for float32."""
+    if re.fullmatch(rb"[\s -~]{64,}", content[:1024]):
+        return []
+    doubles = np.frombuffer(content, "<u8", len(content) // 8)[:: len(content) // 8000 | 1]
+    is_widened = len(doubles) > _BLOCK and doubles.any() and not (doubles % 2**29).any()
+    return [np.dtype(kind) for kind in (["<f8"] if is_widened else ["<f4", "<f8"])]
 
 
 def _measured_width(values: np.ndarray) -> int | None:

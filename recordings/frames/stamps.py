@@ -17,14 +17,14 @@ _EARLIEST_S = 3e8  # 1979. Anything less counts from a start of its own, in a un
 
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)"
-    r"[-_ T]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?:[-_.,]?(\d{1,9}))?(?!\d)"
+    r"[-_ T]?(\d\d)[-_:.]?(\d\d)[-_:.]?(\d\d)(?:[.,](\d{1,9})|[-_]?(\d{9}|\d{6}|\d{3}))?(?!\d)"
 )
 _EPOCH = re.compile(r"(?<![\d.])(\d{9,10})[._-](\d{1,9})(?!\d)|(?<![\d.])([1-9]\d{11,18})(?!\d)|^(\d+)\.(\d+)$")
-_LAST_NUMBER = re.compile(r"(?:^|[\s,;])(-?\d+(?:\.\d*)?(?:e[-+]?\d+)?)$", re.I)
+_NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?", re.I)
 
 
 def listed_stamps(path: Path, files: list[Path]) -> list[float]:
-    """From a list with one line a frame, which ends in a number or a date."""
+    """From a list with one line a frame, which holds a number or a date."""
     lines = [(n, line.strip(' \t",;')) for n, line in enumerate(read_decoded(path).splitlines(), 1)]
     lines = [(n, line) for n, line in lines if re.search(r"\d", line) and not line.startswith(("#", "//"))]
     stamps = []
@@ -52,9 +52,8 @@ def epoch_stamps(files: list[Path]) -> list[float] | None:
         if not (found := _EPOCH.findall(bare_name(file))):
             return None
         seconds, fraction, ticks, short_seconds, short_fraction = found[-1]
-        stamps.append(
-            _seconds(int(ticks)) if ticks else float(f"{seconds or short_seconds}.{fraction or short_fraction}")
-        )
+        decimal = f"{seconds or short_seconds}.{fraction or short_fraction}"
+        stamps.append(_seconds(int(ticks)) if ticks else float(decimal))
     return stamps if advances(stamps) else None
 
 
@@ -97,8 +96,10 @@ def _listed_stamp(line: str) -> float | None:
         return _date(line)
     if "." not in line:
         line = re.sub(r"(?<=\d),(?=\d{1,9}(e[-+]?\d+)?$)", ".", line, flags=re.I)  # a decimal comma
-    found = _LAST_NUMBER.search(line.replace('"', ""))
-    return _seconds(float(found[1])) if found and abs(float(found[1])) < 2**63 else None
+    numbers = [word for word in re.split(r'[\s,;"]+', line) if _NUMBER.fullmatch(word)]
+    if len(numbers) == 2 and numbers[0].isdigit() and len(numbers[0]) < 9:  # the frame's number comes first
+        del numbers[0]
+    return _seconds(float(numbers[0])) if len(numbers) == 1 and abs(float(numbers[0])) < 2**63 else None
 
 
 def _seconds(ticks: float) -> float:
@@ -110,7 +111,8 @@ def _date(text: str) -> float | None:
     if not (found := _DATE.search(text)):
         return None
     year, month, day, hour, minute, second = map(int, found.groups()[:6])
+    fraction = float(f"0.{found[7] or found[8] or 0}")
     try:
-        return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp() + float(f"0.{found[7] or 0}")
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp() + fraction
     except ValueError:
         return None

@@ -19,7 +19,8 @@ _COMMENTS = ("#", "//", "%")
 _NUMBER = re.compile(r"[-+]?(([0-9]+([.,][0-9]+|\.)?|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)", re.I)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _UNIT = re.compile(r"\s*[\[(]([^\])]*)[\])]")
-_OTHER_UNIT = re.compile(r"(?<![a-z])[xyz][\s_\[(/]+(mm|cm|km|ft|feet|in|inch|millimet|centimet)", re.I)
+_OTHER_UNIT = re.compile(r"(?<![a-z])(mm|cm|ft|feet|inch(?:es)?|(?:milli|centi)met(?:re|er)s?)(?![a-z])")
+_COMMENT_LEAD = re.compile(r"^[\s#/%]+(\w+:\s)?")  # as in `# columns: x y z`
 _COLUMN_WORD = re.compile(r"[xyz]|lat\w*|lon\w*|easting|northing|range|distance|azimuth|elevation|intensity", re.I)
 _SAMPLE_LINES = 50
 _MIN_COUNTER_ROWS = 20  # fewer points could stand one metre apart by design
@@ -35,9 +36,10 @@ def read_text(path: Path) -> Cloud:
         raise InputError("the file is empty; export it again")
     separator, width = _dialect([line for _, line in lines if not _is_comment(line)])
     first = next((k for k, (_, line) in enumerate(lines) if _is_point(line, separator)), len(lines))
-    if first < len(lines) - 1 and _is_numbering(_cells(lines[first][1], separator), lines[first + 1][1]):
-        first += 1
     names = _column_names(lines[:first], separator, width)
+    has_index = False
+    if not names and _is_numbering(lines[first : first + 2], separator):
+        has_index, first = not _cells(lines[first][1], separator)[0], first + 1
     while len(lines) > first and _count_numbers(_cells(lines[-1][1], separator)) == 0:  # closing words
         lines.pop()
     headings = {line for _, line in lines[:first]}  # repeated where files were joined
@@ -49,7 +51,7 @@ def read_text(path: Path) -> Cloud:
         return cloud_from_columns([names[k] for k in columns], list(table.T))
     if not rows:
         raise InputError("it has no rows of x, y and z numbers; give a cloud in a known format, one point a line")
-    return cloud_from_table(_nameless_table(rows, separator, width))
+    return cloud_from_table(_nameless_table(rows, separator, width, has_index))
 
 
 def _is_comment(line: str) -> bool:
@@ -75,10 +77,12 @@ def _is_point(line: str, separator: str | None) -> bool:
     return not _is_comment(line) and numbers >= 2 and (numbers * 2 > len(cells) or (numbers >= 3 and bool(separator)))
 
 
-def _is_numbering(cells: list[str], next_line: str) -> bool:
-    """pandas heads columns that have no names with 0, 1, 2."""
-    numbers = cells if cells[0] else cells[1:]
-    return numbers == [str(k) for k in range(len(numbers))] and "." in next_line
+def _is_numbering(two_lines: list[Line], separator: str | None) -> bool:
+    """pandas heads columns that have no names with 0, 1, 2, and its index with nothing."""
+    if len(two_lines) < 2 or "." not in two_lines[1][1]:
+        return False
+    numbers = [cell for cell in _cells(two_lines[0][1], separator) if cell]
+    return numbers == [str(k) for k in range(len(numbers))]
 
 
 def _dialect(lines: list[str]) -> tuple[str | None, int]:
@@ -92,36 +96,46 @@ def _dialect(lines: list[str]) -> tuple[str | None, int]:
 
 
 def _column_names(headings: list[Line], separator: str | None, width: int) -> list[str] | None:
-    """From the last line above the points that names x, y and z. Titles and comments are passed over."""
+    """From the last line above the points that names x, y and z. Titles and remarks are passed over."""
     unusable = None
     for number, line in reversed(headings):
-        bare = _UNIT.sub("", line.strip(" ").lstrip("#/% ") if _is_comment(line) else line)
-        if unit := _OTHER_UNIT.search(line) or re.fullmatch(r"\W*(mm|cm|ft)\W+\1\W+\1\b.*", line):
-            spelled = {"mm": "millimetres", "cm": "centimetres"}.get(unit[1].lower(), unit[1])
-            if len(re.findall(unit[1], line)) >= 3:
-                raise InputError(f"line {number} gives the coordinates in {spelled}; export them in metres")
+        _refuse_other_units(number, line)
+        is_remark = _is_comment(line)
+        bare = _UNIT.sub("", _COMMENT_LEAD.sub("", line) if is_remark else line)
         for cells in (_cells(bare, separator), re.split(r"[\s,;]+", bare.strip())):
             names = [name or "" for name in standard_names(cells)]
             if not {"x", "y", "z"} <= set(names):
-                continue
-            if width in (0, len(names)):
+                is_full_row = separator is not None and all(cells) and separator in bare and not is_remark
+                if len(cells) == width and (is_full_row or sum(map(_is_column_word, cells)) >= 2):
+                    unusable = (
+                        unusable or f"line {number} names the columns {', '.join(cells)[:80]}, without x, y and z"
+                    )
+            elif width in (0, len(names)):
                 return names
-            # A later name has a space in it, or none. With commas, more cells than names may be decimals.
-            if names[:3] == ["x", "y", "z"] and (len(names) > width or separator != ","):
-                return names[:3]
-            unusable = f"line {number} names {len(names)} columns but the points have {width}"
-        cells = _cells(bare, separator)
-        is_heading = any(map(_COLUMN_WORD.fullmatch, cells)) or (separator and all(cells) and not _is_comment(line))
-        if not unusable and len(cells) == width and is_heading:
-            unusable = f"line {number} names the columns {', '.join(cells)[:80]}, without x, y and z"
+            elif names[:3] == ["x", "y", "z"] and (len(names) > width or separator != ","):
+                return names[:3]  # a later name has a space in it, or is absent; with commas it could be decimals
+            elif not (is_remark and len(names) > width):
+                unusable = f"line {number} names {len(names)} columns but the points have {width}"
     if unusable:
         raise InputError(f"{unusable}; head each column with its name, and the coordinates with x, y and z")
     return None
 
 
-def _nameless_table(rows: list[Line], separator: str | None, width: int) -> np.ndarray:
+def _is_column_word(cell: str) -> bool:
+    return _COLUMN_WORD.fullmatch(cell) is not None
+
+
+def _refuse_other_units(number: int, line: str) -> None:
+    """Whether the unit follows each name, stands in a row of its own, or is stated once."""
+    units = _OTHER_UNIT.findall(line.lower())
+    if len(units) >= 3 or (units and re.search(r"\bunits?\b", line, re.I)):
+        spelled = {"mm": "millimetres", "cm": "centimetres"}.get(units[0], units[0])
+        raise InputError(f"line {number} gives the coordinates in {spelled}; export them in metres")
+
+
+def _nameless_table(rows: list[Line], separator: str | None, width: int, has_index: bool) -> np.ndarray:
     cells = _cells(rows[0][1], separator)
-    filled = [k for k, cell in enumerate(cells) if _NUMBER.fullmatch(cell) or k < 3]
+    filled = [k for k, cell in enumerate(cells) if _NUMBER.fullmatch(cell) or k < 3][has_index:]
     table = _table(rows, separator, width or len(cells), filled)
     advice = "add a first line that names the columns, such as x,y,z"
     if table.shape[1] < 3:
