@@ -97,9 +97,10 @@ def _dialect(lines: list[str]) -> tuple[str | None, int]:
 
 def _column_names(headings: list[Line], separator: str | None, width: int) -> list[str] | None:
     """From the last line above the points that names x, y and z. Titles and remarks are passed over."""
+    for number, line in headings:
+        _refuse_other_units(number, line)
     unusable = None
     for number, line in reversed(headings):
-        _refuse_other_units(number, line)
         is_remark = _is_comment(line)
         bare = _UNIT.sub("", _COMMENT_LEAD.sub("", line) if is_remark else line)
         for cells in (_cells(bare, separator), re.split(r"[\s,;]+", bare.strip())):
