@@ -1,0 +1,79 @@
+"""Drains the input on a thread and keeps only the newest good frame, so that a slow step never builds a queue."""
+
+import threading
+import time
+from typing import Self
+
+from ...stages.errors import InputError
+from .journal import Journal
+from .subscription import Subscription
+from .vitals import Vitals
+from .wire import Frame
+
+POLL_S = 0.1  # how soon the thread notices a stop
+FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
+
+
+class Inbox:
+    def __init__(self, subscription: Subscription, vitals: Vitals, journal: Journal) -> None:
+        self._subscription, self._vitals, self._journal = subscription, vitals, journal
+        self._arrival = threading.Condition()
+        self._newest: Frame | None = None
+        self._stamp: float | None = None
+        self._fault = ("no_input", 0.0)
+        self._closing = False
+        self._thread = threading.Thread(target=self._drain, name="inbox", daemon=True)
+
+    def open(self) -> None:
+        self._subscription.subscribe()
+        self._thread.start()
+
+    def take(self, timeout_s: float) -> Frame | None:
+        if self._thread.ident and not self._thread.is_alive():
+            raise RuntimeError("the thread that reads the input has died")
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._newest is not None, timeout_s)
+            frame, self._newest = self._newest, None
+        return frame
+
+    def why_empty(self) -> str:
+        """The reason code for having no frame."""
+        reason, until = self._fault
+        return reason if time.monotonic() < until else "no_input"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing = True
+        if self._thread.ident:
+            self._thread.join()
+
+    def _drain(self) -> None:
+        while not self._closing:
+            try:
+                self._admit(self._subscription.receive(POLL_S))
+            except InputError as error:
+                self._skip("rejected", "bad_input")
+                self._journal.fault("frame_rejected", str(error))
+
+    def _admit(self, frame: Frame | None) -> None:
+        if frame is None:
+            return
+        self._vitals.count("lost", self._subscription.lost - self._vitals.counts["lost"])
+        stamp, previous = frame.cloud.stamp, self._stamp
+        self._stamp = stamp
+        if stamp and stamp == previous:  # zero is a driver that sets no stamps, not a stopped clock
+            self._skip("frozen", "frozen")
+            self._journal.fault("input_frozen", f"the stamp {stamp} repeats; check the sensor and its driver")
+            return
+        with self._arrival:
+            overtaken, self._newest = self._newest is not None, frame
+            self._arrival.notify()
+        if overtaken:
+            self._vitals.count("dropped")
+            self._journal.fault("frames_dropped", "frames arrive faster than they are processed")
+
+    def _skip(self, counter: str, reason: str) -> None:
+        self._vitals.count(counter)
+        self._fault = (reason, time.monotonic() + FAULT_MEMORY_S)

@@ -1,0 +1,51 @@
+"""Publishes results, stamped so that a consumer can tell a restart, a loss and a stale result."""
+
+import time
+from typing import Any
+
+import msgpack
+import numpy as np
+import zmq
+
+from ...pipeline import Result
+from .journal import Journal
+from .vitals import FRESH_S, Vitals
+from .wire import Frame
+
+
+class Outbox:
+    def __init__(self, socket: zmq.Socket, vitals: Vitals, journal: Journal) -> None:
+        self._socket, self._vitals, self._journal = socket, vitals, journal
+        self._packer = msgpack.Packer(default=np.generic.item)
+        self._states: dict[str, object] = {}
+
+    def send(self, result: Result, frame: Frame | None) -> bytes:
+        """Publish the result of `frame`, or one that stands in for a frame. Returns the message."""
+        fields = result.to_dict()
+        age_s = time.monotonic() - frame.arrived_at if frame else 0.0
+        fields |= {
+            "run_id": self._vitals.run_id,
+            "count": self._vitals.counts["results"],
+            "seq": frame.seq if frame else None,
+            "sent_at": time.time(),
+            "age_ms": round(1000 * age_s, 3),
+            "valid_for_ms": round(1000 * max(0.0, FRESH_S - age_s)),
+        }
+        message = self._packer.pack(fields)
+        self._socket.send(message)
+        self._vitals.note(result, frame.arrived_at if frame else None)
+        self._log_changes(result, fields["decision"])
+        return message
+
+    def _log_changes(self, result: Result, decision: dict[str, Any]) -> None:
+        vitals, status = self._vitals, self._vitals.status()
+        if self._is_new("backend", (vitals.backend, vitals.fallback_reason)):
+            self._journal.change("backend", backend=vitals.backend, fallback_reason=vitals.fallback_reason)
+        if self._is_new("decision", (result.decision.level, result.decision.reason)):
+            self._journal.change("decision", decision=decision, frame=result.frame, stamp=result.stamp)
+        if self._is_new("status", status):
+            self._journal.change("status", status=status)
+
+    def _is_new(self, name: str, state: object) -> bool:
+        known, self._states[name] = self._states.get(name), state
+        return state != known

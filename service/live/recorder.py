@@ -1,0 +1,30 @@
+"""Every good frame of a stream, in order, for `railsight record`."""
+
+import time
+from collections.abc import Iterator
+
+from ...stages.cloud import Cloud
+from ...stages.errors import InputError
+from .journal import Journal
+from .stopping import LOOK_S, StopRequest
+from .subscription import Subscription
+
+BACKLOG = 16  # rides out a pause of the disk
+DRAIN_S = 1.0  # after a stop, for the frames that have arrived already
+
+
+def every_cloud(subscription: Subscription, journal: Journal, stop: StopRequest, duration_s: float) -> Iterator[Cloud]:
+    subscription.subscribe()
+    ends_at = time.monotonic() + duration_s
+    while time.monotonic() < ends_at:
+        if stop.made:
+            ends_at = min(ends_at, time.monotonic() + DRAIN_S)
+        try:
+            frame = subscription.receive(0 if stop.made else LOOK_S)
+        except InputError as error:
+            journal.fault("frame_rejected", str(error))
+            continue
+        if frame:
+            yield frame.cloud
+        elif stop.made and not subscription.has_message():
+            return

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+# In a process of its own, where no other test has run a kernel. Only the first call can compile or load one.
+SCRIPT = """
+import dataclasses
+from railsight.pipeline import Config, Pipeline
+from railsight.service.live.warmup import warm_up
+from railsight.simulation.drive import simulate
+from railsight.simulation.scenario import Haze, Obstacle, Scenario, Stretch
+from railsight.service.live.wire import decode_frame, encode_frame
+from railsight.stages.compiled import KERNELS
+
+def signatures():
+    ours = (kernel for kernel in KERNELS if "simulation" not in kernel.__module__)
+    return {(kernel.__module__, kernel.__name__, signature) for kernel in ours for signature in kernel.signatures}
+
+warm_up(Config())
+warm = signatures()
+base = Scenario(duration_s=0.8, obstacles=[Obstacle(at_m=40), Obstacle(kind="cable", at_m=60, size_m=(0.02, 0.02, 3))])
+levels = set()
+for scenario, settings in [
+    (base.but(hazes=[Haze(at_m=20)], line=[Stretch(radius_m=400, platform="left")]), ""),
+    (base.but(line=[Stretch(shape="open", neighbour_m=4, switch="facing")]).with_sensor(model="ring64"), ""),
+    (base.with_sensor(model="ringless"), "sensor.forward = '+x'\\ntrack.rails = false\\nsensor.max_range_m = 120"),
+]:
+    with Pipeline(Config.from_toml(settings)) as pipeline:
+        for seq, (cloud, truth) in enumerate(simulate(scenario)):
+            points = cloud.points
+            if seq == 6:
+                points = points[::-1][list("xyz")].astype([(name, ">f8") for name in "xyz"])
+            if seq == 7:
+                points = points[:0]
+            sent = dataclasses.replace(cloud, points=points, speed_mps=15 if seq == 5 else None)
+            received = decode_frame(memoryview(encode_frame(sent, seq)), 0.0).cloud
+            levels.add(pipeline.step(received).decision.level)
+assert "brake" in levels, levels
+assert warm and signatures() == warm, signatures() - warm
+"""
+
+
+def test_after_the_warm_up_real_frames_compile_nothing():
+    run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=400)
+    assert run.returncode == 0, run.stderr
