@@ -12,6 +12,8 @@ REASONS = {
     "no_track": "No track found",
     "forward_ambiguous": "Track on two sides; set sensor.forward",
     "covered": "The sensor's window is covered",
+    "starting": "Starting",
+    "stopping": "Stopping",
     "internal_error": "Internal error; see the log",
 }
 _LOSSES_NAMED = 3

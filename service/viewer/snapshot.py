@@ -59,6 +59,7 @@ class Picture:
         return {
             "azimuth_deg": azimuth_deg.astype(float).round(3).tolist(),
             "elevation_deg": elevation_deg.astype(float).round(3).tolist(),
+            "has_rings": self.layout.has_rings,
             "nearest_m": NEAREST_M,
             "steps_an_e_fold": STEPS_AN_E_FOLD,
             "aim_step_deg": AIM_STEP_DEG,

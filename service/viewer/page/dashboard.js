@@ -11,8 +11,8 @@ async function get(url, limitMs) {
   return response.status === 204 ? null : response;
 }
 
-function explain({ decision: { level, reason, track_id, clear_m }, tracks }) {
-  if (level === "clear") return `Nothing seen within ${figure(clear_m)} m`;
+function explain({ decision: { level, reason, track_id, clear_m, stopping_m }, tracks }) {
+  if (level === "clear") return `Seen clear for ${figure(clear_m)} m${clear_m < stopping_m ? ", less than it takes to stop" : ""}`;
   const track = tracks.find(({ id }) => id === track_id);
   const words = REASONS[reason] ?? reason;
   if (!track) return words;
@@ -32,7 +32,7 @@ function showChips(chips) {
 class Dashboard {
   scene = null;
   chosen = {};
-  zoom = "ahead";
+  zoom = null; // until the user picks one, it suits what is in focus
   extent = { ahead: 0, left: 0, right: 0 };
   framesTooWide = 0;
   rows = new Map();
@@ -43,7 +43,6 @@ class Dashboard {
     for (const button of document.querySelectorAll("[data-zoom]")) {
       button.onclick = () => {
         this.zoom = button.dataset.zoom;
-        for (const other of button.parentElement.children) other.ariaPressed = other === button;
         this.draw();
       };
     }
@@ -89,7 +88,8 @@ class Dashboard {
   pick(panel, { offsetX: x, offsetY: y }) {
     const slack = 8;
     const hit = ({ left, right, top, bottom }) => x > left - slack && x < right + slack && y > top - slack && y < bottom + slack;
-    const box = this.boxes[panel]?.findLast(hit);
+    const area = ({ left, right, top, bottom }) => (right - left) * (bottom - top);
+    const box = this.boxes[panel]?.filter(hit).sort((a, b) => area(a) - area(b))[0];
     const along = panel === "plan" ? this.alongAt?.(x, y) : null;
     if (box) this.choose({ id: box.id });
     else if (along > 0) this.choose({ along });
@@ -105,7 +105,9 @@ class Dashboard {
     const { scene } = this;
     if (!scene) return;
     const focus = focusOf(scene.result, this.chosen);
-    for (const kind of ["range", "lamina"]) this.boxes[kind] = drawImage(element(kind), kind, scene, focus, this.zoom);
+    const zoom = this.zoom ?? zoomFor(focus);
+    for (const button of document.querySelectorAll("[data-zoom]")) button.setAttribute("aria-pressed", button.dataset.zoom === zoom);
+    for (const kind of ["range", "lamina"]) this.boxes[kind] = drawImage(element(kind), kind, scene, focus, zoom);
     ({ boxes: this.boxes.plan, alongAt: this.alongAt } = drawPlan(element("plan"), scene, focus, this.extent));
     drawSection(element("section"), scene, focus);
     this.listTracks(scene.result, focus);

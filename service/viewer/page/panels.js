@@ -7,6 +7,8 @@ const HEIGHT_RAMP = ramp("#2f3d57", "#5b86ad", "#8fc0d6", "#c9e6ee");
 const RANGE_SPAN_M = [3, 250];
 const RELIEF = 12; // a step of 8 % in range gives half of the full shadow
 const ZOOM_DEG = { wide: 60, ahead: 24, close: 7 };
+const WIDE_WITHIN_M = 20;
+const DEEPEST_BOX_M = 5; // in perspective, the box of a long wall would cover the track
 const SMALLEST_BOX_PX = 10; // a far person is under a pixel wide
 const SECTION_AT_M = 20; // with no object to show: near enough for the walls to be dense
 const FOCUS_AT_M = 60; // and where the images look
@@ -23,20 +25,27 @@ function focusOf({ decision, tracks }, chosen = {}) {
   return { track, along: track?.distance_m };
 }
 
+/** Wide for what is near or on a street, which would not fit otherwise. */
+const zoomFor = ({ along }) => ((along ?? (SETTINGS.track.rails ? FOCUS_AT_M : 0)) < WIDE_WITHIN_M ? "wide" : "ahead");
+
 /** Outlines each object around its corners' places on the sheet, and returns the boxes, for clicks. */
-function drawTracks(sheet, { tracks, decision }, focus, project, label) {
+function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest = DEEPEST_BOX_M) {
   const prominence = (track) => track.intrudes + 2 * (track === focus.track);
   return tracks.toSorted((a, b) => prominence(a) - prominence(b)).map((track) => {
     const { position: [x, y, z], size: [length, width, height] } = track;
-    const corners = [0, length].flatMap((dx) => [-0.5, 0.5].map((k) => project([x + dx, y + k * width, z + k * height])));
+    const corners = [0, Math.min(length, deepest)].flatMap((dx) => [-0.5, 0.5].map((k) => project([x + dx, y + k * width, z + k * height])));
     const [[left, right], [top, bottom]] = [0, 1].map((k) => {
       const [low, high] = [Math.min(...corners.map((c) => c[k])), Math.max(...corners.map((c) => c[k]))];
       const pad = Math.max(3, (SMALLEST_BOX_PX - high + low) / 2);
       return [low - pad, high + pad];
     });
     const [box, colour] = [{ id: track.id, left, top, right, bottom }, trackColour(track, decision)];
-    sheet.outline(box, { stroke: prominence(track) ? colour : `${colour}99`, width: prominence(track) ? 2 : 1 });
-    if (prominence(track)) sheet.tag(label(track), (left + right) / 2, top - 13, colour);
+    if (prominence(track)) {
+      sheet.outline(box, { stroke: colour, width: 2 });
+      sheet.tag(label(track), (left + right) / 2, top - 13, colour);
+    } else if (bottom - top < sheet.height) {
+      sheet.outline(box, { stroke: `${colour}80` }); // of a larger box, only a stray line would show
+    }
     return box;
   });
 }
@@ -116,7 +125,7 @@ function planExtent({ result, axis }) {
   const places = [[0, 0], ...result.axis.points, ...result.tracks.map((track) => track.position)];
   const round = (metres, step) => step * Math.ceil(metres / step);
   return {
-    ahead: round(Math.max(140, result.decision.stopping_m ?? 0, axis?.length ?? 0, ...places.map(([x]) => x)) + 10, 50),
+    ahead: round(Math.max(SETTINGS.track.rails ? 140 : 40, result.decision.stopping_m ?? 0, axis?.length ?? 0, ...places.map(([x]) => x)) + 10, 50),
     left: round(Math.max(...places.map(([, y]) => y)) + 4, 3),
     right: round(4 - Math.min(...places.map(([, y]) => y)), 3),
   };
@@ -147,7 +156,7 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
     sheet.text(side ? `${Math.abs(side)} ${side > 0 ? "L" : "R"}` : "0", margin - 10, project([0, side])[1], { align: "right" });
   }
   if (axis) drawCorridor(sheet, axis, result.decision, focus, project);
-  const boxes = drawTracks(sheet, result, focus, project, (track) => `#${track.id} · ${track.distance_m.toFixed(0)} m`);
+  const boxes = drawTracks(sheet, result, focus, project, (track) => `#${track.id} · ${track.distance_m.toFixed(0)} m`, Infinity);
   const alongAt = (x, y) => axis?.place([(x - margin) / perAhead, extent.left - y / perSide, 0])[0];
   return { boxes, alongAt };
 }

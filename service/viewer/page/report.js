@@ -29,7 +29,7 @@ function drawProfile(profile) {
 async function drawEvent(figure) {
   const scene = await unpack(JSON.parse(figure.querySelector("script").textContent));
   const focus = focusOf(scene.result);
-  const zoom = focus.along > 80 ? "close" : focus.along > 15 ? "ahead" : "wide";
+  const zoom = focus.along > 80 ? "close" : zoomFor(focus);
   const panels = {
     "Range image": (canvas) => drawImage(canvas, "range", scene, focus, zoom),
     "From above": (canvas) => drawPlan(canvas, scene, focus, planExtent(scene)),

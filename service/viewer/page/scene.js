@@ -79,7 +79,12 @@ async function unpackPicture(picture, axis) {
   for (let ray = 0, i = 0; ray < rays; ray++) {
     const column = ray % columns;
     source[ray] = bytes[ray] !== NEVER_FIRES ? ray : column ? source[ray - 1] : ray + 1;
-    if (bytes[ray] !== RETURN) continue;
+    if (bytes[ray] !== RETURN) {
+      // Without rings the rows are only a grid, and some fall between the sensor's beams.
+      const between = bytes[ray - columns] === RETURN && ray + columns < rays && bytes[ray + columns] === RETURN;
+      if (between && !picture.has_rings) source[ray] = ray - columns;
+      continue;
+    }
     const metres = nearest_m * Math.exp((high[i] * 256 + low[i]) / steps_an_e_fold);
     const azimuth = (azimuth_deg[column] + offLeft[i] * aim_step_deg) * DEGREE;
     const elevation = (elevation_deg[(ray - column) / columns] + offUp[i] * aim_step_deg) * DEGREE;

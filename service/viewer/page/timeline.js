@@ -29,7 +29,9 @@ function drawLevels(sheet, { frames, frames_a_bin, bins }, { left, right, top, b
 }
 
 function drawDistances(sheet, profile, area) {
-  const most = 1.05 * Math.max(100, ...profile.bins.map((bin) => Math.max(bin.clear_m, bin.stopping_m ?? 0)));
+  // While the speed is unknown, the stopping distance is that from top speed, and would flatten all the rest.
+  const stopping = (bin) => (bin.speed_mps == null ? 0 : bin.stopping_m);
+  const most = 1.05 * Math.max(20, ...profile.bins.map((bin) => Math.max(bin.clear_m, stopping(bin))));
   drawSeries(sheet, profile, "clear_m", area, most, { stroke: COLOUR.clear, fill: `${COLOUR.clear}24`, width: 1.5 });
   drawSeries(sheet, profile, "stopping_m", area, most, { stroke: `${COLOUR.text}c0`, width: 1 });
   return most;
