@@ -10,7 +10,7 @@ from .axis import Axis
 from .images import RangeImage
 from .motion_choice import SpeedChoice, shifts_to_try_m
 from .motion_filter import SpeedFilter, Wheels
-from .motion_pose import directions_on_arc, find_surfaces, pose_on_arc, pose_on_axis, register, wall_curvature
+from .motion_pose import along_the_walls, find_surfaces, pose_on_arc, pose_on_axis, register
 from .motion_shift import Pair, Shift
 from .motion_sight import RAIL_BANDS, ROAD_BANDS, Grid, Sight, look, on_grid
 from .settings import TrackSettings
@@ -111,6 +111,5 @@ def _prepare(image: RangeImage, axis: Axis, placed: F32, on_rails: bool) -> _Fra
         ahead = frames[:, 1].astype(np.float32)
     else:
         surfaces = find_surfaces(grid.xyz, grid.ray)
-        curvature = wall_curvature(surfaces)
-        ahead = directions_on_arc(frames[0, 1], curvature, len(frames))
+        ahead, curvature = along_the_walls(surfaces, frames[0, 1], len(frames))
     return _Frame(grid, look(grid, placed, ahead), frames, curvature, surfaces)

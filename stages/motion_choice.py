@@ -17,8 +17,8 @@ DISSENT = ZONE_SAY / 4  # a frame; less is noise
 PATIENCE_S = 0.45  # before a followed speed is given up: a lorry that cuts across fills two bands for a moment
 VALLEY_M = 0.35  # shifts this close to the best are the same answer
 STAMP_JITTER = 0.04  # as a share of the time between frames
-# Vehicles reverse slowly, so between equal aliases a fast reverse loses.
-_UNLIKELY = np.where(SPEEDS_MPS < -12, 0.75 * ZONE_SAY, 0.0)
+# Between equal aliases, these lose: a fast reverse, and a shift so long that few faces stay in view to oppose it.
+FAST_REVERSE_MPS, LONG_SHIFT_M, HANDICAP = -12.0, 5.0, 0.75 * ZONE_SAY
 
 
 def shifts_to_try_m(dt_s: float) -> F64:
@@ -35,7 +35,8 @@ class SpeedChoice:
     def hear(self, objections: F64, dt_s: float) -> None:
         past = self._objections  # the speed may have changed by a step since
         past[1:-1] = np.minimum(np.minimum(past[:-2], past[2:]), past[1:-1])
-        total = MEMORY * past + objections + _UNLIKELY
+        unlikely = (SPEEDS_MPS < FAST_REVERSE_MPS) | (np.abs(shifts_to_try_m(dt_s)) > LONG_SHIFT_M)
+        total = MEMORY * past + objections + HANDICAP * unlikely
         self._objections = total - total.min()
         self._dissent = MEMORY * self._dissent + (1 - MEMORY) * float(objections[total.argmin()])
         self._unconfirmed_s += dt_s

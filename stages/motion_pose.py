@@ -22,14 +22,16 @@ SURFACE_SIGMA_M = 0.08  # far above the range noise, since neighbouring surfaces
 GUESS_SIGMA = np.array([0.02, 0.02, 0.05, 0.2, 0.05, 0.05])
 LEAST_SURFACES = 30
 YAW_SEEN_RAD = 0.01
+WALL_FACING = 0.6  # the sideways part of a wall's normal
+MOST_ASKEW = 0.1  # radians between the sensor and the walls beside it
 TIGHTEST_WALLS = 1 / 15  # 1/m: no tram turns tighter
 
 
 def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
     """From the two axes' frames: one place on the track is the same in both."""
-    whole, part = divmod(shift_m, 1.0)
-    here = ANCHOR_M + max(-int(whole), 0)
-    there = min(here + int(whole), len(before) - 2)
+    whole = math.floor(shift_m)
+    here = ANCHOR_M + max(-whole, 0)
+    there = min(here + whole, len(before) - 2)
     earlier, later = before[there], now[min(here, len(now) - 1)]
     pose = np.eye(4)
     pose[:3, :3] = earlier[1:].T @ later[1:]
@@ -46,19 +48,24 @@ def pose_on_arc(ahead: F64, shift_m: float, yaw_rad: float) -> F64:
     return pose
 
 
-def wall_curvature(surfaces: F64) -> float:
-    """Of the turn along which the walls would look unchanged, and so would pass for a standstill."""
-    x, y, _, nx, ny, _ = surfaces[np.abs(surfaces[:, 4]) > 0.6].T
-    if len(x) < LEAST_SURFACES:
-        return 0.0
-    return min(max(float(np.median(nx / (nx * y - ny * x))), -TIGHTEST_WALLS), TIGHTEST_WALLS)
+def along_the_walls(surfaces: F64, ahead: F64, metres: int) -> tuple[F32, float]:
+    """The direction at each metre, and its curvature, in which the walls would look unchanged by a move.
 
-
-def directions_on_arc(ahead: F64, curvature: float, metres: int) -> F32:
-    """(metres, 3): the direction of travel at each metre."""
-    sin = np.clip(ahead[1] + curvature * np.arange(metres), -0.9, 0.9)
-    level = math.hypot(ahead[0], ahead[1])
-    return np.column_stack([level * np.sqrt(1 - sin**2), level * sin, np.full(metres, ahead[2])]).astype(np.float32)
+    Faces must be judged across this direction, or the outer wall of a curve would pass for a standstill.
+    """
+    walls = surfaces[np.abs(surfaces[:, 4]) > WALL_FACING]
+    heading, curvature = float(ahead[1]), 0.0
+    if len(walls) >= LEAST_SURFACES:
+        walls = walls[walls[:, 0].argsort()]
+        x, sines = walls[:, 0], -walls[:, 3] * np.sign(walls[:, 4]) / np.hypot(walls[:, 3], walls[:, 4])
+        half = len(x) // 2  # a line through the medians of the nearer and the farther half
+        near, far = np.sort(sines[:half])[half // 2], np.sort(sines[-half:])[half // 2]
+        near_m, far_m = x[half // 2], x[-half + half // 2]
+        heading = min(max(near - (far - near) * near_m / max(far_m - near_m, 1), -MOST_ASKEW), MOST_ASKEW)
+        curvature = float(min(max((far - heading) / far_m, -TIGHTEST_WALLS), TIGHTEST_WALLS))
+    sin, level = np.clip(heading + curvature * np.arange(metres), -0.9, 0.9), math.hypot(ahead[0], ahead[1])
+    directions = np.column_stack([level * np.sqrt(1 - sin**2), level * sin, np.full(metres, ahead[2])])
+    return directions.astype(np.float32), curvature
 
 
 def register(before: Grid, surfaces: F64, guess: F64) -> tuple[F64, bool]:

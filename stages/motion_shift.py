@@ -13,7 +13,7 @@ from .arrays import F32, F64, I32
 from .compiled import fast_kernel
 from .motion_sight import BANDS, COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, ROWS, ZONES, Sight
 
-VOTERS, MEASURERS = 16, 48  # faces taken from each zone and frame, to refute shifts and to refine one
+VOTERS, MEASURERS = 40, 64  # faces taken from each zone and frame, to refute shifts and to refine one
 CLEARANCE_M = 0.1  # a face is refuted when the rays passed this far beyond it
 ZONE_SAY = 4.0  # the most that one zone can hold against a shift, in pairs of refuted faces
 TRAFFIC_WEIGHT = 0.3  # in refining a shift, of a zone through which other vehicles pass

@@ -197,9 +197,9 @@ def _describe(pixels: I32, ray: I32, xyz: F32, placed: F32, ahead: F32) -> tuple
         across = int(min(max(left / ZONE_M + ZONES_ACROSS / 2, 0), ZONES_ACROSS - 1))
         zone = across * ZONES_UP + int(min(max((up - LOWEST_ZONE_M) / ZONE_M, 0), ZONES_UP - 1))
         zones[count], face[pixel] = zone, count
-        sizes[zone] += 1
+        sizes[zone] += xyz[0, i]  # far faces have few pixels, but only they stay in view through a long shift
         count += 1
     ranks = np.empty(count, np.float32)
     for k in range(count):  # the depth's last digits are noise, and the same in a mirrored scene
-        ranks[k] = sizes[zones[k]] * (np.int64(faces[k, 0] * 1e6) * 2654435761 & 0xFFFF) / 0x10000
+        ranks[k] = sizes[zones[k]] / faces[k, 0] * (np.int64(faces[k, 0] * 1e6) * 2654435761 & 0xFFFF) / 0x10000
     return faces[:count], zones[:count], ranks, face.reshape(ROWS, COLUMNS)
