@@ -41,7 +41,7 @@ class Odometer:
     def __init__(self, settings: TrackSettings) -> None:
         self._rails = settings.rails
         self._before: _Frame | None = None
-        self._choice, self._speed, self._wheels = SpeedChoice(), SpeedFilter(), Wheels()
+        self._choice, self._speed, self._wheels = SpeedChoice(settings.rails), SpeedFilter(), Wheels()
         self._yaw_rate: float | None = None  # rad/s
         self._sweep_sum, self._sweep_weight = 0.0, SWEEP_SIGMA_S**-2
 

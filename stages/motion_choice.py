@@ -17,8 +17,9 @@ DISSENT = ZONE_SAY / 4  # a frame; less is noise
 PATIENCE_S = 0.45  # before a followed speed is given up: a lorry that cuts across fills two bands for a moment
 VALLEY_M = 0.35  # shifts this close to the best are the same answer
 STAMP_JITTER = 0.04  # as a share of the time between frames
-# Between equal aliases, these lose: a fast reverse, and a shift so long that few faces stay in view to oppose it.
-FAST_REVERSE_MPS, LONG_SHIFT_M, HANDICAP = -12.0, 5.0, 0.75 * ZONE_SAY
+HANDICAP = 0.75 * ZONE_SAY  # between equal aliases, an unusual speed loses
+USUAL_ON_RAILS_MPS, USUAL_IN_STREETS_MPS = (-12.0, math.inf), (-12.0, 25.0)
+LONG_SHIFT_M = 5.0  # and so does a shift so long that few faces stay in view to oppose it
 
 
 def shifts_to_try_m(dt_s: float) -> F64:
@@ -26,7 +27,9 @@ def shifts_to_try_m(dt_s: float) -> F64:
 
 
 class SpeedChoice:
-    def __init__(self) -> None:
+    def __init__(self, rails: bool) -> None:
+        slowest, fastest = USUAL_ON_RAILS_MPS if rails else USUAL_IN_STREETS_MPS
+        self._unusual = (slowest > SPEEDS_MPS) | (fastest < SPEEDS_MPS)
         self.likeliest_mps = 0.0  # only a place to start looking
         self._objections = np.zeros(len(SPEEDS_MPS))  # over those to the best speed
         self._dissent = self._overruled_s = 0.0
@@ -35,7 +38,7 @@ class SpeedChoice:
     def hear(self, objections: F64, dt_s: float) -> None:
         past = self._objections  # the speed may have changed by a step since
         past[1:-1] = np.minimum(np.minimum(past[:-2], past[2:]), past[1:-1])
-        unlikely = (SPEEDS_MPS < FAST_REVERSE_MPS) | (np.abs(shifts_to_try_m(dt_s)) > LONG_SHIFT_M)
+        unlikely = self._unusual | (np.abs(shifts_to_try_m(dt_s)) > LONG_SHIFT_M)
         total = MEMORY * past + objections + HANDICAP * unlikely
         self._objections = total - total.min()
         self._dissent = MEMORY * self._dissent + (1 - MEMORY) * float(objections[total.argmin()])

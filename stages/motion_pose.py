@@ -78,15 +78,14 @@ def register(before: Grid, surfaces: F64, guess: F64) -> tuple[F64, bool]:
         system = _equations(surfaces, pose, before.xyz, before.ray, scale)
         hessian = system[:, :6] + prior
         step = np.linalg.solve(hessian, system[:, 6] - prior @ moved)
-        pose[:3, :3] = _rotation(step[:3]) @ pose[:3, :3]
+        pose[:3, :3] = _rotation(*step[:3].tolist()) @ pose[:3, :3]
         pose[:3, 3] += step[3:]
         moved += step
     return pose, bool(np.linalg.inv(hessian)[2, 2] < YAW_SEEN_RAD**2)
 
 
-def _rotation(turn: F64) -> F64:
+def _rotation(x: float, y: float, z: float) -> F64:
     """Cayley's form: exactly a rotation, and right to second order in the angles."""
-    x, y, z = turn.tolist()
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.eye(3) + (cross + cross @ cross / 2) / (1 + (x * x + y * y + z * z) / 4)
 

@@ -40,7 +40,7 @@ class Pair:
         self._guess_m, self._bands = guess_m, bands
         self._sides = (
             (_carry(now.faces, pose, 1.0), now, before, 1.0),
-            (_carry(before.faces, np.linalg.inv(pose), -1.0), before, now, -1.0),
+            (_carry(before.faces, np.linalg.inv(pose).astype(np.float64), -1.0), before, now, -1.0),
         )
 
     def objections(self, shifts_m: F64) -> F64:

@@ -44,7 +44,8 @@ def own_path(image: RangeImage, plane: Plane, motion: Motion | None) -> Axis:
     flat = Axis(points, roll, sigma_y, sigma_y, 0.0, "path")
     lowest, tops = _sample_road(flat.place(image.xyz, image.valid), image.valid)
     profile, sigma_z, seen = _follow_road(lowest, tops)
-    trusted_m = _trusted_m(seen, (tops[:, 1:-1] > profile[:, :1] + OBSTACLE_M).any(axis=1), plane.height_m)
+    blocked = np.greater(tops[:, 1:-1].max(axis=1), profile[:, 0] + OBSTACLE_M)
+    trusted_m = _trusted_m(seen, blocked, plane.height_m)
     return Axis(points + profile[:, :1] * up, roll + profile[:, 2], sigma_y, sigma_z, trusted_m, "path")
 
 
