@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ..pipeline import Result
-from ..recordings.clock import NOMINAL_PERIOD_S, DriveClock
+from ..recordings.clock import DriveClock
 
 MAX_GAP_S = 1.0  # over a longer gap in the recording, the distance run is not known
 MAX_BLIND_LINES = 10  # a flickering sensor must not bury the alarms
@@ -46,6 +46,7 @@ class Summary:
         self._clear_sum_m = 0.0
         self._sides: Counter[str] = Counter()
         self._backends: Counter[str] = Counter()
+        self._first_step_ms: float | None = None  # apart, as it loads or compiles the kernels
         self._step_bins: Counter[int] = Counter()
 
     def add(self, result: Result) -> Event | None:
@@ -63,13 +64,16 @@ class Summary:
         self._backends[result.backend] += 1
         if result.forward:
             self._sides[result.forward] += 1
-        if total_ms := result.timing_ms.get("total"):
+        total_ms = result.timing_ms.get("total")
+        if not self.frames:
+            self._first_step_ms = total_ms
+        elif total_ms:
             self._step_bins[round(math.log(total_ms) * _BINS_AN_E_FOLD)] += 1
         self.frames += 1
         return self._follow_event(result)
 
     def step_ms(self, quantile: float) -> float | None:
-        """A quantile of the time that `step` took."""
+        """A quantile of the time that `step` took, after the first frame."""
         rank = quantile * self._step_bins.total()
         for step_bin, count in sorted(self._step_bins.items()):
             rank -= count
@@ -82,15 +86,15 @@ class Summary:
             return "No frames."
         levels = [f"{self.levels[level]} {level}" for level in ("clear", "caution", "brake", "blind")]
         rows = {
-            "Frames": f"{self.frames} in {self.duration_s + NOMINAL_PERIOD_S:.1f} s: {', '.join(levels)}",
+            "Frames": f"{self.frames} in {self.duration_s:.1f} s: {', '.join(levels)}",
             "Distance run": self._distance_text(),
             "Forward": ", then ".join(self._sides) or "not found",
         }
         if seeing := self.frames - self.levels["blind"]:
             rows["Seen clear"] = f"{self._clear_sum_m / seeing:.0f} m ahead on average"
-        if self._step_bins:
-            median_ms, p99_ms, backends = self.step_ms(0.5), self.step_ms(0.99), ", then ".join(self._backends)
-            rows["Time a frame"] = f"{median_ms:.1f} ms median, {p99_ms:.1f} ms p99, on {backends}"
+        if self._first_step_ms:
+            later = f"{self.step_ms(0.5):.1f} ms median, {self.step_ms(0.99):.1f} ms p99, " if self._step_bins else ""
+            rows["Time a frame"] = f"{later}{self._first_step_ms:.0f} ms the first, on {', then '.join(self._backends)}"
         return "\n".join([*(f"{name:<14}{value}" for name, value in rows.items()), "", *self._event_lines()])
 
     def _follow_event(self, result: Result) -> Event | None:

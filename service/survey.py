@@ -52,7 +52,7 @@ def timing_rows(stamps: Iterable[float | None], stamps_from: str) -> Iterator[Ro
     if np.any(steps_s > 0):
         period_s = np.median(steps_s[steps_s > 0])
         gaps = [f"{steps_s[k]:.1f} s at {elapsed_s[k]:.1f} s" for k in np.flatnonzero(steps_s > GAP_PERIODS * period_s)]
-        yield "Rate", f"{1 / period_s:.1f} Hz, for {elapsed_s[-1] + period_s:.1f} s"
+        yield "Rate", f"{1 / period_s:.1f} Hz, for {elapsed_s[-1]:.1f} s"
         yield "Gaps", some(gaps) or "none"
     if stops := [f"at {elapsed_s[k]:.1f} s" for k in np.flatnonzero(steps_s <= 0)]:
         yield "Clock", f"stands still or jumps back {some(stops)}"

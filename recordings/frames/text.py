@@ -17,7 +17,9 @@ from .stamps import TIME_FIELDS
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any white space
 _COMMENTS = ("#", "//", "%")
 _NUMBER = re.compile(r"[-+]?(([0-9]+([.,][0-9]+|\.)?|[.,][0-9]+)(e[-+]?[0-9]+)?|nan|inf|infinity)", re.I)
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+_MISSING = {"", "na", "n/a", "null", "none", "-"}
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_SPOILED_NUMBER = re.compile(r"[-+(]?[\d.,]+[-)]?")
 _UNIT = re.compile(r"\s*[\[(]([^\])]*)[\])]")
 _OTHER_UNIT = re.compile(r"(?<![a-z])(mm|cm|ft|feet|inch(?:es)?|(?:milli|centi)met(?:re|er)s?)(?![a-z])")
 _COMMENT_LEAD = re.compile(r"^[\s#/%]+(\w+:\s)?")  # as in `# columns: x y z`
@@ -40,7 +42,7 @@ def read_text(path: Path) -> Cloud:
     has_index = False
     if not names and _is_numbering(lines[first : first + 2], separator):
         has_index, first = not _cells(lines[first][1], separator)[0], first + 1
-    while len(lines) > first and _count_numbers(_cells(lines[-1][1], separator)) == 0:  # closing words
+    while len(lines) > first and _is_closing_words(lines[-1][1], separator):
         lines.pop()
     headings = {line for _, line in lines[:first]}  # repeated where files were joined
     rows = [(number, line) for number, line in lines[first:] if not _is_comment(line) and line not in headings]
@@ -55,7 +57,7 @@ def read_text(path: Path) -> Cloud:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith(_COMMENTS) and not line.startswith("#N/A")
+    return line.lstrip(' \t"').startswith(_COMMENTS) and not _SPREADSHEET_ERROR.match(line)
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
@@ -73,8 +75,12 @@ def _count_numbers(cells: list[str]) -> int:
 def _is_point(line: str, separator: str | None) -> bool:
     """Also one that is spoiled, so that it is refused and not taken for a title."""
     cells = [cell for cell in _cells(line, separator) if cell]
-    numbers = _count_numbers(cells)
+    numbers = sum(bool(_NUMBER.fullmatch(cell) or _SPOILED_NUMBER.fullmatch(cell)) for cell in cells)
     return not _is_comment(line) and numbers >= 2 and (numbers * 2 > len(cells) or (numbers >= 3 and bool(separator)))
+
+
+def _is_closing_words(line: str, separator: str | None) -> bool:
+    return not _count_numbers(_cells(line, separator)) and re.search(r"[^\W\d_]", line) is not None
 
 
 def _is_numbering(two_lines: list[Line], separator: str | None) -> bool:
@@ -172,7 +178,7 @@ def _table_by_cell(rows: list[Line], separator: str | None, width: int, columns:
         if len(cells) <= max(columns) or any(cells[width:]) or (separator is None and len(cells) != width):
             raise InputError(f"line {number} has {len(cells)} values and the others {width}; mend it, or export again")
         for k, cell in enumerate(cells[column] for column in columns):
-            if cell.lower() in _MISSING:
+            if cell.lower() in _MISSING or _SPREADSHEET_ERROR.fullmatch(cell):
                 continue
             if not _NUMBER.fullmatch(cell):
                 raise InputError(f"line {number}: {cell[:30]!r} is not a number; write plain numbers, such as 1234.5")

@@ -49,7 +49,7 @@ def test_every_export_gives_the_same_points(tmp_path, content):
 
 
 def test_missing_values_are_no_return(tmp_path):
-    cloud = read(tmp_path, PLAIN + ",,,0\nNA,NA,NA,0\nnan,nan,nan,0\n3,4,5,\n")
+    cloud = read(tmp_path, PLAIN + ",,,0\n#DIV/0!,NA,NA,0\nnan,nan,nan,0\n3,4,5,\n")
     assert (len(cloud.points), cloud.count_returns()) == (6, 3)
 
 
@@ -71,6 +71,7 @@ def test_a_colour_or_a_normal_is_not_intensity(tmp_path):
         (PLAIN + "1,2\n", "line 4 has 2 values"),
         (PLAIN + "1,2,3\n", "line 4 has 3 values"),
         (PLAIN + "1,2,3,4,5\n", "line 4 has 5 values"),
+        ("1.5- 2.5- 3 4\n" + ROWS.replace(",", " "), "line 1: '1.5-' is not a number"),
         ("1.5 oops 3 4\n" + ROWS.replace(",", " "), "line 1: 'oops' is not a number"),
         ("range,azimuth,elevation,intensity\n" + ROWS, "without x, y and z"),
         ("# range azimuth elevation intensity\n" + ROWS, "without x, y and z"),
