@@ -60,7 +60,7 @@ class AxisFinder:
         self._mount = line.table[0, :3].copy()
         seen_m = RAILS_REACH_M
         if self._use_walls:
-            marched = march(line, trace_outline(image, _row_weight(layout)), self._section, RAILS_REACH_M)
+            marched = march(line, trace_outline(image, _row_weight(layout), line), self._section, RAILS_REACH_M, self._settings.gauge_m)
             seen_m = _seen_m(marched, seen_m)
         line.solve(seen_m + 40)
         return Course(

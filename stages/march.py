@@ -7,6 +7,7 @@ import numpy as np
 from .alignment import Alignment, across
 from .arrays import F64
 from .outline import SLICE_EDGES_M, Outline
+from .rails import RAILS_REACH_M, far_rails
 from .section import Section
 
 MIN_POINTS = 4
@@ -22,7 +23,7 @@ class March:
     counts: F64
 
 
-def march(line: Alignment, outline: Outline, section: Section, solved_m: float) -> March:
+def march(line: Alignment, outline: Outline, section: Section, solved_m: float, gauge_m: float) -> March:
     """Extend `line`, which holds the evidence up to `solved_m`, as far as the outline goes."""
     section.forget()
     slices, last_m = [], None
@@ -37,10 +38,16 @@ def march(line: Alignment, outline: Outline, section: Section, solved_m: float) 
             sigma = 1.5 * line.sigma(np.array([[x_m, last_m]], float), STEP)[0] + SLACK
             if sigma[0] > LOST_M:
                 break
-            evidence, known_share = section.match(across(line.table, points), x_m, line.table[x_m, :3], sigma)
+            lever = 1 + (points[:, 0] - x_m) / (x_m - last_m + 2)
+            evidence, known_share = section.match(across(line.table, points), lever, x_m, line.table[x_m, :3], sigma)
             line.add(evidence)
             line.solve(solved_m := max(solved_m, SLICE_EDGES_M[min(k + 2, len(SLICE_EDGES_M) - 1)]))
-        section.learn(across(line.table, points), across(line.table, neighbours), x_m, line.table[x_m, :3], known_share)
+        placed = across(line.table, points)
+        if x_m > RAILS_REACH_M and (rails := far_rails(points, placed, line, gauge_m)):
+            line.add(rails)
+            line.solve(solved_m)
+            placed = across(line.table, points)
+        section.learn(placed, across(line.table, neighbours), x_m, line.table[x_m, :3], known_share)
         slices.append((x_m, known_share, count))
         last_m = x_m
     return March(*np.array(slices, float).reshape(-1, 3).T)

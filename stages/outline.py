@@ -4,17 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .alignment import REACH_M
-from .arrays import F32, F64, I64, Mask
+from .alignment import REACH_M, SIDEWAYS, Alignment
+from .arrays import F32, F64, I64, U8, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
+from .section import HALF_WIDTH_M
 
 # Slices lengthen with range, as returns thin out, but stay shorter than a curve needs to change.
 SLICE_EDGES_M = np.concatenate(
     [np.arange(6.0, 66.0, 6.0), np.arange(66.0, 130.0, 8.0), np.arange(130.0, REACH_M, 10.0)]
 )
 SLICE_OF_METRE = np.searchsorted(SLICE_EDGES_M, np.arange(SLICE_EDGES_M[-1]) + 0.5) - 1
+NO_SLICE = SLICES = len(SLICE_EDGES_M) - 1
+SLICE_OF_METRE[(SLICE_OF_METRE < 0) | (np.arange(len(SLICE_OF_METRE)) == len(SLICE_OF_METRE) - 1)] = NO_SLICE
 TRIED_PER_SLICE = 420
+BEND = 0.001  # 1/m: how fast the line may leave the course that the rails set
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,30 +28,40 @@ class Outline:
     counts: I64  # (slices,)
 
 
-def trace_outline(image: RangeImage, row_weight: F64) -> Outline:
+def trace_outline(image: RangeImage, row_weight: F64, line: Alignment) -> Outline:
     """`row_weight` is how much of the view a return of each row stands for."""
-    return Outline(*_trace(image.xyz, image.near, image.far, image.valid, row_weight, SLICE_OF_METRE))
+    slices = _slice_of_ray(image.xyz[0], image.xyz[1], line.table[:, SIDEWAYS].astype(np.float32), SLICE_OF_METRE)
+    return Outline(*_trace(image.xyz, image.near, image.far, image.valid, row_weight, slices))
 
 
 @fast_kernel
-def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: I64) -> tuple[F64, F64, I64]:
+def _slice_of_ray(ahead: F32, left: F32, line_left: F32, slice_of: I64) -> U8:
+    """NO_SLICE for rays that end too far from where the line can be."""
+    slices = np.empty(ahead.shape, np.uint8)
+    for row in range(ahead.shape[0]):
+        for column in range(ahead.shape[1]):
+            x = ahead[row, column]
+            at = np.uint32(min(max(x, 0.0), len(slice_of) - 1))
+            beside = abs(left[row, column] - line_left[at]) < HALF_WIDTH_M + x * x * BEND
+            slices[row, column] = slice_of[at] if beside else NO_SLICE
+    return slices
+
+
+@fast_kernel
+def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, I64]:
     rows, columns = valid.shape
-    slices = slice_of[-1] + 1
-    total = np.zeros(slices)
+    total = np.zeros(SLICES + 1)
     for row in range(rows):
         for column in range(row % 5, columns, 5):
-            x = xyz[0, row, column]
-            if 0 < x < len(slice_of) and slice_of[int(x)] >= 0:
-                total[slice_of[int(x)]] += 5 * row_weight[row]
+            total[slice_of[row, column]] += 5 * row_weight[row]
     capacity = 2 * TRIED_PER_SLICE
-    points, neighbours = np.empty((slices, capacity, 3)), np.empty((slices, capacity, 3))
-    counts, due = np.zeros(slices, np.int64), np.zeros(slices)
+    points, neighbours = np.empty((SLICES, capacity, 3)), np.empty((SLICES, capacity, 3))
+    counts, due = np.zeros(SLICES, np.int64), np.zeros(SLICES)
     for row in range(rows):
         for column in range(columns):
-            x = xyz[0, row, column]
-            if not 0 < x < len(slice_of) or slice_of[int(x)] < 0:
+            k = slice_of[row, column]
+            if k == NO_SLICE:
                 continue
-            k = slice_of[int(x)]
             due[k] += row_weight[row] * TRIED_PER_SLICE
             if due[k] < total[k] or counts[k] == capacity:
                 continue

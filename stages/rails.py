@@ -1,5 +1,6 @@
 """Find our pair of rails near the sensor, with nothing known of the mount."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,7 @@ BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3
 MIN_STRIPS = 6  # on each rail
 ON_RAIL_M = 0.1
 PROFILE_POINTS = 3000
+FLANK_M, FLANK_SEARCH_M, MIN_FLANK_RETURNS = 0.1, 0.35, 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,3 +190,33 @@ def _match_profile(
                     for b in range(3):
                         information[k, a, b] += precision * gradient[a] * gradient[b]
     return x_m, np.full(bins, np.nan), value, information, pull
+
+
+def far_rails(points: F64, section: F64, line: Alignment, gauge_m: float) -> Evidence | None:
+    """Where the few returns at rail height put the line, in one far slice. Curves show the rails' flanks far out."""
+    x_m, off_m, count = _match_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
+    if count < MIN_FLANK_RETURNS:
+        return None
+    sigma_m = math.hypot(HEAD_HALF_WIDTH_M, (0.03 + 5e-4 * x_m) / math.sqrt(count))
+    value = line.table[round(x_m), :3] + (off_m, 0.0, 0.0)
+    return Evidence.at(np.array([float(round(x_m))]), value[None], np.array([sigma_m, np.inf, np.inf]))
+
+
+@fast_kernel
+def _match_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[float, float, int]:
+    """The mean x, the line's error and the number of returns on rails; none if most at that height are elsewhere."""
+    off, x, count = np.empty(len(points)), np.empty(len(points)), 0
+    for i in range(len(points)):
+        y, z = section[i, 0], section[i, 1]
+        if -FLANK_M < z < FLANK_M / 2 and abs(abs(y) - half_spacing_m) < FLANK_SEARCH_M:
+            off[count], x[count] = y - np.sign(y) * half_spacing_m, points[i, 0]
+            count += 1
+    best = 0.0, 0.0, 0
+    for i in range(count):
+        total_x, total_off, agree = 0.0, 0.0, 0
+        for j in range(count):
+            if abs(off[j] - off[i]) < 0.06 + 4e-4 * x[j]:
+                total_x, total_off, agree = total_x + x[j], total_off + off[j], agree + 1
+        if agree > max(best[2], 0.7 * count):
+            best = total_x / agree, total_off / agree, agree
+    return best
