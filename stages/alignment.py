@@ -14,7 +14,8 @@ SIDEWAYS, UP, ROLL, HEADING, SLOPE = range(5)
 
 # How much each quantity may change from one knot to the next, as one sigma. Transition curves change the curvature
 # by up to 1/300 m in 50 m; vertical curves have radii of 2 km and more, and start abruptly; cant ramps stay under 1:400.
-CURVATURE_STEP = 4e-4
+CURVATURE_STEP = 5e-4
+TRANSITION_PERSISTS = 0.5  # a change of curvature tends to go on, as a transition spans several knots
 VERTICAL_CURVATURE_STEP = 1.5e-4
 ROLL_STEP_RAD = 0.008
 ROLL_BEND_RAD = 0.006
@@ -86,7 +87,8 @@ def _prior(knots: int) -> F64:
     roll_step = (difference(1, ROLL)[1:-1] + CANT_PER_CURVATURE_M * curvature_step) / ROLL_STEP_RAD
     rows = np.vstack(
         [
-            curvature_step / CURVATURE_STEP,
+            (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1]) / (CURVATURE_STEP * (1 - TRANSITION_PERSISTS**2) ** 0.5),
+            curvature_step[:1] / CURVATURE_STEP,
             difference(2, SIDEWAYS) / KNOT_M**2 / CURVATURE,
             difference(3, UP) / KNOT_M**2 / VERTICAL_CURVATURE_STEP,
             difference(2, UP) / KNOT_M**2 / VERTICAL_CURVATURE,

@@ -9,6 +9,7 @@ from .arrays import F64
 from .outline import SLICE_EDGES_M, Outline
 from .rails import RAILS_REACH_M, far_rails
 from .section import Section
+from .walls import wall_heading
 
 MIN_POINTS = 4
 LOST_M = 1.0  # beyond this sigma, a search would find the neighbouring track as soon as ours
@@ -35,6 +36,9 @@ def march(line: Alignment, outline: Outline, section: Section, solved_m: float, 
         if last_m is not None:
             if SLICE_EDGES_M[k + 1] > solved_m:
                 line.solve(solved_m := SLICE_EDGES_M[k + 1])
+            if x_m > RAILS_REACH_M and (heading := wall_heading(outline.chords[k, :count], line)):
+                line.add(heading)
+                line.solve(solved_m := max(solved_m, heading.x_m[0]))
             sigma = 1.5 * line.sigma(np.array([[x_m, last_m]], float), STEP)[0] + SLACK
             if sigma[0] > LOST_M:
                 break

@@ -18,6 +18,7 @@ SLICE_OF_METRE = np.searchsorted(SLICE_EDGES_M, np.arange(SLICE_EDGES_M[-1]) + 0
 NO_SLICE = SLICES = len(SLICE_EDGES_M) - 1
 SLICE_OF_METRE[(SLICE_OF_METRE < 0) | (np.arange(len(SLICE_OF_METRE)) == len(SLICE_OF_METRE) - 1)] = NO_SLICE
 TRIED_PER_SLICE = 420
+LONGEST_STEP = 0.35  # of the range, from one ray to the next on one surface
 BEND = 0.001  # 1/m: how fast the line may leave the course that the rails set
 
 
@@ -25,6 +26,7 @@ BEND = 0.001  # 1/m: how fast the line may leave the course that the rails set
 class Outline:
     points: F64  # (slices, capacity, 3)
     neighbours: F64  # the same shape: the next return on the same surface, or the point itself
+    chords: F64  # (slices, capacity, 2, 3): the returns on either side along a wall, or twice the point itself
     counts: I64  # (slices,)
 
 
@@ -48,7 +50,7 @@ def _slice_of_ray(ahead: F32, left: F32, line_left: F32, slice_of: I64) -> U8:
 
 
 @fast_kernel
-def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, I64]:
+def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, F64, I64]:
     rows, columns = valid.shape
     total = np.zeros(SLICES + 1)
     for row in range(rows):
@@ -56,6 +58,7 @@ def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of
             total[slice_of[row, column]] += 5 * row_weight[row]
     capacity = 2 * TRIED_PER_SLICE
     points, neighbours = np.empty((SLICES, capacity, 3)), np.empty((SLICES, capacity, 3))
+    chords = np.empty((SLICES, capacity, 2, 3))
     counts, due = np.zeros(SLICES, np.int64), np.zeros(SLICES)
     for row in range(rows):
         for column in range(columns):
@@ -70,22 +73,26 @@ def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of
                 continue
             on_outline, other_row, other_column = _neighbour(xyz, near, valid, row, column)
             if on_outline:
+                step = _wall_step(near, row, column, other_row)
                 for axis in range(3):
+                    chords[k, counts[k], 0, axis] = xyz[axis, row, column - step]
+                    chords[k, counts[k], 1, axis] = xyz[axis, row, column + step]
                     points[k, counts[k], axis] = xyz[axis, row, column]
                     neighbours[k, counts[k], axis] = xyz[axis, other_row, other_column]
                 counts[k] += 1
-    return points, neighbours, counts
+    return points, neighbours, chords, counts
 
 
 @fast_kernel
 def _neighbour(xyz: F32, near: F32, valid: Mask, row: int, column: int) -> tuple[bool, int, int]:
-    """Whether a ray beside this one passes on, and the ray beside it that is most like it in range.
+    """Whether the return lies on a surface that runs along the track, and the ray beside it most like it in range.
 
-    Where none passes, the return lies inside a face across the track, which says nothing of the line's course.
+    Faces across the track, masts and people say nothing of the line's course.
     """
     rows, columns = valid.shape
     own = near[row, column]
-    passes, least, best_row, best_column = False, 0.1 * own, row, column
+    passes = arrives = lost = False
+    least, best_row, best_column = 0.1 * own, row, column
     for down, right in ((0, 1), (0, -1), (1, 0), (-1, 0)):
         r, c = row + down, column + right
         if not (0 <= r < rows and 1 <= c < columns - 1):
@@ -93,11 +100,25 @@ def _neighbour(xyz: F32, near: F32, valid: Mask, row: int, column: int) -> tuple
         if not valid[r, c]:  # some rings fire on every second column
             c += right if right else 1
         if not valid[r, c]:
-            passes = True
+            lost = True
             continue
         step, scale = near[r, c] - own, own / near[r, c]
         gap_y, gap_z = xyz[1, r, c] * scale - xyz[1, row, column], xyz[2, r, c] * scale - xyz[2, row, column]
-        passes |= step > 0.04 + 1.5 * np.sqrt(gap_y * gap_y + gap_z * gap_z)
+        if 0.04 + 1.5 * np.sqrt(gap_y * gap_y + gap_z * gap_z) < abs(step) < LONGEST_STEP * own:
+            passes, arrives = passes or step > 0, arrives or step < 0
         if abs(step) < least:
             least, best_row, best_column = abs(step), r, c
-    return passes, best_row, best_column
+    alone = best_row == row and best_column == column
+    return passes or (lost and (arrives or alone)), best_row, best_column
+
+
+@fast_kernel
+def _wall_step(near: F32, row: int, column: int, like_row: int) -> int:
+    """1 if the return lies on an upright wall that runs on evenly through the rays on either side, else 0."""
+    if like_row == row or not 0 < column < near.shape[1] - 1:
+        return 0
+    left, own, right = near[row, column - 1], near[row, column], near[row, column + 1]
+    if min(left, right) == 0:
+        return 0
+    change, kink = abs(1 / left - 1 / right), abs(1 / left + 1 / right - 2 / own)  # on a plane, disparity is linear
+    return int(kink < 0.4 * change and abs(1 / near[like_row, column] - 1 / own) < 0.25 * change)

@@ -18,7 +18,7 @@ THICK_M = 0.065  # a patch that is thicker than this is no surface
 MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e
 LEVEL = 0.3  # a surface that leans less than this may be level, and says nothing sideways; or upright
 SAY_STEP_M = 0.3
-CHANCE_SIGMAS, SURE_SIGMAS = 1.0, 1.5
+CHANCE_SIGMAS, SURE_SIGMAS = 1.1, 2.0
 SEARCH_POINTS = 100
 SEARCH_GAIN = 1.5  # log-likelihood of an independent point that lies on a surface
 INDEPENDENT_POINTS = 25  # the points of a slice share errors, so more than this many add little
@@ -159,29 +159,28 @@ def _say(closeness: F32, points: F64, step_y: float, step_z: float) -> float:
 
 
 @fast_kernel
-def _associate(moments: F64, closeness: F32, points: F64, lever: F64, shift: F64) -> tuple[F64, float]:
+def _associate(moments: F64, closeness: F32, points: F64, lever: F64, shift: F64) -> tuple[F64, F64, float]:
     """A row for each point with a surface near it: gradient (3), distance, variance, worth and source slice."""
     moved, mapped = np.empty((len(points), 2)), 1e-9
     for i in range(len(points)):
         moved[i, 0] = points[i, 0] - lever[i] * shift[0] + shift[2] * points[i, 1]
         moved[i, 1] = points[i, 1] - lever[i] * shift[1] - shift[2] * points[i, 0]
         mapped += _cell(moved[i, 0], moved[i, 1])[0]
-    say_y, say_z = _say(closeness, moved, SAY_STEP_M, 0.0), _say(closeness, moved, 0.0, SAY_STEP_M)
     pairs, count = np.empty((len(points), 7)), 0
     for i in range(len(points)):
         ny, nz, distance, thickness, worth, source = _surface(moments, moved[i, 0], moved[i, 1])
         if source >= 0:
             y, z = points[i, 0], points[i, 1]
-            pairs[count, 0] = lever[i] * ny * say_y if abs(ny) > LEVEL else 0.0
-            pairs[count, 1] = lever[i] * nz * say_z if abs(nz) > LEVEL else 0.0
-            pairs[count, 2] = (nz * y - ny * z) * max(say_y, say_z)
+            pairs[count, 0] = lever[i] * ny if abs(ny) > LEVEL else 0.0
+            pairs[count, 1] = lever[i] * nz if abs(nz) > LEVEL else 0.0
+            pairs[count, 2] = nz * y - ny * z
             # The distance from here, restated as if the shift were still to be made.
             pairs[count, 3] = ny * moved[i, 0] + nz * moved[i, 1] - distance
             for k in range(3):
                 pairs[count, 3] += pairs[count, k] * shift[k]
             pairs[count, 4], pairs[count, 5], pairs[count, 6] = thickness, worth, source
             count += 1
-    return pairs[:count], mapped
+    return pairs[:count], moved, mapped
 
 
 @fast_kernel
@@ -209,7 +208,7 @@ def _match(
     """Search, then Gauss-Newton on the distances to the surfaces."""
     shift = _search(closeness, points, lever, sigma)
     matrix, vector = np.empty((1, 3, 3)), np.empty((1, 3))
-    pairs, mapped = _associate(moments, closeness, points, lever, shift)
+    pairs, moved, mapped = _associate(moments, closeness, points, lever, shift)
     for turn in range(3):
         _weigh(pairs, shift, noise_m, 3.0 if turn == 0 else 2.0, matrix, vector)
         for _ in range(12):  # Gauss-Seidel
@@ -218,6 +217,21 @@ def _match(
                 rest = vector[0, a] - matrix[0, a, b] * shift[b] - matrix[0, a, c] * shift[c]
                 shift[a] = rest / (matrix[0, a, a] + 1 / sigma[a] ** 2)
         if turn == 1 and max(abs(shift[0]), abs(shift[1])) > CELL_M / 4:
-            pairs, mapped = _associate(moments, closeness, points, lever, shift)
+            pairs, moved, mapped = _associate(moments, closeness, points, lever, shift)
     information, pull = np.empty((slices, 3, 3)), np.empty((slices, 3))
-    return information, pull, _weigh(pairs, shift, noise_m, 2.0, information, pull) / mapped
+    known = _weigh(pairs, shift, noise_m, 2.0, information, pull)
+    say_y, say_z = _say(closeness, moved, SAY_STEP_M, 0.0), _say(closeness, moved, 0.0, SAY_STEP_M)
+    _discount(information, pull, shift, (say_y, say_z, max(say_y, say_z)))
+    return information, pull, known / mapped
+
+
+@fast_kernel
+def _discount(information: F64, pull: F64, shift: F64, say: tuple[float, float, float]) -> None:
+    """Weaken the evidence in each direction, and leave its best fit at `shift`."""
+    for source in range(len(pull)):
+        for a in range(3):
+            pull[source, a] *= say[a]
+            for b in range(3):
+                scale = np.sqrt(say[a] * say[b])
+                pull[source, a] += (scale - say[a]) * information[source, a, b] * shift[b]
+                information[source, a, b] *= scale
