@@ -1,5 +1,6 @@
 """`railsight batch`."""
 
+import logging
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -31,6 +32,7 @@ def batch(
     from ..logs import configure_logging
 
     configure_logging(json=False)
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # a lost scheduler gets one message, ours
     settings = load_config(config) if config else None
     jobs = [Job(drive.resolve(), settings, topic, rate, backend.value) for drive in drives]
     folder = BatchFolder(out)

@@ -59,9 +59,11 @@ def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | Non
 
 def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
     config, summary, packed = settings_for(drive, job.config), Summary(), io.BytesIO()
+    had_speed = False
     with Pipeline(config, job.backend) as pipeline, gzip.open(packed, "wt", compresslevel=3) as lines:
         for _, result in play(drive, pipeline):
             summary.add(result)
+            had_speed |= result.motion.speed_mps is not None
             lines.write(json.dumps(result.to_dict()) + "\n")
     outcome = Outcome(
         drive=str(job.drive),
@@ -70,7 +72,7 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
         fingerprint=fingerprint,
         frames=summary.frames,
         duration_s=summary.duration_s,
-        distance_m=summary.distance_m,
+        distance_m=summary.distance_m if had_speed else None,
         blind_frames=summary.levels["blind"],
         events=[asdict(event) for event in summary.events],
     )

@@ -38,7 +38,11 @@ class LiveView:
         asked_at = time.monotonic()
         if self._answer is None or self._answer.done():
             self._answer = asyncio.create_task(self._pack_next())
-        if (answer := await asyncio.shield(self._answer)) is None:
+        try:
+            answer = await asyncio.shield(self._answer)
+        except asyncio.CancelledError:  # the server is stopping, which it would otherwise log as a fault
+            return Response(status_code=503)
+        if answer is None:
             return Response(status_code=204)
         offered_at, body = answer
         # The page works out the result's age from this, with no need for the two clocks to agree.

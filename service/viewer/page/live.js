@@ -3,7 +3,7 @@
 const STALE_AFTER_MS = 500; // as /readyz
 const GIVE_UP_MS = 3000;
 const RETRY_MS = 300;
-const HEALTH_EVERY_MS = 1000;
+const HEALTH_EVERY_MS = 500;
 
 const dashboard = new Dashboard();
 let madeAt = null; // no later than the result on the screen was made, on this page's clock

@@ -31,7 +31,8 @@ const zoomFor = ({ along }) => ((along ?? (SETTINGS.track.rails ? FOCUS_AT_M : 0
 /** Outlines each object around its corners' places on the sheet, and returns the boxes, for clicks. */
 function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest = DEEPEST_BOX_M) {
   const prominence = (track) => track.intrudes + 2 * (track === focus.track);
-  return tracks.toSorted((a, b) => prominence(a) - prominence(b)).map((track) => {
+  const tags = [];
+  const boxes = tracks.toSorted((a, b) => prominence(a) - prominence(b)).map((track) => {
     const { position: [x, y, z], size: [length, width, height] } = track;
     const corners = [0, Math.min(length, deepest)].flatMap((dx) => [-0.5, 0.5].map((k) => project([x + dx, y + k * width, z + k * height])));
     const [[left, right], [top, bottom]] = [0, 1].map((k) => {
@@ -40,14 +41,18 @@ function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest 
       return [low - pad, high + pad];
     });
     const [box, colour] = [{ id: track.id, left, top, right, bottom }, trackColour(track, decision)];
+    const dash = track.returns ? [] : [3, 2]; // remembered, but not seen in this frame
     if (prominence(track)) {
-      sheet.outline(box, { stroke: colour, width: 2 });
-      sheet.tag(label(track), (left + right) / 2, top - 13, colour);
+      sheet.outline(box, { stroke: colour, width: 2, dash });
+      tags.unshift([label(track), (left + right) / 2, top - 13, colour]);
     } else if (bottom - top < sheet.height) {
-      sheet.outline(box, { stroke: `${colour}80` }); // of a larger box, only a stray line would show
+      sheet.outline(box, { stroke: `${colour}80`, dash }); // of a larger box, only a stray line would show
     }
     return box;
   });
+  const covers = ([text, x, y], [, otherX, otherY]) => Math.abs(x - otherX) < 8 * text.length && Math.abs(y - otherY) < 18;
+  for (const tag of tags.filter((tag, i) => !tags.slice(0, i).some((above) => covers(above, tag)))) sheet.tag(...tag);
+  return boxes;
 }
 
 /** For each of `count` pixels, the nearest of the falling `angles`, or -1 beyond their ends. */

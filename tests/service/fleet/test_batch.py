@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
+import dask.config
 import pytest
 from distributed import Client
 from typer.testing import CliRunner
@@ -87,14 +89,14 @@ def running(*command, **options):
 
 
 def test_a_real_scheduler_that_loses_a_worker_in_mid_drive_gives_what_single_replays_give(replays, tmp_path):
-    dask, about, marker, hold = [sys.executable, "-m", "dask"], tmp_path / "about", tmp_path / "held", tmp_path / "h.py"
+    cli, about, marker, hold = [sys.executable, "-m", "dask"], tmp_path / "about", tmp_path / "held", tmp_path / "h.py"
     hold.write_text(HOLD_IN_MID_DRIVE.format(marker=str(marker)))
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with ExitStack() as stack:
-        stack.enter_context(running(*dask, "scheduler", *loopback, "--port", 0, "--scheduler-file", about))
+        stack.enter_context(running(*cli, "scheduler", *loopback, "--port", 0, "--scheduler-file", about))
         until(lambda: about.exists() and about.read_text().rstrip().endswith("}"))
         address = json.loads(about.read_text())["address"]
-        worker = [*dask, "worker", address, *loopback, "--no-nanny", "--nthreads", 1, "--preload", hold]
+        worker = [*cli, "worker", address, *loopback, "--no-nanny", "--nthreads", 1, "--preload", hold]
         workers = {process.pid: process for process in (stack.enter_context(running(*worker)) for _ in range(2))}
         with Client(address) as client:
             client.wait_for_workers(2, timeout=PATIENCE_S)
@@ -149,6 +151,18 @@ def test_results_of_an_earlier_run_do_not_pass_for_those_of_a_drive_that_now_fai
     assert folder.earlier(drive).frames == 8
     folder.keep(Outcome(str(drive), "failed", "=gone"), None)
     assert (folder.earlier(drive), [path.suffix for path in tmp_path.iterdir()]) == (None, [".old"])
+
+
+def test_a_drive_that_kills_its_worker_does_not_take_those_beside_it_along(monkeypatch):
+    def deadly_or_done(job, done_as):
+        if job.drive.name == "deadly":
+            os._exit(1)
+
+    monkeypatch.setattr(cluster, "run_job", deadly_or_done)
+    jobs = {Job(Path(name), None, None, 10.0, "cpu"): None for name in ("a", "deadly", "b")}
+    with dask.config.set({"distributed.scheduler.allowed-failures": 0}), cluster.connect(None, 1, 3) as client:
+        problems = {job.drive.name: fresh and fresh[0].problem for job, fresh in cluster.run_jobs(client, jobs)}
+    assert problems == {"a": None, "b": None, "deadly": "every worker that tried it died; replay it alone to see why"}
 
 
 def test_an_address_that_is_no_scheduler_s_is_named():

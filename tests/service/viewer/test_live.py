@@ -1,5 +1,6 @@
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.request import urlopen
@@ -11,6 +12,7 @@ from starlette.routing import Route
 
 from railsight.pipeline import Config, Result
 from railsight.service.live.http import HttpServer
+from railsight.service.viewer import live as live_module
 from railsight.service.viewer.live import LiveView
 from tests.service.viewer import staged
 
@@ -69,6 +71,17 @@ def test_the_pipeline_is_not_touched_before_anyone_watches_or_after_they_leave(l
         live.offer(staged.result("clear"), Untouchable())
         assert urlopen(f"{server.url}/view/next", timeout=60).status == 204
         live.offer(staged.result("clear"), Untouchable())
+
+
+def test_stopping_the_server_under_a_waiting_page_logs_no_fault(live, caplog, monkeypatch):
+    monkeypatch.setattr(live_module, "PATIENCE_S", 600)
+    with ThreadPoolExecutor(1) as page:
+        with serving(live) as server:
+            asking = page.submit(next_frame, server)
+            while not (live._wanted or asking.done()):
+                time.sleep(0.01)
+        assert isinstance(asking.exception(), OSError)
+    assert not caplog.records
 
 
 def test_every_watcher_is_answered(live):

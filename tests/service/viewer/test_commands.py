@@ -1,0 +1,59 @@
+"""The commands as users run them, on the real detector."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from mcap.reader import make_reader
+from playwright.sync_api import expect
+from typer.testing import CliRunner
+
+from railsight.recordings import DriveWriter
+from railsight.service.cli import app
+from railsight.simulation.drive import simulate
+from railsight.simulation.scenario import Obstacle, Scenario
+from tests.service.viewer.browser import painted
+
+FRAMES = 8
+
+
+@pytest.fixture(scope="module")
+def drive(tmp_path_factory):
+    """A person 40 m ahead, replayed once into a report and an export that lie beside the drive."""
+    path = tmp_path_factory.mktemp("viewer") / "drive.mcap"
+    scenario = Scenario(duration_s=FRAMES / 10, obstacles=[Obstacle(at_m=40)]).with_sensor(model="small")
+    with DriveWriter(path) as writer:
+        for cloud, _ in simulate(scenario):
+            writer.write(cloud)
+    outputs = ["--report", str(path.with_name("report.html")), "--export", str(path.with_name("export.mcap"))]
+    assert CliRunner().invoke(app, ["replay", str(path), "--backend", "cpu", *outputs]).exit_code == 0
+    return path
+
+
+def test_replay_reports_and_exports(drive, page):
+    page.goto(drive.with_name("report.html").as_uri())
+    page.wait_for_selector("body[data-drawn]")
+    expect(page.locator(".badge").last).to_have_text("brake")
+    assert painted(page, ".event:last-of-type img[alt=Cross-section]", "brake")
+    with drive.with_name("export.mcap").open("rb") as file:
+        assert sum(1 for _ in make_reader(file).iter_messages("/points")) == FRAMES
+
+
+def test_view_plays_a_drive_to_its_brake_and_ends_on_sigterm(drive, page):
+    command = [sys.executable, "-m", "railsight.service", "view", drive, "--http", "127.0.0.1:0", "--backend", "cpu"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as view:
+        try:
+            page.goto(next(found[0] for line in view.stderr if (found := re.search(r"http://\S+", line))))
+            expect(page.locator("body")).to_have_attribute("data-frame", str(FRAMES - 1))
+            expect(page.locator("#level")).to_have_text("brake")
+            assert float(page.inner_text("tr.chosen td >> nth=1")) == pytest.approx(40 - 15 * 0.7, abs=1)
+        finally:
+            view.terminate()
+        assert "brake" in view.communicate(timeout=60)[0]
+    assert view.returncode == 0
+
+
+def test_view_of_no_frames_says_so_and_does_not_wait(drive):
+    run = CliRunner().invoke(app, ["view", str(drive), "--http", "127.0.0.1:0", "--backend", "cpu", "--start", "99"])
+    assert "no frame to show" in str(run.exception)
