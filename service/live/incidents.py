@@ -31,7 +31,7 @@ BEFORE_S = 5.0  # several times what a replay needs to learn the layout and the 
 AFTER_S = 3.0
 LONGEST_S = 30.0  # from the first brake; brakes that follow each other closely share a file up to here
 HISTORY_BYTES = 100 * 10**6
-WAITING_BYTES = 48 * 10**6  # of raw frames: two of the largest that the home sensor makes
+WAITING_BYTES = 25 * 10**6  # of raw frames: three of the home sensor's, or one of its full sweeps
 WAITING_FRAMES = 100
 OVERHEAD_BYTES = 20_000  # of a file besides its frames and results: schemas, settings and indexes
 

@@ -1,7 +1,5 @@
 """The live service, from binding its ports to its clean stop."""
 
-import gc
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -13,7 +11,7 @@ import zmq
 
 from ...pipeline import Config
 from ..viewer.live import LiveView
-from . import sockets, systemd
+from . import process, sockets, systemd
 from .http import HttpServer
 from .inbox import Inbox
 from .incidents import IncidentRecorder
@@ -28,7 +26,6 @@ from .warmup import warm_up
 from .watch import BLIND_PERIOD_S, Watch
 
 INPUT_BACKLOG = 2  # the inbox empties it at once; each place may cost 64 MiB
-GIL_TURN_S = 0.0005  # the loop asks for the GIL after each kernel, and by default may wait 5 ms each time
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +41,7 @@ class ServiceOptions:
 
 
 def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> None:
-    sys.setswitchinterval(GIL_TURN_S)
+    process.prepare()
     vitals, view = Vitals(), LiveView(config)
     with ExitStack() as stack:
         own = stack.enter_context
@@ -72,6 +69,7 @@ def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> N
             view.offer(result, watch.pipeline)
             if incidents and frame:
                 incidents.offer(frame.cloud, result, message)
+            process.stay_small()
         outbox.send(watch.blind("stopping"), None)
         systemd.notify("STOPPING=1")
 
@@ -87,6 +85,5 @@ def _warm_up_while_blind(config: Config, watch: Watch, outbox: Outbox, stop: Sto
         outbox.send(watch.blind("starting"), None)
         stop.sleep_until(time.monotonic() + BLIND_PERIOD_S)
     warming.result()
-    gc.collect()
-    gc.freeze()  # or each full collection would walk Numba's objects, for longer than a frame takes
+    process.settle()
     return True

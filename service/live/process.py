@@ -1,0 +1,38 @@
+"""Tunes the interpreter and the C allocator for a loop that must be prompt, and stay small for weeks."""
+
+import contextlib
+import ctypes
+import gc
+import mmap
+import platform
+import sys
+from pathlib import Path
+
+GIL_TURN_S = 0.0005  # the loop asks for the GIL after each kernel, and by default may wait 5 ms each time
+M_ARENA_MAX = -8  # from glibc's malloc.h
+ROOMY_BYTES = 400 * 10**6  # leaves four 24 MB frames of the 500 MB promised
+
+_USAGE = Path("/proc/self/statm")
+_glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _USAGE.exists() else None
+
+
+def prepare() -> None:
+    """Call before any thread starts."""
+    sys.setswitchinterval(GIL_TURN_S)
+    if _glibc:
+        _glibc.mallopt(M_ARENA_MAX, 1)  # or each thread would keep, for itself, the most that it ever held
+
+
+def settle() -> None:
+    """Call once everything is loaded."""
+    gc.collect()
+    gc.freeze()  # or each full collection would walk Numba's objects, for longer than a frame takes
+    if _glibc:
+        _glibc.malloc_trim(0)
+
+
+def stay_small() -> None:
+    """Give freed memory back, but only when much is held: fresh pages make the next frame milliseconds later."""
+    with contextlib.suppress(OSError):  # out of file descriptors
+        if _glibc and int(_USAGE.read_bytes().split()[1]) * mmap.PAGESIZE > ROOMY_BYTES:
+            _glibc.malloc_trim(0)
