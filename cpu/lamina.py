@@ -11,23 +11,18 @@ import numpy as np
 from ..stages.arrays import F32, F64, U8, Mask
 from ..stages.compiled import kernel
 from ..stages.dense_constants import (
-    CENTRES,
-    HOLE_WINDOW,
+    BOXES,
+    DISPARITY,
     MIN_CONTRAST_WEIGHT,
     MIN_DISPARITY_RANGE_M,
     MIN_SURROUND_WEIGHT,
-    OUTERS,
+    SCALES,
+    VALIDITY,
 )
 from ..stages.images import Lamina, RangeImage
 from ..stages.layout import MAX_ROWS
 from .instructions import multiply_add
 
-DISPARITY, VALIDITY = 0, 1
-# (source, rows, columns): four boxes for each scale, and the hole's.
-BOXES = np.array(
-    [(source, *size) for sizes in zip(CENTRES, OUTERS, strict=True) for size in sizes for source in (0, 1)]
-    + [(VALIDITY, *HOLE_WINDOW)]
-)
 CELLS = (BOXES[:, 1] * BOXES[:, 2]).astype(np.float32)
 FIRST_SLOTS = np.cumsum(BOXES[:, 2]) - BOXES[:, 2]  # each box keeps the columns that are in it, in a ring
 PAD, LEAD = (int(size) // 2 for size in BOXES[:, 1:].max(axis=0))
@@ -125,7 +120,7 @@ def _contrast(rows: int, source: F32, means: F32, out: F32) -> None:
     for row in range(min(rows, MAX_ROWS)):
         d, valid = source[row], source[PITCH + row] > 0
         on = off = on_scale = middle = ZERO
-        for scale in range(len(CENTRES)):
+        for scale in range(len(SCALES)):
             centre, outer, at = CELLS[4 * scale], CELLS[4 * scale + 2], 4 * scale * PITCH + row
             weight = means[at + 3 * PITCH] * outer - means[at + PITCH] * centre
             surround = (means[at + 2 * PITCH] * outer - means[at] * centre) / weight

@@ -222,7 +222,7 @@ def _read_nearest(
         prefetch(raw, np.uint32(nearest[np.uint64(min(cell + 64, cells))]) * form.step + form.left)
         x = y = z = intensity = ZERO
         if nearest[cell] != EMPTY:
-            at = np.uint32(nearest[cell]) * form.step
+            at = int(np.uint32(nearest[cell])) * form.step
             x, y = (load_float32(raw, at + form.ahead) - ox) * sx, (load_float32(raw, at + form.left) - oy) * sy
             z = load_float32(raw, at + form.up) - oz
             intensity = _intensity(raw, at + form.intensity, form.intensity_bytes)

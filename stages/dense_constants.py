@@ -1,9 +1,20 @@
 """The numbers that define the lamina and clustering, for every backend."""
 
+import numpy as np
+
 SCALES = ((1, 3), (2, 6), (4, 12))  # (a, b): a centre of (2a+1)², in a surround of (2b+1) rows × (4b+1) columns
-CENTRES = tuple((2 * a + 1, 2 * a + 1) for a, _ in SCALES)
-OUTERS = tuple((2 * b + 1, 4 * b + 1) for _, b in SCALES)
 HOLE_WINDOW = (5, 15)
+DISPARITY, VALIDITY = 0, 1
+# (source, rows, columns) of each box filter: for each scale the centre's two and the outer two, and last the hole's.
+BOXES = np.array(
+    [
+        (source, *window)
+        for a, b in SCALES
+        for window in ((2 * a + 1, 2 * a + 1), (2 * b + 1, 4 * b + 1))
+        for source in (DISPARITY, VALIDITY)
+    ]
+    + [(VALIDITY, *HOLE_WINDOW)]
+)
 MIN_DISPARITY_RANGE_M = 0.05  # nearer is the sensor's own window, and would swamp its surround
 MIN_SURROUND_WEIGHT = 0.5  # one valid ray
 MIN_CONTRAST_WEIGHT = 8.5  # fewer rays than nine are too noisy a surround

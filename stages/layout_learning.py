@@ -35,13 +35,16 @@ class _Lesson:
     point_type: np.dtype
     point_count: int
     blur_rad: float  # how far from its ring this sensor puts a return
+    guessed: Mask  # (rows,) rings that have had no return yet
 
     def strays(self, rays: Rays) -> Mask:
         """The returns that lie on no ray of the layout."""
         layout, (row, column) = self.layout, _cells(self.layout, rays)
         beyond = (rays.elevation > layout.row_edges_rad[0]) | (rays.elevation < layout.row_edges_rad[-1])
         silent = ~layout.fires[row, column] & (np.abs(rays.azimuth) < HALF_SECTOR_RAD - layout.column_step_rad)
-        return beyond | silent | (np.abs(rays.elevation - layout.elevation_rad[row]) > self.blur_rad)
+        return (
+            beyond | silent | self.guessed[row] | (np.abs(rays.elevation - layout.elevation_rad[row]) > self.blur_rad)
+        )
 
 
 class LayoutLearner:
@@ -131,9 +134,11 @@ class LayoutLearner:
         layout = fit_layout(rays, cloud, self._sensor, self._forward)
         if self._pattern_drifts:
             layout = replace(layout, fires=_field_of_view(layout))
-        misses = np.abs(rays.elevation - layout.elevation_rad[_cells(layout, rays)[0]])
+        row, _ = _cells(layout, rays)
+        misses = np.abs(rays.elevation - layout.elevation_rad[row])
+        guessed = (np.bincount(row, minlength=layout.shape[0]) == 0) & layout.has_rings
         blur = max(6 * float(np.median(misses)), LEAST_BLUR_RAD) if layout.has_rings else np.inf
-        return _Lesson(layout, rays, cloud.points.dtype, len(cloud.points), blur)
+        return _Lesson(layout, rays, cloud.points.dtype, len(cloud.points), blur, guessed)
 
 
 def _differ(one: float, other: float) -> bool:
@@ -160,7 +165,7 @@ def _field_of_view(layout: ScanLayout) -> Mask:
 def _fires_between(layout: ScanLayout, rays: Rays) -> bool:
     """Whether rings that seemed to skip columns now fire in them: then the pattern is not tied to the azimuth."""
     cells = _cells(layout, rays)
-    return np.count_nonzero((_field_of_view(layout) & ~layout.fires)[cells]) > 10 * STRAY_SHARE * rays.size
+    return int((_field_of_view(layout) & ~layout.fires)[cells].sum()) > 10 * STRAY_SHARE * rays.size
 
 
 def _with_memory(rays: Rays, old: _Lesson, point_count: int) -> Rays:
@@ -208,6 +213,6 @@ def _is_better(new: _Lesson, old: _Lesson, rays: Rays) -> bool:
         return True
     if known.order and not layout.order and new.point_count != old.point_count:
         return False  # the frame was filtered or added to; the sensor's own frames have shown every ring
-    if not known.has_rings and layout.fires.size > CHANGED * known.fires.size and _differ(rays.size, old.rays.size):
+    if rays.size > CHANGED * old.rays.size and layout.fires.size > known.fires.size:
         return True
     return bool(new.strays(rays).mean() < old.strays(rays).mean() - STRAY_SHARE / 2)
