@@ -23,7 +23,6 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
     """Plain values. A figure is None where nothing was measured, and "infinite" where answers were lacking."""
     km, alarms = sum(score.watched_m for score in scores) / 1000, sum(score.false_alarms for score in scores)
     reaches = [reach for score in scores for reach in score.reaches]
-    said_clear = [said for score in scores for said in score.said_clear]
     over_sight = [share for score in scores for share in score.clear_over_sight]
     judged = any(score.has_truth for score in scores)
     return {
@@ -37,7 +36,7 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
             f"{fault}_frames": sum(len(score.faults[fault]) for score in scores) if judged else None
             for fault in FAULTS[1:]
         },
-        "clear_share": _mean(said_clear),
+        "clear_share": _clear_share(scores),
         "clear_over_sight": {"median": _quantile(over_sight, 0.5), "p10": _quantile(over_sight, 0.1)},
         "speed_error_p95_mps": _quantile([error for score in scores for error in score.speed_errors_mps], 0.95),
         "axis_error_p90_m": {
@@ -60,6 +59,7 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
                 "false_alarms": score.false_alarms,
                 "intruders": [asdict(reach) | {"reach": reach.share} for reach in score.reaches],
                 "fault_frames": score.faults,
+                "empty_but_not_clear_frames": score.not_clear,
             }
             for score in scores
         ],
@@ -71,8 +71,10 @@ def drive_text(score: Score) -> str:
     notes = [f"{score.frames} frames", f"{score.watched_m:,.0f} m watched"]
     if score.blind_frames:
         notes.append(f"{score.blind_frames} blind")
-    if score.said_clear:
-        notes.append(f"{_show(_mean(score.said_clear), '.1%')} clear when empty")
+    if speedless := score.speed_errors_mps.count(math.inf):
+        notes.append(f"{speedless} without a speed")
+    if score.empty_frames:
+        notes.append(f"{_clear_share([score]):.1%} clear when empty")
     if not score.has_truth:
         notes.append("no truth, so taken as empty")
     lines = [f"{score.name}: {', '.join(notes)}"]
@@ -80,7 +82,7 @@ def drive_text(score: Score) -> str:
         held = "never held" if reach.held_m is None else f"held from {reach.held_m:.0f} m"
         limit = "never visible" if reach.limit_m is None else f"visible from {reach.limit_m:.0f} m"
         lines.append(f"  {reach.label}, {reach.scene}: {held}, {limit}")
-    for fault, frames in score.faults.items():
+    for fault, frames in (score.faults | {"empty but not clear": score.not_clear}).items():
         if runs := [f"{first}" if first == last else f"{first}-{last}" for first, last in spells(frames)]:
             more = ", …" if len(runs) > MOST_SPELLS_SHOWN else ""
             lines.append(f"  {fault.replace('_', ' ')} in frames {', '.join(runs[:MOST_SPELLS_SHOWN])}{more}")
@@ -127,6 +129,11 @@ def _reach_figures(reaches: Sequence[Reach]) -> dict[str, Any]:
         "worst": min(shares, default=None),
         "new_ids": sum(reach.new_ids for reach in reaches),
     }
+
+
+def _clear_share(scores: Sequence[Score]) -> float | None:
+    empty = sum(score.empty_frames for score in scores)
+    return 1 - sum(len(score.not_clear) for score in scores) / empty if empty else None
 
 
 def _mean(values: Iterable[float]) -> float | None:

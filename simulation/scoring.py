@@ -53,7 +53,8 @@ class Score:
     watched_m: float = 0.0  # run while not blind
     faults: dict[str, list[int]] = field(default_factory=lambda: {fault: [] for fault in FAULTS})  # their frames
     reaches: list[Reach] = field(default_factory=list)
-    said_clear: list[bool] = field(default_factory=list)  # in each frame of empty track
+    empty_frames: int = 0
+    not_clear: list[int] = field(default_factory=list)  # the frames of empty track that did not say so
     clear_over_sight: list[float] = field(default_factory=list)
     speed_errors_mps: list[float] = field(default_factory=list)
     axis_errors_m: dict[int, list[float]] = field(default_factory=lambda: {at: [] for at in AXIS_RANGES_M})
@@ -111,10 +112,10 @@ class Scorer:
         for fault in FAULTS:
             if found[fault]:
                 score.faults[fault].append(score.frames)
-        score.frames += 1
         score.blind_frames += result.decision.level == "blind"
         if self._advance(result, truth):
             self._measure(result, truth, axis_errors_m, empty=not there and truth.window == "clean")
+        score.frames += 1
 
     def finish(self) -> Score:
         self._score.reaches = [_reach(sightings) for sightings in self._sightings.values()]
@@ -162,7 +163,9 @@ class Scorer:
     def _measure(self, result: Result, truth: Truth, axis_errors_m: list[float], empty: bool) -> None:
         score = self._score
         if empty:
-            score.said_clear.append(result.decision.level == "clear")
+            score.empty_frames += 1
+            if result.decision.level != "clear":
+                score.not_clear.append(score.frames)
             if truth.in_tunnel and truth.sight_m:
                 score.clear_over_sight.append(result.decision.clear_m / truth.sight_m)
         if truth.speed_mps is not None:

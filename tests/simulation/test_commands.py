@@ -3,8 +3,10 @@
 import json
 import re
 import textwrap
+from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -13,7 +15,7 @@ from railsight.recordings import DriveWriter, open_drive
 from railsight.service.cli import app
 from railsight.simulation.drive import simulate
 from railsight.simulation.files import with_truth
-from railsight.simulation.scenario import Obstacle, Scenario, Sensor
+from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
 from railsight.simulation.scenarios import SCENARIOS
 from railsight.simulation.trials import simulated_trial
 
@@ -95,3 +97,38 @@ def test_bad_usage_names_a_remedy_and_leaves_no_file(arguments, remedy):
     with pytest.raises(InputError, match=remedy):
         run(*arguments.split())
     assert [path.name for path in Path().iterdir()] == ["short.toml"]
+
+
+def test_the_demo_shows_clear_then_caution_then_brake_and_stops_short():
+    said = run("demo", "--backend", "cpu", "--out", "demo.jsonl")
+    results = [json.loads(line) for line in Path("demo.jsonl").read_text().splitlines()]
+    levels = [level for level, _ in groupby(result["decision"]["level"] for result in results[5:])]
+    assert levels == ["clear", "caution", "brake"]
+    assert "intruder at" in said
+    assert [track["distance_m"] for track in results[-1]["tracks"] if track["intrudes"]] == pytest.approx(
+        [8.8], abs=0.5
+    )
+
+
+def test_a_person_injected_into_an_empty_ride_stands_on_its_track_and_is_found():
+    line = (Stretch(length_m=30), Stretch(radius_m=-500, grade_percent=2))
+    ride = Scenario(duration_s=5, line=line, sensor=Sensor(model="small", roll_deg=-2, yaw_deg=1))
+    with DriveWriter("ride.mcap") as writer:
+        for cloud, _ in simulate(ride):
+            writer.write(cloud)
+    Path("line.toml").write_text("[sensor]\nforward = '-y'")
+    empty = evaluate("ride.mcap", "--config", "line.toml")
+    assert (empty["false_alarms"], empty["unsafe_clear_frames"]) == (0, None)
+    assert empty["watched_km"] == pytest.approx(0.072, abs=0.005)
+
+    run("inject", "ride.mcap", "--config", "line.toml", "--at", 65, "--out", "person.mcap")
+    axes = {truth.stamp: np.array(truth.axis) for _, truth in simulate(ride)}
+    for _, truth in with_truth(open_drive("person.mcap")):
+        (x, y, z), axis = truth.objects[0].position, axes[min(axes, key=lambda stamp: abs(stamp - truth.stamp))]
+        left_m, up_m = (value - np.interp(x, axis[:, 0], axis[:, k]) for k, value in ((1, y), (2, z)))
+        assert (left_m, up_m) == pytest.approx((0, 0.7), abs=0.2)
+    found = evaluate("person.mcap")
+    assert found["reach"]["held_m"] > 50
+    assert found["false_alarms"] == found["missed_frames"] == 0
+    with pytest.raises(InputError, match="the vehicle ran 7"):
+        run("inject", "ride.mcap", "--config", "line.toml", "--at", 500, "--out", "person.mcap")

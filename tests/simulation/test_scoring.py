@@ -109,6 +109,7 @@ def test_false_alarms_count_by_episode_and_their_frames_are_listed():
     assert total["false_alarms"] == 2
     assert total["false_alarms_per_km"] == pytest.approx(2 / 0.189)
     assert total["clear_share"] == pytest.approx(175 / 180)
+    assert scored.not_clear == [20, 21, 22, 25, 90]
     assert "false alarm in frames 20-22, 25, 90" in drive_text(scored)
 
 
