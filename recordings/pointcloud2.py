@@ -22,7 +22,7 @@ Buffer = bytes | bytearray | memoryview
 MAX_FIELDS = 256  # drivers publish about ten
 MAX_NAME_BYTES = 1024
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "b1"}
-_DATATYPES = {code: datatype for datatype, code in _TYPES.items()}
+_DATATYPES: dict[str, int] = {code: datatype for datatype, code in _TYPES.items()}
 
 
 class PointField(NamedTuple):
@@ -127,7 +127,7 @@ def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:
     }
     if portable != members:
         points = points[list(portable)].astype(list(portable.items()))
-    offsets = points.dtype.fields or {}
+    offsets: Mapping[str, Any] = points.dtype.fields or {}
     fields = [
         PointField(name, offsets[name][1], _DATATYPES[kind.base.str[1:]], math.prod(kind.shape))
         for name, kind in portable.items()

@@ -18,7 +18,7 @@ from mcap.summary import Summary
 from ...stages.errors import InputError
 from ..messages import MCAP_MAGIC
 from ..source import Topic, library_reading, losing
-from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, decompress, open_unpacked, read_up_to
+from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, open_unpacked, read_up_to
 
 _RECORD_HEAD = struct.Struct("<BQ")  # opcode, size
 _CHUNK_HEAD = struct.Struct("<16xQII")  # size unpacked, its CRC, size of the compression's name
@@ -45,15 +45,10 @@ class McapFile:
     def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
         summary = self._summary
         records = self._indexed(summary, topics, losses) if summary and summary.chunk_indexes else self._scan(losses)
-        found, losses_before = 0, len(losses)
-        for channel, data in self._messages(records, losses):
-            if channel.topic in topics:
-                found += 1
-                yield Message(channel.topic, channel.message_encoding, data)
-        if summary and summary.statistics and len(losses) == losses_before:
-            counts = summary.statistics.channel_message_counts
-            if found < (listed := sum(counts.get(c.id, 0) for c in self._channels.values() if c.topic in topics)):
-                losses.append(f"{self._path.name}: {listed - found} of the {listed} messages in its index are missing")
+        counts = summary.statistics.channel_message_counts if summary and summary.statistics else {}
+        listed = sum(counts.get(channel.id, 0) for channel in self._channels.values() if channel.topic in topics)
+        found = (Message(c.topic, c.message_encoding, data) for c, data in self._messages(records, losses))
+        return counted((message for message in found if message.topic in topics), listed, self._path, losses)
 
     def attachments(self) -> dict[str, bytes]:
         found: dict[str, bytes] = {}

@@ -12,7 +12,7 @@ from rosbags.rosbag1.reader import ChunkInfo, Header, Reader, RecordType
 
 from ...stages.errors import InputError
 from ..source import Topic, library_reading, losing
-from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, decompress, read_up_to
+from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, read_up_to
 
 MAGIC = b"#ROSBAG V2.0\n"
 
@@ -36,9 +36,9 @@ class Ros1File:
 
     def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
         records = self._scan(losses) if self._chunks is None else self._indexed(self._chunks, topics, losses)
-        for number, data in self._messages(records, losses):
-            if (topic := self._connections[number].name) in topics:
-                yield Message(topic, "ros1", data)
+        listed = sum(topic.messages for topic in self._connections.values() if topic.name in topics)
+        found = (Message(self._connections[n].name, "ros1", data) for n, data in self._messages(records, losses))
+        return counted((message for message in found if message.topic in topics), listed, self._path, losses)
 
     @functools.cached_property
     def _chunks(self) -> list[ChunkInfo] | None:
@@ -49,18 +49,13 @@ class Ros1File:
         return None
 
     def _indexed(self, chunks: list[ChunkInfo], topics: Collection[str], losses: list[str]) -> Iterator[Record]:
+        wanted = {number for number, topic in self._connections.items() if topic.name in topics}
         with self._path.open("rb") as file:
             for chunk in chunks:
-                wanted = {n for n, topic in self._connections.items() if topic.name in topics}
-                if not (listed := sum(chunk.connection_counts.get(number, 0) for number in wanted)):
-                    continue
-                with losing(losses, f"{self._path.name}, the chunk at byte {chunk.pos:,}"):
-                    file.seek(chunk.pos)
-                    for record in _chunk_records(next(_records(file))):
-                        listed -= record.kind == RecordType.MSGDATA and _number(record.header, "conn") in wanted
-                        yield record
-                    if listed > 0:
-                        raise InputError(f"{listed} of its frames are corrupt")
+                if wanted & chunk.connection_counts.keys():
+                    with losing(losses, f"{self._path.name}, the chunk at byte {chunk.pos:,}"):
+                        file.seek(chunk.pos)
+                        yield from _chunk_records(next(_records(file)))
 
     def _scan(self, losses: list[str]) -> Iterator[Record]:
         with losing(losses, self._path.name), self._path.open("rb") as file:

@@ -45,6 +45,17 @@ class Span:
         return taken
 
 
+def counted(messages: Iterator[Message], listed: int, path: Path, losses: list[str]) -> Iterator[Message]:
+    """Pass the messages on, and report it if nothing else explains why there are fewer than the index lists."""
+    losses_before = len(losses)
+    missing = listed
+    for message in messages:
+        missing -= 1
+        yield message
+    if missing > 0 and len(losses) == losses_before:
+        losses.append(f"{path.name}: {missing} of the {listed} messages in its index are missing")
+
+
 def read_up_to(stream: BinaryIO | Span, size: int) -> memoryview:
     _check_limit(size)
     try:

@@ -37,7 +37,7 @@ def read_las(path: Path) -> Cloud:
         if header.are_points_compressed and count:
             _check_chunks(header, content)
         try:
-            reader = laspy.open(io.BytesIO(content), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
+            reader = laspy.LasReader(io.BytesIO(content), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False)
             points = reader.read_points(count)
         except (KeyboardInterrupt, SystemExit):
             raise
@@ -61,7 +61,8 @@ def _check_chunks(header: laspy.LasHeader, content: bytes) -> None:
         or struct.unpack_from("<4xI", content, table_at)[0] > header.point_count + 1
     ):
         raise ValueError("no table of chunks")
-    if lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data_bytes()).item_size() != point.size:
+    packing = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data_bytes())  # type: ignore[attr-defined]
+    if packing.item_size() != point.size:
         raise ValueError("two sizes for a point")
     if point.id in _LAYERS:  # each chunk is one plain point, a count, the sizes of its layers, and the layers
         sizes = struct.Struct(f"<{point.size + 4}x{_LAYERS[point.id] + point.num_extra_bytes}I")

@@ -29,6 +29,8 @@ def replay(
     Exit status: 0 when the run finished, whatever it saw; 2 for bad usage, settings or input; 3 for a damaged
     drive, of which every readable frame was replayed.
     """
+    import structlog
+
     from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
@@ -68,5 +70,7 @@ def replay(
 
     if not summary.frames:
         raise InputError(f"{drive} has no frame between --start and --end; `railsight info` shows how long it is")
+    if total and summary.frames < total and not recording.losses:
+        structlog.get_logger().warning(f"the bag's metadata lists {total} frames, but its files hold {summary.frames}")
     print(summary.text(), file=sys.stderr if out == STDOUT else sys.stdout)
     finish(recording)
