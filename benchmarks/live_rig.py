@@ -156,6 +156,10 @@ class Service:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition(f"{key}:")[2].split()[0]) * 1024 / 1e6
 
+    def children(self) -> list[int]:
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/children")
+        return [int(pid) for children in threads for pid in children.read_text().split()]
+
     def stop(self) -> int:
         self.process.terminate()
         return self.process.wait(PATIENCE_S)

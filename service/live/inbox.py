@@ -4,7 +4,6 @@ import threading
 import time
 from typing import Self
 
-from ...stages.errors import InputError
 from .journal import Journal
 from .subscription import Subscription
 from .vitals import Vitals
@@ -53,7 +52,7 @@ class Inbox:
         while not self._closing:
             try:
                 self._admit(self._subscription.receive(POLL_S))
-            except InputError as error:
+            except Exception as error:  # an InputError, unless a message has found a gap in the checks
                 self._skip("rejected", "bad_input")
                 self._journal.fault("frame_rejected", str(error))
 

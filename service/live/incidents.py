@@ -30,6 +30,7 @@ from .vitals import Vitals
 BEFORE_S = 5.0  # several times what a replay needs to learn the layout and the speed, and confirm a track
 AFTER_S = 3.0
 LONGEST_S = 30.0  # from the first brake; brakes that follow each other closely share a file up to here
+SHORTEST_PERIOD_S = 0.01  # stamps that barely move must not make those seconds endless
 HISTORY_BYTES = 100 * 10**6
 WAITING_BYTES = 25 * 10**6  # of raw frames: three of the home sensor's, or one of its full sweeps
 WAITING_FRAMES = 100
@@ -43,7 +44,7 @@ class IncidentRecorder:
         # Under a small quota, half of it is left for the brake and what follows.
         self._history = History(BEFORE_S + AFTER_S, min(HISTORY_BYTES, quota_bytes // 2))
         self._waiting: queue.SimpleQueue[tuple[float, int, Cloud, bytes] | None] = queue.SimpleQueue()
-        self._clock = DriveClock()
+        self._clock, self._time_s = DriveClock(), -math.inf
         self._braking = False
         self._brakes = self._brakes_saved = 0
         self._threads = [threading.Thread(target=work, daemon=True) for work in (self._pack_all, self._save_all)]
@@ -53,10 +54,10 @@ class IncidentRecorder:
         was_braking, self._braking = self._braking, result.decision.level == "brake"
         begins = self._braking and not was_braking
         self._brakes += begins
-        time_s = self._clock.advance(cloud.stamp)
+        self._time_s = max(self._clock.advance(cloud.stamp), self._time_s + SHORTEST_PERIOD_S)
         places = min(WAITING_FRAMES, max(1, WAITING_BYTES // (cloud.points.nbytes + 1)))
         if self._waiting.qsize() < places + begins:  # one place is kept for the frame that matters most
-            self._waiting.put((time_s, self._brakes, cloud, message))
+            self._waiting.put((self._time_s, self._brakes, cloud, message))
         else:
             self._skip("frames arrive faster than they can be compressed")
 
