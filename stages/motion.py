@@ -16,7 +16,6 @@ from .motion_sight import RAIL_BANDS, ROAD_BANDS, Grid, Sight, look, on_grid
 from .settings import TrackSettings
 
 LONGEST_DT_S = 1.0  # frames farther apart share too little
-SWEEP_SIGMA_S = 0.016  # a radian takes a scanner this long at 10 Hz, either way round; 0 in a corrected cloud
 YAW_SMOOTHING_S = 0.15
 CHORD_M = 20  # over which the track's curvature is taken
 
@@ -43,7 +42,6 @@ class Odometer:
         self._before: _Frame | None = None
         self._choice, self._speed, self._wheels = SpeedChoice(settings.rails), SpeedFilter(), Wheels()
         self._yaw_rate: float | None = None  # rad/s
-        self._sweep_sum, self._sweep_weight = 0.0, SWEEP_SIGMA_S**-2
 
     def update(self, image: RangeImage, axis: Axis, placed: F32, dt_s: float, odometer_mps: float | None) -> Motion:
         """`placed` is the image along `axis`, and `dt_s` the time since the last call."""
@@ -53,7 +51,7 @@ class Odometer:
         if shift is None:
             self._speed.coast(max(dt_s, 0.0))
         else:
-            self._speed.travel(self._deskewed_m(shift, dt_s), shift.sigma_m, dt_s)
+            self._speed.travel(shift, dt_s)
 
         seen = self._speed.estimate()
         if seen is None and odometer_mps is not None and self._choice.rules_out(odometer_mps):
@@ -94,13 +92,6 @@ class Odometer:
         if rate is not None and self._yaw_rate is not None:
             rate += (self._yaw_rate - rate) * YAW_SMOOTHING_S / (dt_s + YAW_SMOOTHING_S)
         self._yaw_rate = rate
-
-    def _deskewed_m(self, shift: Shift, dt_s: float) -> float:
-        """Learn how long the scanner takes to turn a radian, and allow for it in the time between two looks."""
-        speed = shift.metres / dt_s
-        self._sweep_sum += shift.skew_weight * shift.skew * speed
-        self._sweep_weight += shift.skew_weight * speed**2
-        return shift.metres * dt_s / (dt_s + shift.bearing_rad * self._sweep_sum / self._sweep_weight)
 
 
 def _prepare(image: RangeImage, axis: Axis, placed: F32, on_rails: bool) -> _Frame:

@@ -4,14 +4,20 @@ import math
 
 import numpy as np
 
+from .arrays import F64
+from .motion_shift import Shift
+
+DISTANCE, SPEED, ACCELERATION, SWEEP = range(4)
+SWEEP_SIGMA_S = 0.016  # a radian takes a scanner this long at 10 Hz, either way round; 0 in a corrected cloud
+
 # A train holds its acceleration for many seconds and then changes it at once. So the filter is calm, until its
 # surprises keep one sign.
 CALM_JERK, BRISK_JERK = 0.2, 2.5  # m/s² of change in a second
-DRIFT_MEMORY = 0.5
+DRIFT_MEMORY = 0.5  # from frame to frame, of the surprises' running sum
 DRIFT_BY_CHANCE = 1.5  # in sigmas
-START_SIGMA_MPS2 = 1.0
-SCATTER_MEMORY = 0.9
-OUTLIER_SIGMAS = 4.0
+START_SIGMA_MPS2 = 1.0  # a service brake
+SCATTER_MEMORY = 0.9  # about a second
+OUTLIER_SIGMAS = 4.0  # a greater surprise counts for less
 REPORTED_SIGMA_MPS = 0.5  # a speed known less well than this is unknown
 FOLLOWED_SIGMA_MPS = 1.0  # and less well than this, no longer tells a lining's aliases apart
 UNSEEN_JERK = 1.5  # assumed while nothing is measured
@@ -22,70 +28,75 @@ WHEEL_SIGMA_MPS, WHEEL_SIGMA_SHARE = 0.1, 0.02  # pulses, and wear
 
 
 class SpeedFilter:
-    """A Kalman filter over (distance past the last frame's measured place, speed, acceleration).
+    """A Kalman filter over the distance past the last measured place, speed, acceleration and sweep time.
 
     Much of a shift's error belongs to one frame (its range noise, axis and stamp), and the next shift takes it
     back. Filtering distance, not speed, makes use of that.
     """
 
     def __init__(self) -> None:
-        self._state, self._covariance = np.zeros(3), np.zeros((3, 3))
+        self._state, self._covariance = np.zeros(4), np.diag([0, 0, 0, SWEEP_SIGMA_S**2])
         self._following = False
-        self._drift = self._last_surprise = self._scatter = 0.0
+        self._drift = self._last_off = self._scatter = 0.0
 
     def forget(self) -> None:
         self._following = False
 
     def expected(self, dt_s: float) -> float | None:
         """The mean speed over the next `dt_s`."""
-        return float(self._state[1] + self._state[2] * dt_s / 2) if self._following else None
+        return float(self._state[SPEED] + self._state[ACCELERATION] * dt_s / 2) if self._following else None
 
     def estimate(self) -> tuple[float, float] | None:
         """The speed now, and its sigma."""
-        sigma = math.sqrt(self._covariance[1, 1])
-        return (float(self._state[1]), sigma) if self._following and sigma < REPORTED_SIGMA_MPS else None
+        sigma = math.sqrt(self._covariance[SPEED, SPEED])
+        return (float(self._state[SPEED]), sigma) if self._following and sigma < REPORTED_SIGMA_MPS else None
 
     def coast(self, dt_s: float) -> None:
         if self._following:
             self._predict(dt_s, UNSEEN_JERK)
-            self._state[0] = self._covariance[0, 1:] = self._covariance[1:, 0] = 0.0
-            self._covariance[0, 0] = self._scatter
-            self._following = bool(self._covariance[1, 1] < FOLLOWED_SIGMA_MPS**2)
+            self._reset(DISTANCE, 0.0, self._scatter)
+            self._following = bool(self._covariance[SPEED, SPEED] < FOLLOWED_SIGMA_MPS**2)
 
-    def travel(self, metres: float, sigma_m: float, dt_s: float) -> None:
+    def travel(self, shift: Shift, dt_s: float) -> None:
+        speed = shift.metres / dt_s
         if not self._following:
-            self._start(metres / dt_s, sigma_m, dt_s)
-            return
-        # The scatter between successive shifts shows noise that no single pair of frames can know of.
-        off = metres - (self._state[1] + self._state[2] * dt_s / 2) * dt_s
-        self._scatter += (1 - SCATTER_MEMORY) * ((off - self._last_surprise) ** 2 / 6 - self._scatter)
-        self._last_surprise = off
-        passing, lasting = max(sigma_m**2 / 4, self._scatter), sigma_m**2 / 2
+            self._reset(DISTANCE, 0.0, shift.sigma_m**2)
+            self._reset(SPEED, speed, FOLLOWED_SIGMA_MPS**2)
+            self._reset(ACCELERATION, 0.0, START_SIGMA_MPS2**2)
+            self._following, self._drift, self._last_off = True, 0.0, 0.0
+        self._correct(np.array([0, 0, 0, speed]), shift.skew, 1 / max(shift.skew_weight, 1e-9))
 
-        total = self._covariance[0, 0] + 2 * dt_s * self._covariance[0, 1] + dt_s**2 * self._covariance[1, 1]
-        surprise = off - self._state[0]
-        sigmas = surprise / math.sqrt(total + passing + lasting)
+        # The scatter between successive shifts shows noise that no single pair of frames can know of.
+        run = np.array([0, dt_s, dt_s**2 / 2, speed * shift.bearing_rad])
+        off = shift.metres - float(run @ self._state)
+        self._scatter += (1 - SCATTER_MEMORY) * ((off - self._last_off) ** 2 / 6 - self._scatter)
+        self._last_off = off
+        passing, lasting = max(shift.sigma_m**2 / 4, self._scatter), shift.sigma_m**2 / 2
+
+        run[DISTANCE] = 1
+        sigmas = (off - self._state[DISTANCE]) / math.sqrt(run @ self._covariance @ run + passing + lasting)
         self._drift = DRIFT_MEMORY * self._drift + math.sqrt(1 - DRIFT_MEMORY**2) * min(max(sigmas, -3), 3)
         briskness = min(max(abs(self._drift) / DRIFT_BY_CHANCE - 1, 0), 1)
-        self._predict(dt_s, CALM_JERK + BRISK_JERK * briskness)
+        self._predict(dt_s, CALM_JERK + BRISK_JERK * briskness, run[SWEEP])
+        self._covariance[DISTANCE, DISTANCE] += lasting * max((sigmas / OUTLIER_SIGMAS) ** 2, 1)
+        self._correct(np.array([1.0, 0, 0, 0]), shift.metres, passing)
+        self._state[DISTANCE] -= shift.metres
 
-        self._covariance[0, 0] += lasting * max((sigmas / OUTLIER_SIGMAS) ** 2, 1)
-        gain = self._covariance[0] / (self._covariance[0, 0] + passing)
-        self._state += gain * surprise
-        self._covariance -= gain[:, None] * self._covariance[0]
-        self._state[0] -= metres
+    def _reset(self, index: int, value: float, variance: float) -> None:
+        self._covariance[index] = self._covariance[:, index] = 0.0
+        self._state[index], self._covariance[index, index] = value, variance
 
-    def _start(self, speed_mps: float, sigma_m: float, dt_s: float) -> None:
-        late = np.array([0.0, dt_s / 2, 1.0]) * START_SIGMA_MPS2  # the mean speed is half a frame old
-        self._state = np.array([0.0, speed_mps, 0.0])
-        self._covariance = np.diag([sigma_m**2 / 4, (2 * sigma_m / dt_s) ** 2, 0.0]) + np.outer(late, late)
-        self._following, self._drift, self._last_surprise = True, 0.0, 0.0
-
-    def _predict(self, dt_s: float, jerk: float) -> None:
-        step = np.array([[1, dt_s, dt_s**2 / 2], [0, 1, dt_s], [0, 0, 1]])
-        push = step[:, 2]
+    def _predict(self, dt_s: float, jerk: float, skewed: float = 0.0) -> None:
+        step = np.array([[1, dt_s, dt_s**2 / 2, skewed], [0, 1, dt_s, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+        push = step[:, ACCELERATION]
         self._state = step @ self._state
         self._covariance = step @ self._covariance @ step.T + jerk**2 * dt_s * push[:, None] * push
+
+    def _correct(self, terms: F64, measured: float, variance: float) -> None:
+        shared = self._covariance @ terms
+        total = shared @ terms + variance
+        self._state += shared * ((measured - terms @ self._state) / total)
+        self._covariance -= shared[:, None] * shared / total
 
 
 class Wheels:

@@ -26,11 +26,10 @@ LEAST_MATCHES = 12
 class Shift:
     metres: float
     sigma_m: float
-    # A scanner meets a face earlier or later in its sweep as the face's bearing changes. These say how much
-    # `metres` depends on that, and what this pair of frames tells of the dependence, in metres a radian.
-    bearing_rad: float
-    skew: float
-    skew_weight: float
+    # A scanner meets a face earlier or later in its sweep as the face's bearing changes, which skews the shift.
+    bearing_rad: float  # the faces' mean change of bearing
+    skew: float  # how much more shift those with more change ask for, in metres a radian
+    skew_weight: float  # its inverse variance
 
 
 class Pair:

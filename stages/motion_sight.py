@@ -17,7 +17,7 @@ PIXEL = 0.004  # in y/x and z/x, 0.23°
 ROWS, COLUMNS = 224, 288  # ±24° and ±30°
 RING_GAP, COLUMN_GAP = 10, 4  # pixels between neighbouring rays at most: 2.3° and 0.9°
 NEAREST_M = 2.0  # anything nearer may be the vehicle itself
-FACE_REACH_M = np.float32(60)
+FACE_REACH_M = np.float32(80)  # past the next mast
 SPLIT_ECHO_M = 0.3  # a ray with two echoes this far apart met dust or an edge
 FACE_FLAT_M = np.float32(0.12)  # range noise, and the travel between two rings' firing times
 FACE_LEAD_M = np.float32(0.3)  # a face has this much free space before it,
@@ -60,7 +60,7 @@ def look(grid: Grid, placed: F32, ahead: F32) -> Sight:
     """`placed` are the returns along the track, and `ahead` (n, 3) its direction at each metre."""
     free, steps = _free_space(grid.depth)
     pixels = _face_pixels(grid.depth, free, steps, ahead)
-    return Sight(free, *_describe(pixels, grid.ray.reshape(-1), grid.xyz, placed.reshape(3, -1), ahead))
+    return Sight(free, *_describe(pixels, grid.ray.ravel(), grid.depth.ravel(), grid.xyz, placed.reshape(3, -1), ahead))
 
 
 def _traffic_bands(from_m: float) -> I32:
@@ -183,14 +183,15 @@ def _face_pixels(depth: F32, free: F32, steps: F32, ahead: F32) -> I32:
 
 
 @fast_kernel
-def _describe(pixels: I32, ray: I32, xyz: F32, placed: F32, ahead: F32) -> tuple[F32, I32, F32, I32]:
+def _describe(pixels: I32, ray: I32, depth: F32, xyz: F32, placed: F32, ahead: F32) -> tuple[F32, I32, F32, I32]:
     """The last four fields of a `Sight`."""
     faces, zones = np.empty((len(pixels), 6), np.float32), np.empty(len(pixels), np.int32)
     sizes, face, count = np.zeros(ZONES), np.full(ROWS * COLUMNS, np.int32(-1)), 0
     for pixel in pixels:
         i = np.uint32(ray[pixel])
         along, left, up = placed[0, i], placed[1, i], placed[2, i]
-        if not along > 0 or (abs(left) < LANE_HALF_WIDTH_M and LANE_HEIGHT_M[0] < up < LANE_HEIGHT_M[1]):
+        in_lane = abs(left) < LANE_HALF_WIDTH_M and LANE_HEIGHT_M[0] < up < LANE_HEIGHT_M[1]
+        if in_lane or not along > 0 or xyz[0, i] > depth[pixel] + FACE_LEAD_M:  # the last passed the face's edge
             continue
         for k in range(3):
             faces[count, k], faces[count, 3 + k] = xyz[k, i], ahead[min(int(along), len(ahead) - 1), k]
