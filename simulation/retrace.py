@@ -1,6 +1,6 @@
 """Where a recorded vehicle went, seen from each earlier frame.
 
-Only the speed, the rate of turn and the first 20 m of each frame's axis are used: the far axis is what is under test.
+Only the speed, the rate of turn and the first 30 m of each frame's axis are used: the far axis is what is under test.
 """
 
 from collections.abc import Iterable
@@ -14,8 +14,8 @@ from ..recordings.clock import DriveClock
 from ..stages.arrays import F64
 from .truth import AXIS_STEP_M
 
-NEAR_M = 20.0
-CHORD_M = (5.0, 17.0)  # the piece of track by which two frames are laid over each other
+NEAR_M = 30.0  # as far as rails show
+CHORD = np.array([0.35, 0.9])  # the part of the near axis by which two frames are laid over each other
 LONGEST_GAP_S = 0.6  # over a longer time without a fix, the path is lost
 
 
@@ -28,6 +28,7 @@ class Fix:
     run_m: float
     speed_mps: float
     yaw_rate_rps: float | None  # where the axis is only the vehicle's own path
+    length_m: float
     axis: F64  # x, y, z and roll as cubics in the distance along, which is the form of a transition curve
 
     def track_at(self, along_m: float, chord_m: float = 1.0) -> F64:
@@ -49,12 +50,12 @@ def fixes(results: Iterable[Result]) -> Iterable[Fix]:
         if on_road:  # its bend is a forecast; the turn that was made comes from the yaw rate
             points[:, 0], points[:, 1] = points[0, 0] + AXIS_STEP_M * np.arange(len(points)), points[0, 1]
         samples = np.column_stack([points, np.radians(result.axis.roll_deg[:count] or np.zeros(len(points)))])
-        axis = np.polyfit(AXIS_STEP_M * np.arange(len(points)), samples, max(len(points) - 2, 1))
+        axis = np.polyfit(AXIS_STEP_M * np.arange(len(points)), samples, min(max(len(points) - 2, 1), 3))
         run_m = last.run_m if last else 0.0
         if last and time_s - last.time_s <= LONGEST_GAP_S:
             run_m += (motion.speed_mps + last.speed_mps) / 2 * (time_s - last.time_s)
         yaw_rate = np.radians(motion.yaw_rate_dps or 0.0) if on_road else None
-        yield (last := Fix(frame, time_s, run_m, motion.speed_mps, yaw_rate, axis))
+        yield (last := Fix(frame, time_s, run_m, motion.speed_mps, yaw_rate, AXIS_STEP_M * (len(points) - 1), axis))
 
 
 def retrace(path: list[Fix], at_m: float, within_m: float) -> dict[int, tuple[float, F64]]:
@@ -77,7 +78,7 @@ def retrace(path: list[Fix], at_m: float, within_m: float) -> dict[int, tuple[fl
 
 def _step(earlier: Fix, later: Fix) -> F64:
     """From the later frame's axes to the earlier one's."""
-    (from_m, to_m), moved_m = CHORD_M, later.run_m - earlier.run_m
+    (from_m, to_m), moved_m = CHORD * min(earlier.length_m, later.length_m), later.run_m - earlier.run_m
     step = earlier.track_at(from_m + moved_m, to_m - from_m) @ np.linalg.inv(later.track_at(from_m, to_m - from_m))
     if later.yaw_rate_rps is None:
         return step

@@ -26,7 +26,7 @@ STRAIGHT = CURVE.but(line=[Stretch()], duration_s=1.5)
 
 def reported(truth):
     """What a pipeline would say whose near axis is right, and whose far axis is metres off."""
-    points = [(x, y + 3 * (x > 22), z) for x, y, z in truth.axis]
+    points = [(x, y + 3 * (x > 32), z) for x, y, z in truth.axis]
     axis = AxisReport("walls", points, roll_deg=list(truth.roll_deg))
     return replace(Result.blind("", backend="cpu", stamp=truth.stamp), axis=axis, motion=MotionReport(truth.speed_mps))
 
