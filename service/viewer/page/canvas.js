@@ -3,7 +3,10 @@
 const element = (id) => document.getElementById(id);
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const COLOUR = Object.fromEntries(
-  ["clear", "caution", "brake", "blind", "text", "muted", "line", "well", "object", "speed"].map((name) => [name, theme(name)]),
+  ["clear", "caution", "brake", "blind", "text", "muted", "line", "well", "object", "speed"].map((name) => [
+    name,
+    theme(name),
+  ]),
 );
 const FONT = getComputedStyle(document.body).fontFamily;
 
@@ -80,15 +83,34 @@ class Sheet {
   }
 
   rule(x0, y0, x1, y1, style = { stroke: `${COLOUR.muted}26` }) {
-    this.path([[x0, y0], [x1, y1]], style);
+    this.path(
+      [
+        [x0, y0],
+        [x1, y1],
+      ],
+      style,
+    );
   }
 
   outline({ left, top, right, bottom }, style) {
-    this.path([[left, top], [right, top], [right, bottom], [left, bottom]], { ...style, close: true });
+    this.path(
+      [
+        [left, top],
+        [right, top],
+        [right, bottom],
+        [left, bottom],
+      ],
+      { ...style, close: true },
+    );
   }
 
   text(text, x, y, { colour = COLOUR.muted, align = "left", size = 11, weight = 400 } = {}) {
-    Object.assign(this.context, { font: `${weight} ${size}px ${FONT}`, fillStyle: colour, textAlign: align, textBaseline: "middle" });
+    Object.assign(this.context, {
+      font: `${weight} ${size}px ${FONT}`,
+      fillStyle: colour,
+      textAlign: align,
+      textBaseline: "middle",
+    });
     this.context.fillText(text, x, y);
   }
 

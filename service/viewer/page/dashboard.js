@@ -12,7 +12,8 @@ async function get(url, limitMs) {
 }
 
 function explain({ decision: { level, reason, track_id, clear_m, stopping_m }, tracks }) {
-  if (level === "clear") return `Seen clear for ${figure(clear_m)} m${clear_m < stopping_m ? ", less than it takes to stop" : ""}`;
+  if (level === "clear")
+    return `Seen clear for ${figure(clear_m)} m${clear_m < stopping_m ? ", less than it takes to stop" : ""}`;
   const track = tracks.find(({ id }) => id === track_id);
   const words = REASONS[reason] ?? reason;
   if (!track) return words;
@@ -21,11 +22,13 @@ function explain({ decision: { level, reason, track_id, clear_m, stopping_m }, t
 
 /** Each chip is [name, value, trouble]; one with no value is left out. */
 function showChips(chips) {
-  const shown = chips.filter(([, value]) => value != null).map(([name, value, trouble]) => {
-    const chip = Object.assign(document.createElement("li"), { className: trouble ? "trouble" : "", title: value });
-    chip.append(`${name} `, Object.assign(document.createElement("b"), { textContent: value }));
-    return chip;
-  });
+  const shown = chips
+    .filter(([, value]) => value != null)
+    .map(([name, value, trouble]) => {
+      const chip = Object.assign(document.createElement("li"), { className: trouble ? "trouble" : "", title: value });
+      chip.append(`${name} `, Object.assign(document.createElement("b"), { textContent: value }));
+      return chip;
+    });
   element("chips").replaceChildren(...shown);
 }
 
@@ -87,7 +90,8 @@ class Dashboard {
 
   pick(panel, { offsetX: x, offsetY: y }) {
     const slack = 8;
-    const hit = ({ left, right, top, bottom }) => x > left - slack && x < right + slack && y > top - slack && y < bottom + slack;
+    const hit = ({ left, right, top, bottom }) =>
+      x > left - slack && x < right + slack && y > top - slack && y < bottom + slack;
     const area = ({ left, right, top, bottom }) => (right - left) * (bottom - top);
     const box = this.boxes[panel]?.filter(hit).sort((a, b) => area(a) - area(b))[0];
     const along = panel === "plan" ? this.alongAt?.(x, y) : null;
@@ -106,7 +110,8 @@ class Dashboard {
     if (!scene) return;
     const focus = focusOf(scene.result, this.chosen);
     const zoom = this.zoom ?? zoomFor(focus);
-    for (const button of document.querySelectorAll("[data-zoom]")) button.setAttribute("aria-pressed", button.dataset.zoom === zoom);
+    for (const button of document.querySelectorAll("[data-zoom]"))
+      button.setAttribute("aria-pressed", button.dataset.zoom === zoom);
     for (const kind of ["range", "lamina"]) this.boxes[kind] = drawImage(element(kind), kind, scene, focus, zoom);
     ({ boxes: this.boxes.plan, alongAt: this.alongAt } = drawPlan(element("plan"), scene, focus, this.extent));
     drawSection(element("section"), scene, focus);
@@ -117,18 +122,26 @@ class Dashboard {
   listTracks({ tracks, decision }, focus) {
     const body = element("tracks");
     for (const [id, row] of this.rows) {
-      if (!tracks.some((track) => track.id === id)) row.remove(), this.rows.delete(id);
+      if (!tracks.some((track) => track.id === id)) (row.remove(), this.rows.delete(id));
     }
-    tracks.toSorted((a, b) => b.intrudes - a.intrudes || a.distance_m - b.distance_m).forEach((track, place) => {
-      const row = this.rows.get(track.id) ?? this.addRow(track.id);
-      const side = `${figure(Math.abs(track.offset_m), 1)} ${track.offset_m > 0 ? "L" : "R"}`;
-      const size = `${figure(track.size[1], 1)} × ${figure(track.size[2], 1)}`;
-      const cells = [`#${track.id}${track.intrudes ? " inside" : ""}`, figure(track.distance_m, 1), side, size, track.returns];
-      cells.forEach((text, i) => ((row.cells[i] ?? row.insertCell()).textContent = text));
-      row.cells[0].style.color = trackColour(track, decision);
-      row.classList.toggle("chosen", track === focus.track);
-      if (body.children[place] !== row) body.insertBefore(row, body.children[place]);
-    });
+    tracks
+      .toSorted((a, b) => b.intrudes - a.intrudes || a.distance_m - b.distance_m)
+      .forEach((track, place) => {
+        const row = this.rows.get(track.id) ?? this.addRow(track.id);
+        const side = `${figure(Math.abs(track.offset_m), 1)} ${track.offset_m > 0 ? "L" : "R"}`;
+        const size = `${figure(track.size[1], 1)} × ${figure(track.size[2], 1)}`;
+        const cells = [
+          `#${track.id}${track.intrudes ? " inside" : ""}`,
+          figure(track.distance_m, 1),
+          side,
+          size,
+          track.returns,
+        ];
+        cells.forEach((text, i) => ((row.cells[i] ?? row.insertCell()).textContent = text));
+        row.cells[0].style.color = trackColour(track, decision);
+        row.classList.toggle("chosen", track === focus.track);
+        if (body.children[place] !== row) body.insertBefore(row, body.children[place]);
+      });
     element("no-tracks").hidden = tracks.length > 0;
     setText("no-tracks", decision.level === "blind" ? "Not known" : "None near the track");
   }

@@ -13,7 +13,9 @@ function checkAge() {
   const age = performance.now() - madeAt;
   if (madeAt !== null && connected && age <= STALE_AFTER_MS) return;
   const since = madeAt === null ? "" : `: the picture is ${figure(age / 1000, age < 10000 ? 1 : 0)} s old`;
-  dashboard.showStale(!connected ? `Connection lost${since}` : since ? `Stale${since}` : "Waiting for the first result");
+  dashboard.showStale(
+    !connected ? `Connection lost${since}` : since ? `Stale${since}` : "Waiting for the first result",
+  );
 }
 
 /** The server answers with its next result, so a slow page gets fewer frames and never old ones. */

@@ -32,25 +32,33 @@ const zoomFor = ({ along }) => ((along ?? (SETTINGS.track.rails ? FOCUS_AT_M : 0
 function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest = DEEPEST_BOX_M) {
   const prominence = (track) => track.intrudes + 2 * (track === focus.track);
   const tags = [];
-  const boxes = tracks.toSorted((a, b) => prominence(a) - prominence(b)).map((track) => {
-    const { position: [x, y, z], size: [length, width, height] } = track;
-    const corners = [0, Math.min(length, deepest)].flatMap((dx) => [-0.5, 0.5].map((k) => project([x + dx, y + k * width, z + k * height])));
-    const [[left, right], [top, bottom]] = [0, 1].map((k) => {
-      const [low, high] = [Math.min(...corners.map((c) => c[k])), Math.max(...corners.map((c) => c[k]))];
-      const pad = Math.max(3, (SMALLEST_BOX_PX - high + low) / 2);
-      return [low - pad, high + pad];
+  const boxes = tracks
+    .toSorted((a, b) => prominence(a) - prominence(b))
+    .map((track) => {
+      const {
+        position: [x, y, z],
+        size: [length, width, height],
+      } = track;
+      const corners = [0, Math.min(length, deepest)].flatMap((dx) =>
+        [-0.5, 0.5].map((k) => project([x + dx, y + k * width, z + k * height])),
+      );
+      const [[left, right], [top, bottom]] = [0, 1].map((k) => {
+        const [low, high] = [Math.min(...corners.map((c) => c[k])), Math.max(...corners.map((c) => c[k]))];
+        const pad = Math.max(3, (SMALLEST_BOX_PX - high + low) / 2);
+        return [low - pad, high + pad];
+      });
+      const [box, colour] = [{ id: track.id, left, top, right, bottom }, trackColour(track, decision)];
+      const dash = track.returns ? [] : [3, 2]; // remembered, but not seen in this frame
+      if (prominence(track)) {
+        sheet.outline(box, { stroke: colour, width: 2, dash });
+        tags.unshift([label(track), (left + right) / 2, top - 13, colour]);
+      } else if (bottom - top < sheet.height) {
+        sheet.outline(box, { stroke: `${colour}80`, dash }); // of a larger box, only a stray line would show
+      }
+      return box;
     });
-    const [box, colour] = [{ id: track.id, left, top, right, bottom }, trackColour(track, decision)];
-    const dash = track.returns ? [] : [3, 2]; // remembered, but not seen in this frame
-    if (prominence(track)) {
-      sheet.outline(box, { stroke: colour, width: 2, dash });
-      tags.unshift([label(track), (left + right) / 2, top - 13, colour]);
-    } else if (bottom - top < sheet.height) {
-      sheet.outline(box, { stroke: `${colour}80`, dash }); // of a larger box, only a stray line would show
-    }
-    return box;
-  });
-  const covers = ([text, x, y], [, otherX, otherY]) => Math.abs(x - otherX) < 8 * text.length && Math.abs(y - otherY) < 18;
+  const covers = ([text, x, y], [, otherX, otherY]) =>
+    Math.abs(x - otherX) < 8 * text.length && Math.abs(y - otherY) < 18;
   for (const tag of tags.filter((tag, i) => !tags.slice(0, i).some((above) => covers(above, tag)))) sheet.tag(...tag);
   return boxes;
 }
@@ -81,25 +89,37 @@ const SHADES = {
       return dim(pixel, 0.45 + 0.55 / (1 + RELIEF * (bend(ray, 2) + bend(ray, azimuth_deg.length))));
     };
   },
-  lamina: ({ contrast }) => (ray) => LAMINA_RAMP[contrast[ray]],
+  lamina:
+    ({ contrast }) =>
+    (ray) =>
+      LAMINA_RAMP[contrast[ray]],
 };
 
 /** The range image or the lamina, with degrees equal both ways, however unevenly the rings are spaced. */
 function drawImage(canvas, kind, { result, axis, picture }, focus, zoom) {
   const sheet = new Sheet(canvas);
-  if (!picture) return sheet.notice("No image"), [];
+  if (!picture) return (sheet.notice("No image"), []);
   const { elevation_deg, azimuth_deg, range, source } = picture;
   const bearing = ([x, y, z]) => [Math.atan2(y, x) / DEGREE, Math.atan2(z, Math.hypot(x, y)) / DEGREE];
   const scale = sheet.width / ZOOM_DEG[zoom];
   const inside = (centre, angles, half) =>
-    angles[0] - angles.at(-1) < 2 * half ? (angles[0] + angles.at(-1)) / 2 : clamp(centre, angles.at(-1) + half, angles[0] - half);
-  const aim = bearing(focus.track?.position ?? axis?.point(focus.along ?? Math.min(FOCUS_AT_M, axis.length), 0, 1) ?? [1, 0, 0]);
+    angles[0] - angles.at(-1) < 2 * half
+      ? (angles[0] + angles.at(-1)) / 2
+      : clamp(centre, angles.at(-1) + half, angles[0] - half);
+  const aim = bearing(
+    focus.track?.position ?? axis?.point(focus.along ?? Math.min(FOCUS_AT_M, axis.length), 0, 1) ?? [1, 0, 0],
+  );
   const [halfWide, halfHigh] = [sheet.width / 2 / scale, sheet.height / 2 / scale];
-  const [left, top] = [inside(aim[0], azimuth_deg, halfWide) + halfWide, inside(aim[1], elevation_deg, halfHigh) + halfHigh];
+  const [left, top] = [
+    inside(aim[0], azimuth_deg, halfWide) + halfWide,
+    inside(aim[1], elevation_deg, halfHigh) + halfHigh,
+  ];
   const project = (point) => bearing(point).map((angle, k) => ((k ? top : left) - angle) * scale);
 
   const shade = SHADES[kind](picture);
-  const colours = new Uint32Array(source.length).map((_, cell) => (range[source[cell]] ? shade(source[cell]) : Sheet.EMPTY));
+  const colours = new Uint32Array(source.length).map((_, cell) =>
+    range[source[cell]] ? shade(source[cell]) : Sheet.EMPTY,
+  );
   sheet.pixels((pixels, across, down) => {
     const step = 1 / scale / devicePixelRatio;
     const columns = nearestCells(azimuth_deg, across, left, step);
@@ -116,7 +136,10 @@ function drawImage(canvas, kind, { result, axis, picture }, focus, zoom) {
     for (const foot of [outline[0], outline.at(-1)]) {
       sheet.path(axis.line(1, clear_m, ...foot).map(project), { stroke: COLOUR.clear, width: 1.5 });
     }
-    sheet.path(outline.map((corner) => project(axis.point(clear_m, ...corner))), { stroke: `${COLOUR.clear}b0`, close: true });
+    sheet.path(
+      outline.map((corner) => project(axis.point(clear_m, ...corner))),
+      { stroke: `${COLOUR.clear}b0`, close: true },
+    );
   }
   for (const angle of ticks(left - 1.9 * halfWide, left - 0.1 * halfWide, 7)) {
     const label = angle ? `${Math.abs(angle)}° ${angle > 0 ? "L" : "R"}` : "0°";
@@ -130,7 +153,15 @@ function planExtent({ result, axis }) {
   const places = [[0, 0], ...result.axis.points, ...result.tracks.map((track) => track.position)];
   const round = (metres, step) => step * Math.ceil(metres / step);
   return {
-    ahead: round(Math.max(SETTINGS.track.rails ? 140 : 40, result.decision.stopping_m ?? 0, axis?.length ?? 0, ...places.map(([x]) => x)) + 10, 50),
+    ahead: round(
+      Math.max(
+        SETTINGS.track.rails ? 140 : 40,
+        result.decision.stopping_m ?? 0,
+        axis?.length ?? 0,
+        ...places.map(([x]) => x),
+      ) + 10,
+      50,
+    ),
     left: round(Math.max(...places.map(([, y]) => y)) + 4, 3),
     right: round(4 - Math.min(...places.map(([, y]) => y)), 3),
   };
@@ -140,7 +171,10 @@ function planExtent({ result, axis }) {
 function drawPlan(canvas, { result, axis, picture }, focus, extent) {
   const sheet = new Sheet(canvas);
   const [margin, foot] = [48, 22];
-  const [perAhead, perSide] = [(sheet.width - margin - 20) / extent.ahead, (sheet.height - foot) / (extent.left + extent.right)];
+  const [perAhead, perSide] = [
+    (sheet.width - margin - 20) / extent.ahead,
+    (sheet.height - foot) / (extent.left + extent.right),
+  ];
   const project = ([x, y]) => [margin + x * perAhead, (extent.left - y) * perSide];
   const roof = SETTINGS.envelope.height_m.at(-1);
   const { points = [] } = picture ?? {};
@@ -149,7 +183,12 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
       const up = axis ? points[i + 5] : points[i + 2] + (result.plane.height_m ?? 1.5);
       const y = (extent.left - points[i + 1]) * perSide;
       if (y > sheet.height - foot || (up > roof && !(points[i + 3] > axis?.length))) continue; // a tunnel's roof would hide the track
-      put(margin + points[i] * perAhead, y, HEIGHT_RAMP[clamp(Math.round((255 * up) / roof), 0, 255)], points[i] > 50 ? 2 : 1);
+      put(
+        margin + points[i] * perAhead,
+        y,
+        HEIGHT_RAMP[clamp(Math.round((255 * up) / roof), 0, 255)],
+        points[i] > 50 ? 2 : 1,
+      );
     }
   });
   for (const ahead of ticks(0, extent.ahead, sheet.width / 90)) {
@@ -158,10 +197,19 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
     sheet.text(`${ahead} m`, x, sheet.height - 10, { align: "center" });
   }
   for (const side of ticks(0.5 - extent.right, extent.left - 1, sheet.height / 36)) {
-    sheet.text(side ? `${Math.abs(side)} ${side > 0 ? "L" : "R"}` : "0", margin - 10, project([0, side])[1], { align: "right" });
+    sheet.text(side ? `${Math.abs(side)} ${side > 0 ? "L" : "R"}` : "0", margin - 10, project([0, side])[1], {
+      align: "right",
+    });
   }
   if (axis) drawCorridor(sheet, axis, result.decision, focus, project);
-  const boxes = drawTracks(sheet, result, focus, project, (track) => `#${track.id} · ${track.distance_m.toFixed(0)} m`, Infinity);
+  const boxes = drawTracks(
+    sheet,
+    result,
+    focus,
+    project,
+    (track) => `#${track.id} · ${track.distance_m.toFixed(0)} m`,
+    Infinity,
+  );
   const alongAt = (x, y) => axis?.place([(x - margin) / perAhead, extent.left - y / perSide, 0])[0];
   return { boxes, alongAt };
 }
@@ -170,11 +218,14 @@ function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
   const half = Math.max(...SETTINGS.envelope.half_width_m);
   const band = (from, to) => [...axis.line(from, to, half), ...axis.line(from, to, -half).reverse()].map(project);
   const across = (along, reach) => [reach, -reach].map((left) => project(axis.point(along, left)));
-  if (clear_m < axis.length) sheet.path(band(clear_m, axis.length), { stroke: COLOUR.muted, dash: [4, 4], close: true });
+  if (clear_m < axis.length)
+    sheet.path(band(clear_m, axis.length), { stroke: COLOUR.muted, dash: [4, 4], close: true });
   sheet.path(axis.line(0, axis.length).map(project), { stroke: `${COLOUR.text}80`, dash: [8, 6] });
   sheet.path(across(focus.along ?? SECTION_AT_M, 2.2 * half), { stroke: `${COLOUR.text}90`, dash: [2, 3] });
   if (stopping_m != null) {
-    const [x] = project(stopping_m < axis.length ? axis.point(stopping_m) : [axis.point(axis.length)[0] + stopping_m - axis.length, 0]);
+    const [x] = project(
+      stopping_m < axis.length ? axis.point(stopping_m) : [axis.point(axis.length)[0] + stopping_m - axis.length, 0],
+    );
     sheet.rule(x, 0, x, sheet.height - 22, { stroke: COLOUR.text, width: 1.5 });
     sheet.tag(`stops in ${stopping_m.toFixed(0)} m`, x, 0, COLOUR.text);
   }
@@ -198,7 +249,9 @@ function drawSection(canvas, { result, axis, picture }, focus) {
   const depth = Math.max(1.5, 0.12 * along); // far walls are met at a grazing angle, by few rays
   const { points = [] } = picture ?? {};
   const inTrack = (i) =>
-    track?.position.every((at, k) => Math.abs(points[i + k] - at - (k ? 0 : track.size[0] / 2)) <= track.size[k] / 2 + (k ? 0.1 : 0.3));
+    track?.position.every(
+      (at, k) => Math.abs(points[i + k] - at - (k ? 0 : track.size[0] / 2)) <= track.size[k] / 2 + (k ? 0.1 : 0.3),
+    );
   const hits = [];
   sheet.dots((put) => {
     for (let i = 0; i < points.length; i += 6) {
@@ -209,7 +262,9 @@ function drawSection(canvas, { result, axis, picture }, focus) {
     }
   });
   for (const left of ticks(-half, half, 7)) {
-    sheet.text(left ? `${Math.abs(left)} ${left > 0 ? "L" : "R"}` : "0 m", project([left, 0])[0], sheet.height - 10, { align: "center" });
+    sheet.text(left ? `${Math.abs(left)} ${left > 0 ? "L" : "R"}` : "0 m", project([left, 0])[0], sheet.height - 10, {
+      align: "center",
+    });
   }
   for (const up of ticks(0, high - 0.3, 5)) {
     const [, y] = project([0, up]);
@@ -225,6 +280,18 @@ function drawSection(canvas, { result, axis, picture }, focus) {
   }
   const size = hits.length > 300 ? 2 : 4;
   for (const [x, y] of hits) sheet.box(x - size / 2, y - size / 2, size, size, trackColour(track, result.decision));
-  if (track) drawTracks(sheet, { ...result, tracks: [track] }, focus, (point) => project(axis.place(point).slice(1)), () => `#${track.id}`);
-  sheet.text(`at ${along.toFixed(0)} m`, sheet.width - 10, 14, { align: "right", colour: COLOUR.text, size: 12, weight: 600 });
+  if (track)
+    drawTracks(
+      sheet,
+      { ...result, tracks: [track] },
+      focus,
+      (point) => project(axis.place(point).slice(1)),
+      () => `#${track.id}`,
+    );
+  sheet.text(`at ${along.toFixed(0)} m`, sheet.width - 10, 14, {
+    align: "right",
+    colour: COLOUR.text,
+    size: 12,
+    weight: 600,
+  });
 }

@@ -53,7 +53,7 @@ function loseConnection() {
 }
 
 async function followPosition() {
-  for (let before = performance.now(); ; ) {
+  for (let before = performance.now(); ;) {
     const now = await new Promise(requestAnimationFrame);
     const seconds = clamp((now - before) / 1000, 0, 0.5); // a hidden tab takes up where it was
     before = now;
@@ -68,7 +68,11 @@ async function followPosition() {
 async function followDrive() {
   while (true) {
     try {
-      drive = await (await get(`view/drive?known=${drive.profile.frames}`, GIVE_UP_MS)).json().then((news) => ({ ...drive, ...news }));
+      drive = await (
+        await get(`view/drive?known=${drive.profile.frames}`, GIVE_UP_MS)
+      )
+        .json()
+        .then((news) => ({ ...drive, ...news }));
       scrub.max = Math.max(lastFrame(), 0);
       setText("duration", clock(drive.end_s));
       showChips([

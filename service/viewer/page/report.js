@@ -17,7 +17,11 @@ function drawProfile(profile) {
   scale(distances, drawDistances(sheet, profile, distances), "m");
   const fastest = 1.1 * Math.max(3, ...profile.bins.map((bin) => bin.speed_mps ?? 0));
   scale(speeds, fastest * 3.6, "km/h");
-  drawSeries(sheet, profile, "speed_mps", speeds, fastest, { stroke: COLOUR.speed, fill: `${COLOUR.speed}24`, width: 1.5 });
+  drawSeries(sheet, profile, "speed_mps", speeds, fastest, {
+    stroke: COLOUR.speed,
+    fill: `${COLOUR.speed}24`,
+    width: 1.5,
+  });
   for (const bin of ticks(0, profile.bins.length - 1, sheet.width / 110).filter(Number.isInteger)) {
     const x = left + ((right - left) * bin * profile.frames_a_bin) / profile.frames;
     sheet.rule(x, distances.top, x, speeds.bottom);
@@ -37,7 +41,9 @@ async function drawEvent(figure) {
   };
   const canvases = Object.keys(panels).map(() => figure.appendChild(document.createElement("canvas")));
   Object.values(panels).forEach((draw, i) => draw(canvases[i]));
-  Object.keys(panels).forEach((alt, i) => canvases[i].replaceWith(Object.assign(new Image(), { alt, title: alt, src: canvases[i].toDataURL() })));
+  Object.keys(panels).forEach((alt, i) =>
+    canvases[i].replaceWith(Object.assign(new Image(), { alt, title: alt, src: canvases[i].toDataURL() })),
+  );
 }
 
 async function drawReport() {

@@ -8,9 +8,11 @@ function clock(seconds) {
 /** A chart in the given part of a sheet. Unknown values leave a gap. */
 function drawSeries(sheet, { frames, frames_a_bin, bins }, name, area, most, style) {
   const x = (bin) => area.left + ((area.right - area.left) * Math.min(bin * frames_a_bin, frames)) / frames;
-  const y = (value) => area.bottom - ((area.bottom - area.top) * clamp(value / most, 0, 1));
+  const y = (value) => area.bottom - (area.bottom - area.top) * clamp(value / most, 0, 1);
   const runs = [[]];
-  bins.forEach((bin, i) => (bin[name] == null ? runs.push([]) : runs.at(-1).push([x(i), y(bin[name])], [x(i + 1), y(bin[name])])));
+  bins.forEach((bin, i) =>
+    bin[name] == null ? runs.push([]) : runs.at(-1).push([x(i), y(bin[name])], [x(i + 1), y(bin[name])]),
+  );
   for (const run of runs.filter((points) => points.length)) {
     if (style.fill) sheet.path([[run[0][0], area.bottom], ...run, [run.at(-1)[0], area.bottom]], { fill: style.fill });
     sheet.path(run, { ...style, fill: null });
@@ -23,7 +25,8 @@ function drawLevels(sheet, { frames, frames_a_bin, bins }, { left, right, top, b
   for (const level of ["clear", "blind", "caution", "brake"]) {
     bins.forEach((bin, i) => {
       const x = Math.floor(left + i * width);
-      if (bin.level === level) sheet.box(x, top, Math.max(Math.min(Math.ceil(width) + 1, right - x), 2), bottom - top, COLOUR[level]);
+      if (bin.level === level)
+        sheet.box(x, top, Math.max(Math.min(Math.ceil(width) + 1, right - x), 2), bottom - top, COLOUR[level]);
     });
   }
 }
