@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -147,3 +147,21 @@ def test_a_stuck_odometer_is_overruled_and_stays_so_when_the_view_gives_out():
     assert error[7] < 0.15
     assert np.nanmax(error[7:]) < 0.6
     assert np.isnan(error[-1])
+
+
+@pytest.mark.parametrize("rails", [True, False])
+def test_odd_frames_axes_and_times_give_finite_or_unknown_motion(rails):
+    rng, good = np.random.default_rng(0), frames_of(SEEN["smooth lining"])
+    odometer = Odometer(TrackSettings(rails=rails))
+    for step in range(60):
+        image, axis = good[step % len(good)].image, good[step % len(good)].axis
+        if step > 5 and rng.random() < 0.3:
+            image = image_of(rng.normal(0, rng.choice([0.1, 5, 300]), (rng.choice([0, 1, 5000]), 3)))
+        if step > 5 and rng.random() < 0.3:
+            end = rng.choice([2, 9, 30])
+            axis = replace(
+                axis, points=axis.points[:end], roll_rad=axis.roll_rad[:end], source="path" if step % 2 else "rails"
+            )
+        dt_s = float(rng.choice([0.1, 0.1, 0.1, 0, 1e-6, 0.9, 50])) if step > 5 else 0.1
+        motion = odometer.update(image, axis, axis.place(image.xyz, image.valid), dt_s, None)
+        assert all(value is None or np.isfinite(value) for value in astuple(motion))
