@@ -3,6 +3,7 @@
 Less is no reason to learn again: what a covered window or the sky hides must stay in the layout, as rays that fire.
 """
 
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +19,7 @@ MIN_RETURNS = 200  # in the sector; fewer show neither rings nor a track
 SAMPLE = 1024  # points of a frame that are compared with the layout
 CHECK_EVERY = 5  # frames, once settled
 SETTLED_AFTER = 10  # frames since the layout changed
+STEADY_FRAMES = 3  # with one point count: not chance, but a slot for every ray
 LONGEST_WAIT = 256  # frames between attempts that bring nothing
 STRAY_SHARE = 0.005  # of the returns: a ring or two that the layout lacks
 SWAPPED_SHARE = 0.6  # most returns are not where this sensor could put them
@@ -55,7 +57,8 @@ class LayoutLearner:
         self._forward: Forward = forward
         self._lesson: _Lesson | None = None
         self._frame = self._changed_at = self._next_attempt = self._wait = 0
-        self._last_count = self._tried_count = -1
+        self._counts = deque([0], STEADY_FRAMES)  # of points, in the latest frames
+        self._tried_count = -1
         self._tried_returns, self._most_returns, self._tried_strays = 0, 0, 0.0
         self._pattern_drifts = False
 
@@ -66,11 +69,11 @@ class LayoutLearner:
     def update(self, cloud: Cloud) -> ScanLayout | None:
         """The layout for this frame: the same object until it is learned again. None until a frame is usable."""
         self._frame += 1
+        self._counts.append(len(cloud.points))
         if self._is_worth_a_look(cloud) and self._sample_asks_for_more(cloud):
             rays = rays_of(cloud.points, self._sensor, self._forward)
             if np.count_nonzero(np.abs(rays.azimuth) < HALF_SECTOR_RAD) >= MIN_RETURNS:
                 self._learn(rays, cloud)
-        self._last_count = len(cloud.points)
         return self.layout
 
     def _is_worth_a_look(self, cloud: Cloud) -> bool:
@@ -79,7 +82,7 @@ class LayoutLearner:
             or self._frame - self._changed_at < SETTLED_AFTER
             or self._frame % CHECK_EVERY == 0
             or cloud.points.dtype != self._lesson.point_type
-            or _differ(len(cloud.points), self._last_count)
+            or _differ(self._counts[-1], self._counts[-2])
         )
 
     def _sample_asks_for_more(self, cloud: Cloud) -> bool:
@@ -96,8 +99,8 @@ class LayoutLearner:
             return True
         return self._frame >= self._next_attempt and (
             strays > CHANGED * self._tried_strays + STRAY_SHARE
-            or _differ(returns, self._tried_returns)
-            or count == self._last_count != self._tried_count  # a slot for every ray, perhaps
+            or (_differ(returns, self._tried_returns) and _differ(returns, lesson.rays.size))
+            or (self._counts.count(count) == STEADY_FRAMES and count not in (self._tried_count, lesson.point_count))
             or (not lesson.layout.has_rings and self._frame - self._changed_at < SETTLED_AFTER)
         )
 
@@ -124,8 +127,10 @@ class LayoutLearner:
             fresh = self._fit(rays, cloud)
             if _is_another_pattern(fresh, old):
                 return fresh
-        if not old.layout.has_rings and rays.size * CHANGED < old.rays.size:
-            return old
+        if not old.layout.has_rings:
+            more = strays.mean() > STRAY_SHARE or rays.size > CHANGED * old.rays.size
+            if not more or rays.size * CHANGED < old.rays.size:
+                return old
         self._pattern_drifts |= _fires_between(old.layout, rays.pick(~_off_ring(old, rays)))
         new = self._fit(_with_memory(rays, old, len(cloud.points)), cloud)
         return new if _is_better(new, old, rays) else old
