@@ -11,7 +11,7 @@ from ..stages.errors import InputError
 from .bags.topics import RAW_PACKETS
 from .clock import DriveClock
 from .coordinates import coordinates_fault, sample_returns
-from .formats import file_format, has_bag_name
+from .formats import METADATA, file_format, has_bag_name
 from .locate import find_files
 from .source import Source, losing
 
@@ -111,14 +111,14 @@ def open_drive(path: Path | str, topic: str | None = None, rate_hz: float = 10.0
 
 
 def _open_source(path: Path, topic: str | None, rate_hz: float, notes: list[str]) -> Source:
-    from .bags.bag import METADATA, Bag
+    from .bags.bag import Bag
 
     path.stat()
     if path.name == METADATA:
         path = path.parent
     if path.is_dir():
         files = find_files(path, notes)
-        if has_bag_name(files[0]):
+        if has_bag_name(files[0].name):
             metadata = files[0].with_name(METADATA)
             return Bag(files, topic, metadata if metadata.exists() else None)
     elif not path.is_file():

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+METADATA = "metadata.yaml"  # of a ROS 2 bag
 LIDAR_FOLDER = "velodyne|lidar|ouster|hesai|livox|point|cloud|scan|pcd"
 
 # In order of preference, for a folder that holds the same frames in two formats.
@@ -29,13 +30,13 @@ _MARKS = {
 }
 
 
-def has_bag_name(path: Path) -> bool:
-    return _BAG_NAME.search(path.name) is not None
+def has_bag_name(name: str) -> bool:
+    return _BAG_NAME.search(name) is not None
 
 
 def file_format(path: Path) -> str:
     """`bag`, `packets`, `archive`, or a value of `FRAME_SUFFIXES`."""
-    return _marked(path) or ("bag" if has_bag_name(path) else frame_format(path))
+    return _marked(path) or ("bag" if has_bag_name(path.name) else frame_format(path))
 
 
 def frame_format(path: Path) -> str:

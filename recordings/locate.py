@@ -1,87 +1,102 @@
 """Finding a drive's files in a folder, among whatever else lies there."""
 
+import os
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..stages.errors import InputError
-from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, has_bag_name
-from .source import natural_order, some
+from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, METADATA, has_bag_name
+from .source import name_pattern, natural_order, some
 
 _MAX_DEPTH = 3  # KITTI has date/drive/velodyne_points/data
 _NOT_FRAMES = re.compile(r"times|calib|poses?\b|readme|licen[cs]e|labels?\b|notes?\b|meta", re.I)
 
+Entry = os.DirEntry[str]  # unlike a Path, it knows whether it is a folder, and an hour is 36,000 files
+
 
 def find_files(folder: Path, notes: list[str]) -> list[Path]:
     """The files of a bag, or the frames, in natural order. What was chosen or left out is added to `notes`."""
-    files = _candidates(folder)
-    if not files or (_is_text(files[0]) and not re.search(r"\d", files[0].stem)):
-        below = _folders_with_drives(folder, _MAX_DEPTH)
-        below = [path for path in below if not _is_text(_candidates(path)[0])] or ([] if files else below)
-        below = [path for path in below if re.search(LIDAR_FOLDER, str(path.relative_to(folder)), re.I)] or below
+    entries = _entries(folder)
+    files = _likeliest(entries)
+    if not files or (_is_text(files[0]) and not re.search(r"\d", files[0].name)):
+        found = [(Path(entry).relative_to(folder), is_text) for entry, is_text in _drives_below(entries, _MAX_DEPTH)]
+        below = [str(path) for path, is_text in found if not is_text] or [str(path) for path, _ in found if not files]
+        below = [name for name in below if re.search(LIDAR_FOLDER, name, re.I)] or below
         if len(below) > 1:
-            raise InputError(f"it holds several drives; give one of them: {some([str(path) for path in below])}")
+            raise InputError(f"it holds several drives; give one of its folders: {some(below)}")
         if below:
-            notes.append(f"reading the folder {below[0].relative_to(folder)}")
-            return find_files(below[0], notes)
+            notes.append(f"reading the folder {below[0]}")
+            return find_files(folder / below[0], notes)
     if not files:
-        others = some([path.name for path in _entries(folder)])
+        others = some([entry.name for entry in entries])
         raise InputError(
             f"the folder {f'holds no bag and no frames, only {others}' if others else 'is empty'}; "
             f"give a bag, or frames that end in {', '.join(FRAME_SUFFIXES)}"
         )
-    if has_bag_name(files[0]):
-        return files
-    frames = _one_series(files)
-    chosen = set(frames)
-    if left_out := [path.name for path in _frame_like(_entries(folder)) if path not in chosen]:
-        notes.append(f"not read as frames of this drive: {some(left_out)}")
-    return frames
+    if not has_bag_name(files[0].name):
+        files = _one_series(files)
+        chosen = set(files)
+        if left_out := [entry.name for entry in _bags(entries) + _frame_like(entries) if entry not in chosen]:
+            notes.append(f"not read as frames of this drive: {some(left_out)}")
+    return [folder / name for name in sorted((entry.name for entry in files), key=natural_order)]
 
 
-def _entries(folder: Path) -> list[Path]:
+def _entries(folder: Path | Entry) -> list[Entry]:
     """Without what macOS, Windows and editors leave behind."""
-    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__MACOSX")))
-    return sorted(visible, key=natural_order)
+    with os.scandir(folder) as entries:
+        return sorted((e for e in entries if not e.name.startswith((".", "~$", "__MACOSX"))), key=lambda e: e.name)
 
 
-def _is_text(path: Path) -> bool:
-    return FRAME_SUFFIXES.get(path.suffix.lower()) == "text"
+def _suffix(entry: Entry) -> str:
+    return entry.name[entry.name.rfind(".") :].lower()
 
 
-def _frame_like(entries: list[Path]) -> list[Path]:
-    named = [path for path in entries if path.suffix.lower() in FRAME_SUFFIXES and not path.is_dir()]
-    return [path for path in named if not (_is_text(path) and _NOT_FRAMES.match(path.name))]
+def _is_text(entry: Entry) -> bool:
+    return FRAME_SUFFIXES.get(_suffix(entry)) == "text"
 
 
-def _candidates(folder: Path) -> list[Path]:
+def _bags(entries: list[Entry]) -> list[Entry]:
+    return [entry for entry in entries if has_bag_name(entry.name) and not entry.is_dir()]
+
+
+def _frame_like(entries: list[Entry]) -> list[Entry]:
+    named = [entry for entry in entries if _suffix(entry) in FRAME_SUFFIXES and not entry.is_dir()]
+    return [entry for entry in named if not (_is_text(entry) and _NOT_FRAMES.match(entry.name))]
+
+
+def _likeliest(entries: list[Entry]) -> list[Entry]:
     """The files of the likeliest kind. Text comes last, because labels and poses are text too."""
-    entries = _entries(folder)
-    by_suffix: dict[str, list[Path]] = {suffix: [] for suffix in FRAME_SUFFIXES}
-    for path in _frame_like(entries):
-        by_suffix[path.suffix.lower()].append(path)
-    groups = [files for files in by_suffix.values() if files]
-    frames = max(groups, key=lambda files: (len(files) > 1, not _is_text(files[0]), len(files)), default=[])
-    return [path for path in entries if has_bag_name(path) and not path.is_dir()] or frames
+    by_suffix: dict[str, list[Entry]] = {suffix: [] for suffix in FRAME_SUFFIXES}
+    for entry in _frame_like(entries):
+        by_suffix[_suffix(entry)].append(entry)
+    if (bags := _bags(entries)) and any(entry.name == METADATA for entry in entries):
+        return bags
+    kinds = [files for files in (bags, *by_suffix.values()) if files]
+    return max(
+        kinds, key=lambda files: (files is bags or len(files) > 1, not _is_text(files[0]), len(files)), default=[]
+    )
 
 
-def _folders_with_drives(folder: Path, depth: int) -> list[Path]:
-    found = []
-    for path in _entries(folder) if depth else []:
-        try:
-            files = _candidates(path)
-            found += [path] if files else []
-            found += _folders_with_drives(path, depth - 1) if not files or _is_text(files[0]) else []
-        except OSError:  # a file, or another user's folder
-            continue
-    return found
+def _drives_below(entries: list[Entry], depth: int) -> Iterator[tuple[Entry, bool]]:
+    """Each folder that holds a drive, and whether that is only text."""
+    for entry in entries if depth else []:
+        with suppress(OSError):  # another user's folder
+            if entry.is_dir():
+                files = _likeliest(inside := _entries(entry))
+                if files:
+                    yield entry, _is_text(files[0])
+                if not files or _is_text(files[0]):
+                    yield from _drives_below(inside, depth - 1)
 
 
-def _one_series(files: list[Path]) -> list[Path]:
+def _one_series(files: list[Entry]) -> list[Entry]:
     """Frames have names that differ only in their numbers, unlike a `map.pcd` or a copy among them."""
-    series: dict[str, list[Path]] = defaultdict(list)
-    for path in files:
-        series[re.sub(r"\d+(\.\d+)?", "#", path.name.lower())].append(path)
+    series: dict[str, list[Entry]] = defaultdict(list)
+    for entry in files:
+        series[name_pattern(entry.name)].append(entry)
     longest, *others = sorted(series.values(), key=len, reverse=True)
     if len(longest) == 1 or len(longest) * 10 < len(files):  # names without a pattern
         return files

@@ -127,7 +127,7 @@ def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:
     }
     if portable != members:
         points = points[list(portable)].astype(list(portable.items()))
-    offsets: Mapping[str, Any] = points.dtype.fields or {}
+    offsets: Any = points.dtype.fields
     fields = [
         PointField(name, offsets[name][1], _DATATYPES[kind.base.str[1:]], math.prod(kind.shape))
         for name, kind in portable.items()

@@ -67,10 +67,15 @@ def library_reading(what: str) -> Iterator[None]:
         raise InputError(f"{what} is corrupt or cut short ({cause}); copy or export it again") from error
 
 
-def natural_order(path: Path) -> tuple[list[str | Decimal], str]:
+def natural_order(name: str) -> tuple[list[str | Decimal], str]:
     """A sort key that puts `2` before `10`, and `5.05` before `5.1`."""
-    parts = re.split(r"([0-9]+(?:\.[0-9]+(?!\.?[0-9]))?)", path.name.lower())
-    return [Decimal(part) if k % 2 else part for k, part in enumerate(parts)], path.name
+    parts = re.split(r"([0-9]+(?:\.[0-9]+(?!\.?[0-9]))?)", name.lower())
+    return [Decimal(part) if k % 2 else part for k, part in enumerate(parts)], name
+
+
+def name_pattern(name: str) -> str:
+    """What the files of one series have in common."""
+    return re.sub(r"\d+(\.\d+)?", "#", name.lower())
 
 
 def some(names: list[str], limit: int = 6) -> str:

@@ -12,14 +12,14 @@ import zstandard
 
 from ...stages.cloud import MAX_BYTES, Cloud
 from ...stages.errors import InputError
+from ..formats import METADATA
 from ..messages import SPEED_SUFFIX, SPEED_TYPE
 from ..pointcloud2 import cloud_from_cdr, cloud_from_ros1, peek_stamp
-from ..source import Frame, Topic, library_reading, losing, some
+from ..source import Frame, Topic, library_reading, losing, name_pattern, some
 from .sqlite import SqliteFile
 from .storage import ZSTD_MAGIC, Message, Storage, decompress, open_unpacked, read_up_to
 from .topics import choose_topic, cloud_topics
 
-METADATA = "metadata.yaml"
 MAX_MESSAGE_BYTES = MAX_BYTES + 2**20  # the points, and room for their description
 _STAMP_BYTES = 12  # a message's stamp ends here in both encodings
 
@@ -32,12 +32,8 @@ class Bag:
         self._absent: list[str] = []
         self._storages: list[Storage] = []
         listed, self.topics = self._read_metadata(metadata) if metadata else ([], [])
-        files = _one_of_each(files, listed)
         self.files = [*files, metadata] if metadata else files
-        present = {_plain_name(file.name) for file in files}
-        if present & set(map(_plain_name, listed)):  # else they were renamed
-            missing = [name for name in listed if _plain_name(name) not in present]
-            self._absent += [f"{name}: {METADATA} lists it, but it is missing" for name in missing]
+        files = self._parts(_one_of_each(files, listed), [_plain_name(name) for name in listed])
         kinds: dict[str, None] = {}
         for file in files:
             with losing(self._absent, file.name):
@@ -48,7 +44,7 @@ class Bag:
 
         # The list of topics in the metadata saves opening every file, but only while it describes these files.
         damage = list(self._absent)
-        if present != set(map(_plain_name, listed)) or not cloud_topics(self.topics):
+        if {_plain_name(file.name) for file in files} != set(map(_plain_name, listed)) or not cloud_topics(self.topics):
             self.topics = self._count_topics(damage)
         chosen = choose_topic(self.topics, topic, damage)
         self.topic: str | None = chosen.name
@@ -70,6 +66,19 @@ class Bag:
     def attachments(self) -> dict[str, bytes]:
         read = getattr(self._storages[0], "attachments", dict)  # only MCAP has them
         return read()
+
+    def _parts(self, files: list[Path], listed: list[str]) -> list[Path]:
+        """Of the files in the folder, those that belong to this bag."""
+        present = {_plain_name(file.name): file for file in files}
+        if not present.keys() & listed:  # there is no list, or they were renamed
+            if len(files) > 1:
+                self.notes.append(f"playing {some([file.name for file in files])} as the parts of one drive")
+            return files
+        self._absent += [f"{name}: {METADATA} lists it, but it is missing" for name in listed if name not in present]
+        patterns = set(map(name_pattern, listed))  # after a crash, the list may lack the last parts
+        if others := [file.name for name, file in present.items() if name_pattern(name) not in patterns]:
+            self.notes.append(f"not read, as {METADATA} does not list them: {some(others)}")
+        return [file for file in files if file.name not in others]
 
     def _each_storage(self) -> Iterator[Storage]:
         for storage in self._storages:

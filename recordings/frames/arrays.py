@@ -2,7 +2,6 @@
 
 import math
 import re
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +43,7 @@ def read_bin(path: Path) -> Cloud:
 
 
 def read_npy(path: Path) -> Cloud:
-    with library_reading("the NumPy array"), warnings.catch_warnings(action="ignore"):
+    with library_reading("the NumPy array"):
         array = np.lib.format.open_memmap(path, "r")  # reads only the header, and never a pickle
     if array.dtype.names:
         check_size(array.size, array.nbytes)

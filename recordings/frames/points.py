@@ -1,7 +1,6 @@
 """From the columns or records of a file to a cloud."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -110,8 +109,9 @@ def ascii_table(lines: list[bytes], count: int, width: int) -> np.ndarray:
 
 def load_numbers(rows: list[str], separator: str | None = None) -> np.ndarray:
     """Raises `ValueError` unless all rows hold the same count of numbers."""
-    with warnings.catch_warnings(action="ignore"):  # of rows that are blank
-        return np.loadtxt(rows, delimiter=separator, comments=None, quotechar='"', ndmin=2)
+    if not any(row.strip() for row in rows):
+        raise ValueError("there are no rows")
+    return np.loadtxt(rows, delimiter=separator, comments=None, quotechar='"', ndmin=2)
 
 
 def _plain_nan(text: str) -> str:

@@ -63,10 +63,14 @@ def replay(
             outputs.append(stack.enter_context(ResultLines(out)))
         results = stack.enter_context(closing(play(recording.frames(start, end), pipeline)))
         total = recording.frame_count if start is None and end is None else None
-        for cloud, result in stack.enter_context(closing(with_progress(results, total, "replaying"))):
-            summary.add(result)
-            for output in outputs:
-                output.add(cloud, result, pipeline)
+        try:
+            for cloud, result in stack.enter_context(closing(with_progress(results, total, "replaying"))):
+                summary.add(result)
+                for output in outputs:
+                    output.add(cloud, result, pipeline)
+        except KeyboardInterrupt:
+            print(f"\nInterrupted. So far:\n{summary.text()}", file=sys.stderr)
+            raise
 
     if not summary.frames:
         raise InputError(f"{drive} has no frame between --start and --end; `railsight info` shows how long it is")

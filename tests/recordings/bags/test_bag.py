@@ -92,6 +92,13 @@ def test_twins_and_backups_are_not_played_twice(tmp_path):
     files.assert_same(open_drive(split), clouds)
 
 
+def test_a_copy_in_a_bags_folder_is_not_one_of_its_parts(tmp_path):
+    bag = files.ros2_bag(tmp_path / "a", clouds := files.drive(2))
+    files.own_mcap(bag / "converted.mcap", clouds)
+    files.assert_same(drive := open_drive(bag), clouds)
+    assert "converted.mcap" in drive.notes[0]
+
+
 def test_a_sensor_swapped_in_mid_bag_is_read_by_its_own_fields(tmp_path):
     clouds = [
         Cloud(files.sweep()),

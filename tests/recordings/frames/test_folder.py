@@ -32,12 +32,12 @@ def test_frames_come_in_natural_order_at_the_given_rate(tmp_path):
 
 def test_stray_files_are_passed_over_and_those_like_frames_are_named(tmp_path):
     folder = kitti(tmp_path / "a")
-    for name in ("._0.bin", ".DS_Store", "Thumbs.db", "README.txt", "calib.txt", "poses.txt", "0.png", "map.bin"):
+    for name in ("._0.bin", ".DS_Store", "Thumbs.db", "README.txt", "calib.txt", "poses.txt", "0.mcap", "map.bin"):
         (folder / name).write_bytes(b"1 2 3 4 5 6 7 8\n")
     (folder / "3 (copy).bin").write_bytes((folder / "3.bin").read_bytes())
     (folder / "old.bin").mkdir()
     files.assert_same(drive := open_drive(folder), CLOUDS)
-    assert drive.notes == ["not read as frames of this drive: 3 (copy).bin, map.bin"]
+    assert drive.notes == ["not read as frames of this drive: 0.mcap, 3 (copy).bin, map.bin"]
 
 
 def test_labels_beside_the_frames_are_not_taken_for_points(tmp_path):
