@@ -1,10 +1,10 @@
 """All settings together, and their TOML form."""
 
 import difflib
+import json
 import tomllib
 from typing import Any, Self
 
-import tomli_w
 from pydantic import ValidationError
 
 from ..stages.errors import InputError
@@ -30,7 +30,11 @@ class Config(Table):
             raise InputError("; ".join(f"setting {name}: {why}" for name, why in problems.items())) from error
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(mode="json"))
+        tables = self.model_dump(mode="json").items()  # of numbers, words and flat lists, which JSON spells alike
+        return "\n".join(
+            f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
+            for name, table in tables
+        )
 
 
 def _name(location: tuple[int | str, ...]) -> str:

@@ -7,6 +7,7 @@ from ..stages.axis_finder import AxisFinder
 from ..stages.cloud import Cloud
 from ..stages.layout import ScanLayout
 from ..stages.layout_learning import LayoutLearner
+from ..stages.motion import Motion
 from ..stages.settings import Forward
 from .config import Config
 
@@ -47,5 +48,5 @@ class ForwardFinder:
 
     def _strength(self, cloud: Cloud, layout: ScanLayout) -> float:
         finder = AxisFinder(self._config.track, self._config.evidence.walls)
-        course = finder.update(self._backend.see(cloud, layout).image, layout, None, 0.0)
+        course = finder.update(self._backend.see(cloud, layout).image, layout, Motion(None, None, None), 0.0)
         return course.strength if course else 0.0

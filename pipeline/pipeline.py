@@ -12,6 +12,7 @@ from ..stages.cloud import Cloud
 from ..stages.decision import Decision, clear_distance_m, decide
 from ..stages.echoes import without_dust
 from ..stages.envelope import Envelope
+from ..stages.forks import Forks
 from ..stages.images import View
 from ..stages.layout import ScanLayout
 from ..stages.motion import Motion, Odometer
@@ -23,8 +24,6 @@ from .forward import ForwardFinder
 from .reports import report_axis, report_motion, report_plane, report_tracks
 from .result import AxisReport, MotionReport, PlaneReport, Result
 from .stopwatch import Stopwatch
-
-UNKNOWN_MOTION = Motion(None, None, None)
 
 log = structlog.get_logger()
 
@@ -68,7 +67,7 @@ class Pipeline:
         watch.lap("project", self._backend.timing_ms)
         image = without_dust(view.image)
 
-        course = self._axis_finder.update(image, self.layout, self._motion, dt_s)
+        course = self._axis_finder.update(image, self.layout, self._motion, self._unseen_s + dt_s)
         self._forward.note(track_found=course is not None)
         if course is None:
             return self._blind("no_track" if image.valid.any() else "no_data", cloud, dt_s, watch)
@@ -84,13 +83,14 @@ class Pipeline:
         watch.lap("candidates")
         labels = self._backend.cluster(marks.mask, image.near)
         watch.lap("cluster")
-        candidates = self._candidates.describe(image, placed, marks, labels)
+        candidates = self._candidates.describe(image, self.layout, placed, marks, labels)
         watch.lap("candidates")
         tracks = self._tracker.update(candidates, axis, motion.speed_mps, dt_s, self.layout)
         watch.lap("tracks")
 
         sight = measure_sight(image, self.layout, axis, self._envelope)
-        clear_m = min(clear_distance_m(sight, candidates, tracks), course.fork_m)
+        fork_m = self._forks.update(placed, axis, None if motion.speed_mps is None else motion.speed_mps * dt_s)
+        clear_m = min(clear_distance_m(sight, candidates, tracks), fork_m)
         decision = decide(tracks, clear_m, motion.speed_mps, self.config.braking, "covered" if sight.blind else None)
         return self._result(
             cloud, decision, watch, report_plane(course.plane), report_axis(axis), report_motion(motion)
@@ -128,9 +128,10 @@ class Pipeline:
     def _start_afresh(self) -> None:
         self._axis_finder = self._new_axis_finder()
         self._odometer = Odometer(self.config.track)
+        self._forks = Forks(self.config.track)
         self._tracker.forget()
         self._axis: Axis | None = None
-        self._motion = UNKNOWN_MOTION
+        self._motion = Motion(None, None, None)
         self._unseen_s = 0.0
 
     def _new_axis_finder(self) -> AxisFinder:

@@ -12,8 +12,8 @@ KNOT_M = 10.0
 REACH_M = 300
 SIDEWAYS, UP, ROLL, HEADING, SLOPE = range(5)
 
-# How much each quantity may change from one knot to the next, as one sigma. Transition curves change the curvature
-# by up to 1/300 m in 50 m; vertical curves have radii of 2 km and more, and start abruptly; cant ramps stay under 1:400.
+# How much each quantity may change from one knot to the next, as one sigma. Transitions change the curvature by up
+# to 1/300 m in 50 m; vertical curves have radii of 2 km and more, and start abruptly; cant ramps stay under 1:400.
 CURVATURE_STEP = 5e-4
 TRANSITION_PERSISTS = 0.5  # a change of curvature tends to go on, as a transition spans several knots
 VERTICAL_CURVATURE_STEP = 1.5e-4
@@ -51,20 +51,22 @@ class Alignment:
         self._vector = np.zeros(size)
         self._factor = np.zeros((size, size))
         self._coefficients = np.zeros(size)
-        self._size = 0
+        self._size, self._reach_m = 0, 0.0
         self.table = np.zeros((REACH_M + 1, 5))  # by metre of x: sideways, up, roll, heading and slope
 
     def forget(self) -> None:
         """Drop the evidence but keep the solution, to measure against it afresh."""
         self._matrix[:] = 0
         self._vector[:] = 0
+        self._reach_m = 0.0
 
     def add(self, evidence: Evidence) -> None:
-        _add(self._matrix, self._vector, *evidence)
+        self._reach_m = max(self._reach_m, _add(self._matrix, self._vector, *evidence))
 
-    def solve(self, to_m: float) -> None:
-        """Fit the line up to `to_m`, which must lie beyond all evidence."""
-        knots = _knots_to(min(to_m, REACH_M))
+    def solve(self, to_m: float = 0.0) -> None:
+        """Fit the line up to `to_m`, or as far as it was fitted or has evidence."""
+        self._reach_m = min(max(self._reach_m, to_m), REACH_M)
+        knots = _knots_to(self._reach_m)
         self._size = 3 * knots
         _solve(self._matrix, self._vector, _prior(knots), self._factor, self._coefficients)
         _tabulate(self._coefficients[: self._size], self.table)
@@ -87,7 +89,8 @@ def _prior(knots: int) -> F64:
     roll_step = (difference(1, ROLL)[1:-1] + CANT_PER_CURVATURE_M * curvature_step) / ROLL_STEP_RAD
     rows = np.vstack(
         [
-            (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1]) / (CURVATURE_STEP * (1 - TRANSITION_PERSISTS**2) ** 0.5),
+            (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1])
+            / (CURVATURE_STEP * (1 - TRANSITION_PERSISTS**2) ** 0.5),
             curvature_step[:1] / CURVATURE_STEP,
             difference(2, SIDEWAYS) / KNOT_M**2 / CURVATURE,
             difference(3, UP) / KNOT_M**2 / VERTICAL_CURVATURE_STEP,
@@ -110,9 +113,14 @@ def _basis(x_m: float) -> tuple[int, tuple[float, float, float, float]]:
 
 
 @fast_kernel
-def _add(matrix: F64, vector: F64, x_m: F64, from_x_m: F64, value: F64, information: F64, pull: F64) -> None:
+def _add(matrix: F64, vector: F64, x_m: F64, from_x_m: F64, value: F64, information: F64, pull: F64) -> float:
+    """Returns the farthest x."""
+    farthest_m = 0.0
     knot, weight = np.empty(8, np.int64), np.empty(8)
     for row in range(len(x_m)):
+        if information[row, 0, 0] + information[row, 1, 1] + information[row, 2, 2] == 0:
+            continue
+        farthest_m = max(farthest_m, x_m[row])
         terms = 4 if np.isnan(from_x_m[row]) else 8
         for end in range(terms // 4):
             first, basis = _basis(from_x_m[row] if end else x_m[row])
@@ -127,6 +135,7 @@ def _add(matrix: F64, vector: F64, x_m: F64, from_x_m: F64, value: F64, informat
                 for j in range(terms):
                     for b in range(3):
                         matrix[3 * knot[i] + a, 3 * knot[j] + b] += weight[i] * weight[j] * information[row, a, b]
+    return farthest_m
 
 
 @fast_kernel

@@ -1,30 +1,40 @@
 """The plane and the axis: from the rails, else from the walls, else from the vehicle's own path."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .alignment import HEADING, REACH_M, ROLL, SIDEWAYS, SLOPE, UP, Alignment
-from .arrays import F64
+from .alignment import HEADING, REACH_M, ROLL, SIDEWAYS, SLOPE, UP, Alignment, Evidence
 from .axis import Axis, Plane, Source
+from .axis_memory import Estimate, combine
+from .calibration import Calibration
 from .ground import find_ground
 from .images import RangeImage
 from .layout import ScanLayout
-from .march import March, march
+from .march import march
 from .motion import Motion
 from .outline import trace_outline
 from .path import own_path
-from .rails import RAILS_REACH_M, find_rails
+from .rails import RAILS_REACH_M, Mount, find_rails
 from .section import Section
 from .settings import TrackSettings
 
 STATIONS_M = np.arange(0.0, REACH_M + 1, 10.0)
-TRUSTED_SIGMA_M = 0.3  # an error of 1 m, which would clear the wrong corridor, is then over three sigmas
+BEYOND_M = 40  # how far past the last returns the line is guessed
+TRUSTED_SIGMA_M = 0.25  # an error of 1 m, which would clear the wrong corridor, is then four sigmas
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
-CAUTION = 1.3  # the fit takes its errors to be independent and its matches right
+CAUTION = np.array([1.3, 1.1])  # the fit takes its errors to be independent and its matches right
+UNCHECKED = 1.4  # more so, with no frame before to hold it against
+REFOUND = 0.6  # a match after a stretch without any may be chance, so this share of the doubt stays
 CHORD_M = 10
+
+# Without rails: the sensor stays where it was over the track, and the line ahead changes gradually.
+MOUNT_SIGMA = np.array([0.05, 0.015, 0.008])
+UNKNOWN_MOUNT_SIGMA = np.array([0.15, 0.05, 0.02])  # taken to be over the middle, with the floor for rail tops
+CARRIED_X_M = np.array([0.0, 15.0, 35.0])
+CARRIED_GROWTH = np.array([0.004, 0.002, 0.0005])  # for each metre of x
+WALLS_FROM_M = 45.0  # trusted this far with no rails, it was the walls that showed the way
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,73 +42,105 @@ class Course:
     plane: Plane
     axis: Axis
     strength: float  # how plainly this side shows a track
-    fork_m: float = math.inf  # where another route leaves ours
 
 
 class AxisFinder:
     def __init__(self, settings: TrackSettings, use_walls: bool) -> None:
         self._settings, self._use_walls = settings, use_walls
-        self._line, self._section = Alignment(), Section()
-        self._plane: Plane | None = None
-        self._mount: F64 | None = None  # the line's sideways, up and roll under the sensor, when rails last showed
+        self._line, self._section, self._calibration = Alignment(), Section(), Calibration()
+        self._road: Plane | None = None
+        self._mount: Mount | None = None
+        self._before: Estimate | None = None
 
-    def update(self, image: RangeImage, layout: ScanLayout, motion: Motion | None, dt_s: float) -> Course | None:
-        course = self._on_rails(image, layout) if self._settings.rails else self._on_road(image, motion)
-        self._plane = course.plane if course else self._plane
-        return course
+    def update(self, image: RangeImage, layout: ScanLayout, motion: Motion, dt_s: float) -> Course | None:
+        """`motion` is that of the frame before, and `dt_s` the time since the last course."""
+        if not self._settings.rails:
+            return self._on_road(image, motion)
+        strength = find_rails(image, self._settings.gauge_m, self._mount, self._line)
+        if not strength and not self._lay_without_rails(image):
+            return None
+        estimate, seen_m = self._extend(image, layout)
+        travelled_m = None if motion.speed_mps is None else motion.speed_mps * dt_s
+        if strength:
+            self._mount = Mount(*self._line.table[0, [SIDEWAYS, UP, ROLL, SLOPE]].tolist())
+            self._calibration.update(self._line, seen_m, travelled_m)
+        estimate = self._hold_against_the_last(estimate, travelled_m, dt_s)
+        axis = _axis_of(estimate, seen_m)
+        source: Source = (
+            "walls" if axis.trusted_m > WALLS_FROM_M and self._use_walls else "rails" if strength else "path"
+        )
+        if source == "path" and self._mount is None:
+            self._before = None
+            return None
+        return Course(_plane_of(self._line), replace(axis, source=source), strength or 1.0)
 
-    def _on_road(self, image: RangeImage, motion: Motion | None) -> Course | None:
-        plane = find_ground(image, self._plane)
+    def _on_road(self, image: RangeImage, motion: Motion) -> Course | None:
+        plane = find_ground(image, self._road)
+        self._road = plane or self._road
         return plane and Course(plane, own_path(image, plane, motion), 1.0)
 
-    def _on_rails(self, image: RangeImage, layout: ScanLayout) -> Course | None:
-        line = self._line
-        slope = math.tan(math.radians(self._plane.pitch_deg)) if self._plane else 0.0
-        rails = find_rails(image, self._settings.gauge_m, slope, line)
-        if rails is None:
-            return None
-        self._mount = line.table[0, :3].copy()
-        seen_m = RAILS_REACH_M
+    def _lay_without_rails(self, image: RangeImage) -> bool:
+        growth = CARRIED_X_M[:, None] * CARRIED_GROWTH
+        if self._mount and self._before:
+            value, sigma = self._before.line[CARRIED_X_M.astype(int)], MOUNT_SIGMA + growth
+            value[0] = self._mount[:3]
+            sigma[1:, :2] = np.hypot(sigma[1:, :2], self._before.sigma_m[CARRIED_X_M[1:].astype(int)] / CAUTION)
+        elif ground := find_ground(image, None):
+            up_m = CARRIED_X_M * math.tan(math.radians(ground.pitch_deg)) - ground.height_m
+            value = np.column_stack([np.zeros(3), up_m, np.full(3, -math.radians(ground.roll_deg))])
+            sigma = UNKNOWN_MOUNT_SIGMA + growth * (10, 2, 2)
+        else:
+            return False
+        self._line.forget()
+        self._line.add(Evidence.at(CARRIED_X_M, value, sigma))
+        self._line.solve(RAILS_REACH_M)
+        return True
+
+    def _extend(self, image: RangeImage, layout: ScanLayout) -> tuple[Estimate, float]:
+        """The line as far as this frame alone shows it, and how far that is."""
+        line, slices = self._line, np.zeros((1, 3))
         if self._use_walls:
-            marched = march(line, trace_outline(image, _row_weight(layout), line), self._section, RAILS_REACH_M, self._settings.gauge_m)
-            seen_m = _seen_m(marched, seen_m)
-        line.solve(seen_m + 40)
-        return Course(
-            _plane_of(line), _axis_of(line, seen_m, "walls" if seen_m > RAILS_REACH_M else "rails"), rails.strength
-        )
+            outline = trace_outline(image, layout, line)
+            slices = np.vstack([slices, march(line, outline, self._section, self._settings.gauge_m)])
+        seen_m = max(RAILS_REACH_M, slices[-1, 0] + 5)
+        line.solve(seen_m + BEYOND_M)
+        stations = STATIONS_M[: int(seen_m + BEYOND_M) // 10 + 1]
+        sigma = line.sigma(stations[:, None], np.ones((len(stations), 1)))
+        # An error of roll moves the envelope's top sideways, and its edges up.
+        sigma_m = np.hypot(sigma[:, :2], sigma[:, ROLL:] * (1.5, 0.7))
+        doubt_m = REFOUND * np.maximum.accumulate(slices[:, 1:])
+        x = np.arange(stations[-1] + 1)
+        by_metre = [
+            np.maximum(np.interp(x, stations, sigma_m[:, k]), np.interp(x, slices[:, 0], doubt_m[:, k])) for k in (0, 1)
+        ]
+        return Estimate(
+            line.table[: len(x), :3].copy(), CAUTION * self._calibration.factor * np.column_stack(by_metre)
+        ), seen_m
 
-
-def _seen_m(marched: March, least_m: float) -> float:
-    return max(least_m, marched.x_m[-1] + 5) if len(marched.x_m) else least_m
-
-
-@lru_cache(maxsize=8)
-def _row_weight(layout: ScanLayout) -> F64:
-    area = np.abs(np.gradient(layout.elevation_rad)) / np.maximum(layout.fires.mean(axis=1), 0.1)
-    return (area / area.min()) ** (2 / 3)
+    def _hold_against_the_last(self, estimate: Estimate, travelled_m: float | None, dt_s: float) -> Estimate:
+        if self._before is None:
+            self._before = estimate
+            return estimate._replace(sigma_m=UNCHECKED * estimate.sigma_m)
+        travel = (10 * dt_s, 15 * dt_s) if travelled_m is None else (travelled_m, 0.5 * dt_s)
+        self._before = combine(self._before, estimate, *travel)
+        return self._before
 
 
 def _plane_of(line: Alignment) -> Plane:
-    under = line.table[0]
+    under = line.table[0].tolist()
     slope = (line.table[CHORD_M, UP] - under[UP]) / CHORD_M - under[ROLL] * under[HEADING]
     height_m = (under[SIDEWAYS] * math.sin(under[ROLL]) - under[UP] * math.cos(under[ROLL])) / math.hypot(1, slope)
     return Plane(height_m, math.degrees(math.atan(slope)), -math.degrees(under[ROLL]))
 
 
-def _axis_of(line: Alignment, seen_m: float, source: Source) -> Axis:
-    stations = STATIONS_M[seen_m + 40 >= STATIONS_M]
-    sigma = CAUTION * line.sigma(stations[:, None], np.ones((len(stations), 1)))
-    table = line.table[: int(stations[-1]) + 1]
-    x = np.arange(len(table), dtype=float)
-    pace = np.sqrt(1 + table[:, HEADING] ** 2 + table[:, SLOPE] ** 2)
-    along = np.cumsum(pace) - (pace + pace[0]) / 2
-    x_of_metre = np.interp(np.arange(int(along[-1]) + 1), along, x)
-    # An error of roll moves the envelope's top sideways, and its edges up.
-    sigma_y = np.interp(x_of_metre, stations, np.hypot(sigma[:, SIDEWAYS], 1.5 * sigma[:, ROLL]))
-    sigma_z = np.interp(x_of_metre, stations, np.hypot(sigma[:, UP], 0.7 * sigma[:, ROLL]))
-    worst = np.maximum.accumulate(np.maximum(sigma_y, sigma_z))
-    length = max(int(np.searchsorted(worst, USELESS_SIGMA_M)), 2)
-    trusted_m = min(np.searchsorted(worst, TRUSTED_SIGMA_M), np.searchsorted(x_of_metre, seen_m), length) - 1
-    x_of_metre = x_of_metre[:length]
-    y, z, roll = (np.interp(x_of_metre, x, table[:, channel]) for channel in (SIDEWAYS, UP, ROLL))
-    return Axis(np.column_stack([x_of_metre, y, z]), roll, sigma_y[:length], sigma_z[:length], float(trusted_m), source)
+def _axis_of(estimate: Estimate, seen_m: float) -> Axis:
+    """By metre of its own length, and cut where it is too uncertain to be of use."""
+    x = np.arange(len(estimate.line), dtype=float)
+    steps = np.diff(estimate.line[:, :2], axis=0)
+    along = np.concatenate([[0.0], np.sqrt(1 + steps[:, 0] ** 2 + steps[:, 1] ** 2).cumsum()])
+    worst = np.maximum.accumulate(np.maximum(estimate.sigma_m[:, 0], estimate.sigma_m[:, 1]))
+    trusted_m, useful_m = along[np.maximum(np.searchsorted(worst, (TRUSTED_SIGMA_M, USELESS_SIGMA_M)) - 1, 2)].tolist()
+    x_m = np.interp(np.arange(int(useful_m) + 1), along, x)
+    y, z, roll, sigma_y, sigma_z = (np.interp(x_m, x, column) for column in (*estimate.line.T, *estimate.sigma_m.T))
+    trusted_m = math.floor(min(trusted_m, along[min(int(seen_m), len(x) - 1)]))
+    return Axis(np.column_stack([x_m, y, z]), roll, sigma_y, sigma_z, float(trusted_m), "rails")

@@ -10,6 +10,8 @@ from .axis import Axis
 from .compiled import fast_kernel
 from .envelope import STEP_M, Envelope
 from .images import Lamina, RangeImage
+from .layout import ScanLayout
+from .ray_area import ray_area_sr
 
 BESIDE_M = 5.0  # free-standing objects are listed this far from the axis
 STANDING_M = 0.3  # and from this height
@@ -20,6 +22,10 @@ SIGNIFICANT = 2.0  # sigmas of clearance lost, from which a return counts as evi
 MOST_PER_RETURN = 3.0
 MOST_PER_FRAME = 6.0
 FACE_DEPTH_M = 1.0
+LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rail
+SAME_FACE_M = 0.35
+SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
+PATH_SIGMA_M = 0.15  # the vehicle's own path may not be the one it takes, but it is the one that is watched
 MOST_CANDIDATES = 32  # of each kind, the nearest first
 
 
@@ -70,10 +76,24 @@ class CandidateFinder:
         envelope = self.envelope
         on = lamina.on if self.use_lamina else np.zeros_like(lamina.on)
         limits = envelope.bottom_m, envelope.top_m, envelope.widest_m
-        return Marks(*_mark(placed, image.near, on, axis.sigma_y_m, axis.sigma_z_m, envelope.half_width_m, *limits))
+        sigma_y_m = axis.sigma_y_m
+        if axis.source == "path":
+            sigma_y_m = np.where(
+                np.arange(len(sigma_y_m)) <= axis.trusted_m, np.minimum(sigma_y_m, PATH_SIGMA_M), sigma_y_m
+            )
+        return Marks(*_mark(placed, image.near, on, sigma_y_m, axis.sigma_z_m, envelope.half_width_m, *limits))
 
-    def describe(self, image: RangeImage, placed: F32, marks: Marks, labels: I32) -> list[Candidate]:
-        rows = _describe(placed.reshape(3, -1), image.near, labels.reshape(-1), *marks[1:], self.envelope.widest_m)
+    def describe(
+        self, image: RangeImage, layout: ScanLayout, placed: F32, marks: Marks, labels: I32
+    ) -> list[Candidate]:
+        rows = _describe(
+            placed.reshape(3, -1),
+            image.near,
+            labels.reshape(-1),
+            *marks[1:],
+            ray_area_sr(layout),
+            self.envelope.widest_m,
+        )
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         touching = rows[:, Candidate._fields.index("touching")] > 0
         certain = rows[:, Candidate._fields.index("evidence")] > 1
@@ -113,16 +133,19 @@ def _mark(
             along, aside, up = placed[0, row, column], abs(placed[1, row, column]), placed[2, row, column]
             contrast = on[row, column] * near[row, column]
             scatter = SCATTER_M**2 + (BEAM_RAD * near[row, column]) ** 2
-            sigma_y, sigma_z = (
-                np.sqrt(sigma_y_m[int(along)] ** 2 + scatter),
-                np.sqrt(sigma_z_m[int(along)] ** 2 + scatter),
-            )
+            variance_y, variance_z = sigma_y_m[int(along)] ** 2, sigma_z_m[int(along)] ** 2
+            sigma_y, sigma_z = np.sqrt(variance_y + scatter), np.sqrt(variance_z + scatter)
             sideways = half_width_m[min(max(int(up / STEP_M + 0.5), 0), len(half_width_m) - 1)] - aside
             upright = min(up - bottom_m, top_m - up)
             depth[count] = min(sideways / sigma_y, upright / sigma_z)
             evidence[count] = 0.0
             if depth[count] > 0:
-                sigmas = min((sideways + CLEARANCE_M) / sigma_y, (upright + CLEARANCE_M) / sigma_z)
+                sigmas_y, sigmas_z = (sideways + CLEARANCE_M) / sigma_y, (upright + CLEARANCE_M) / sigma_z
+                if sigmas_z < min(sigmas_y, SIGNIFICANT + MOST_PER_RETURN):  # a row of returns averages out the scatter
+                    up, beside = _mean_height(placed[2], near, row, column)
+                    mean_z = (min(up - bottom_m, top_m - up) + CLEARANCE_M) / np.sqrt(variance_z + scatter / beside)
+                    sigmas_z = max(sigmas_z, mean_z)
+                sigmas = min(sigmas_y, sigmas_z)
                 # What the axis misplaces is mostly flat wall or bed, to which the lamina does not answer.
                 sigmas += min(contrast / (4 * STANDS_OUT), 1.0) - 0.5
                 evidence[count] = min(max(sigmas - SIGNIFICANT, 0.0), MOST_PER_RETURN)
@@ -133,6 +156,16 @@ def _mark(
             rays[count] = row * columns + column
             count += 1
     return mask, rays[:count], depth[:count], evidence[:count]
+
+
+@fast_kernel
+def _mean_height(up: F32, near: F32, row: int, column: int) -> tuple[float, int]:
+    """Of the returns of one row that lie side by side on one face; and their number."""
+    total, count = 0.0, 0
+    for c in range(max(column - 3, 0), min(column + 4, near.shape[1])):
+        if abs(near[row, c] - near[row, column]) < SAME_FACE_M:
+            total, count = total + up[row, c], count + 1
+    return total / count, count
 
 
 @fast_kernel
@@ -149,7 +182,9 @@ def _solidity(near: F32, row: int, column: int) -> float:
 
 
 @fast_kernel
-def _describe(placed: F32, near: F32, labels: I32, rays: I64, depth: F32, evidence: F32, widest_m: float) -> F64:
+def _describe(
+    placed: F32, near: F32, labels: I32, rays: I64, depth: F32, evidence: F32, area_sr: F64, widest_m: float
+) -> F64:
     """A row of `Candidate` for each cluster that touches the envelope or stands free."""
     clusters = 1
     for ray in rays:
@@ -164,7 +199,7 @@ def _describe(placed: F32, near: F32, labels: I32, rays: I64, depth: F32, eviden
         if weight >= strongest[labels[ray]] / 2:
             face[labels[ray]] = min(face[labels[ray]], placed[0, ray])
 
-    found = np.zeros((clusters, 9))
+    found, area_m2 = np.zeros((clusters, 9)), np.zeros(clusters)
     extremes = np.full((clusters, 3), -1)  # the rays farthest to the left, to the right and up
     columns = near.shape[1]
     for i, ray in enumerate(rays):
@@ -182,6 +217,7 @@ def _describe(placed: F32, near: F32, labels: I32, rays: I64, depth: F32, eviden
         found[k, 6] += 1
         found[k, 7] += depth[i] > -0.5
         found[k, 8] += evidence[i]
+        area_m2[k] += area_sr[ray // columns] * along * along
         if ray % columns < extremes[k, 0] % columns:
             extremes[k, 0] = ray
         if ray % columns > extremes[k, 1] % columns:
@@ -191,7 +227,10 @@ def _describe(placed: F32, near: F32, labels: I32, rays: I64, depth: F32, eviden
     for k in range(1, clusters):
         # The returns of one frame share the axis's error, so many weak ones do not make a strong one.
         found[k, 8] = min(found[k, 8], strongest[k] * MOST_PER_FRAME / MOST_PER_RETURN)
-        if strongest[k] > 0 or (found[k, 6] >= 4 and _stands_free(near, extremes[k])):
+        found[k, 8] *= min(area_m2[k] / SMALLEST_M2, 1.0) ** 2
+        if area_m2[k] < SMALLEST_M2 / 3:
+            continue
+        if strongest[k] > 0 or (found[k, 6] >= 4 and found[k, 1] < LONGEST_M and _stands_free(near, extremes[k])):
             for field in range(9):
                 found[kept, field] = found[k, field]
             kept += 1

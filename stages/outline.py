@@ -1,6 +1,7 @@
 """Pick the returns that trace the cross-section's outline, and sort them into slices along x."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from .alignment import REACH_M, SIDEWAYS, Alignment
 from .arrays import F32, F64, I64, U8, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
+from .layout import ScanLayout
+from .ray_area import ray_area_sr
 from .section import HALF_WIDTH_M
 
 # Slices lengthen with range, as returns thin out, but stay shorter than a curve needs to change.
@@ -28,12 +31,18 @@ class Outline:
     neighbours: F64  # the same shape: the next return on the same surface, or the point itself
     chords: F64  # (slices, capacity, 2, 3): the returns on either side along a wall, or twice the point itself
     counts: I64  # (slices,)
+    mean_x_m: F64
 
 
-def trace_outline(image: RangeImage, row_weight: F64, line: Alignment) -> Outline:
-    """`row_weight` is how much of the view a return of each row stands for."""
+def trace_outline(image: RangeImage, layout: ScanLayout, line: Alignment) -> Outline:
     slices = _slice_of_ray(image.xyz[0], image.xyz[1], line.table[:, SIDEWAYS].astype(np.float32), SLICE_OF_METRE)
-    return Outline(*_trace(image.xyz, image.near, image.far, image.valid, row_weight, slices))
+    return Outline(*_trace(image.xyz, image.near, image.far, image.valid, _row_weight(layout), slices))
+
+
+@lru_cache(maxsize=8)
+def _row_weight(layout: ScanLayout) -> F64:
+    """Returns of sparse rings are tried more often, so that roof and floor get their share."""
+    return (ray_area_sr(layout) / ray_area_sr(layout).min()) ** (2 / 3)
 
 
 @fast_kernel
@@ -50,7 +59,7 @@ def _slice_of_ray(ahead: F32, left: F32, line_left: F32, slice_of: I64) -> U8:
 
 
 @fast_kernel
-def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, F64, I64]:
+def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, F64, I64, F64]:
     rows, columns = valid.shape
     total = np.zeros(SLICES + 1)
     for row in range(rows):
@@ -59,7 +68,7 @@ def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of
     capacity = 2 * TRIED_PER_SLICE
     points, neighbours = np.empty((SLICES, capacity, 3)), np.empty((SLICES, capacity, 3))
     chords = np.empty((SLICES, capacity, 2, 3))
-    counts, due = np.zeros(SLICES, np.int64), np.zeros(SLICES)
+    counts, due, mean_x = np.zeros(SLICES, np.int64), np.zeros(SLICES), np.zeros(SLICES)
     for row in range(rows):
         for column in range(columns):
             k = slice_of[row, column]
@@ -80,7 +89,8 @@ def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of
                     points[k, counts[k], axis] = xyz[axis, row, column]
                     neighbours[k, counts[k], axis] = xyz[axis, other_row, other_column]
                 counts[k] += 1
-    return points, neighbours, chords, counts
+                mean_x[k] += (xyz[0, row, column] - mean_x[k]) / counts[k]
+    return points, neighbours, chords, counts, mean_x
 
 
 @fast_kernel

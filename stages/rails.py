@@ -1,11 +1,10 @@
 """Find our pair of rails near the sensor, with nothing known of the mount."""
 
-import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from .alignment import Alignment, Evidence, across
+from .alignment import HEADING, ROLL, SIDEWAYS, SLOPE, UP, Alignment, Evidence, across
 from .arrays import F32, F64, I64, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
@@ -19,6 +18,7 @@ HALF_WIDTH_M = 5.6
 # Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web, 0.14 to 0.2 m tall.
 HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.01, 0.12
 RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32
+GROOVE_M, GROOVE_HALF_WIDTH_M = 0.03, 0.01  # the least depth; rays end on its far side, which is the rail
 
 # The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 120 m.
 MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 0.9, 0.1, 1 / 120
@@ -26,31 +26,41 @@ PIVOT_M = 16.0  # turning about the middle of the strips lets the search take co
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3
 MIN_STRIPS = 6  # on each rail
 ON_RAIL_M = 0.1
-PROFILE_POINTS = 3000
-FLANK_M, FLANK_SEARCH_M, MIN_FLANK_RETURNS = 0.1, 0.35, 3
+MOUNT_PLAY_M = 0.2  # overhang and sway move the sensor over its track by less
 
 
-@dataclass(frozen=True, slots=True)
-class Rails:
-    strength: float  # about the number of strips in which both rails stand out
-    fork_m: float | None  # where a second pair of rails has left ours
+class Mount(NamedTuple):
+    """Where the line ran under the sensor when rails last showed."""
+
+    left_m: float
+    up_m: float
+    roll_rad: float
+    slope: float
 
 
-def find_rails(image: RangeImage, gauge_m: float, slope: float, line: Alignment) -> Rails | None:
-    """Fit `line` to the rails. `slope` is the bed's expected rise in the sensor's axes, or 0."""
-    half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
+def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment) -> float:
+    """Fit `line` to the rails. Returns about the number of strips in which both stand out, or 0 if there are none."""
+    slope = mount.slope if mount else 0.0
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope)
-    ridges = _ridges(low, slope, STRIP_OF_QUARTER_METRE)
-    pairs = _vote_for_pairs(ridges, half_spacing_m)
-    best = pairs[np.argmax(pairs[:, 0])]
-    if best[0] < MIN_STRIPS / 2 or not _fit_ridges(ridges, best[1:], half_spacing_m, line):
-        return None
-    section = across(line.table, low)
-    close = low[(np.abs(np.abs(section[:, 0]) - half_spacing_m) < 0.2) & (np.abs(section[:, 1]) < 0.2)]
-    close = close[:: len(close) // PROFILE_POINTS + 1].copy()
+    ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
+    half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
+    strength = _fit_pair(ridges, half_spacing_m, mount, line)
+    if not strength:  # flush with the floor, a rail shows only by the groove along its inner face
+        return _fit_pair(grooves, gauge_m / 2 - GROOVE_HALF_WIDTH_M, mount, line)
+    close = _close_to_rails(low, line.table, half_spacing_m)
     for gate_m in (0.04, 0.02, 0.015):
         _refit(line, Evidence(*_match_profile(close, across(line.table, close), line.table, half_spacing_m, gate_m)))
-    return Rails(float(best[0]), None)
+    return strength
+
+
+def _fit_pair(marks: F64, half_spacing_m: float, mount: Mount | None, line: Alignment) -> float:
+    pairs = _vote_for_pairs(marks, half_spacing_m)
+    merit = pairs[:, 0]
+    if mount:  # over a switch there are two pairs, and ours is the one that stays under the sensor
+        merit = merit * (1 + np.exp(-(((pairs[:, 1] - mount.left_m) / MOUNT_PLAY_M) ** 2)))
+    best = pairs[np.argmax(merit)]
+    found = best[0] >= MIN_STRIPS / 2 and _fit_ridges(marks, best[1:], half_spacing_m, line)
+    return float(best[0]) if found else 0.0
 
 
 def _refit(line: Alignment, evidence: Evidence) -> None:
@@ -95,31 +105,52 @@ def _low_points(xyz: F32, valid: Mask, slope: float) -> F64:
 
 
 @fast_kernel
-def _ridges(low: F64, slope: float, strip_of: I64) -> F64:
-    """In each strip, the highest points of what is narrow and stands a rail's height above both its sides."""
+def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64]:
+    """In each strip, the tops of what is narrow and stands a rail's height above both its sides; and of slots."""
     strips, cells = strip_of[-1] + 1, int(2 * HALF_WIDTH_M / CELL_M) + 1
     top, bottom = np.full((strips, cells), -np.inf), np.full((strips, cells), np.inf)
-    highest = np.zeros((strips, cells), np.int64)
+    highest, lowest = np.zeros((strips, cells), np.int64), np.zeros((strips, cells), np.int64)
     for i in range(len(low)):
         strip, cell = strip_of[int(low[i, 0] * 4)], int((low[i, 1] + HALF_WIDTH_M) / CELL_M)
         height = low[i, 2] - slope * low[i, 0]
-        bottom[strip, cell] = min(bottom[strip, cell], height)
+        if height < bottom[strip, cell]:
+            bottom[strip, cell], lowest[strip, cell] = height, i
         if height > top[strip, cell]:
             top[strip, cell], highest[strip, cell] = height, i
-    ridges, count = np.empty((strips * cells, 3)), 0
+    found, counts = np.empty((2, strips * cells, 3)), np.zeros(2, np.int64)
     for strip in range(strips):
         for cell in range(5, cells - 5):
-            height = top[strip, cell]
-            if height <= max(top[strip, cell - 1], top[strip, cell + 1]):
+            height, depth = top[strip, cell], bottom[strip, cell]
+            if height < depth:
                 continue
             left = right = np.inf
             for step in range(1, 6):
                 left, right = min(left, bottom[strip, cell + step]), min(right, bottom[strip, cell - step])
-            if RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
-                for k in range(3):
-                    ridges[count, k] = low[highest[strip, cell], k]
-                count += 1
-    return ridges[:count]
+            banks = max(top[strip, cell + 1], top[strip, cell + 2]), max(top[strip, cell - 1], top[strip, cell - 2])
+            is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1])
+            if is_ridge and RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
+                kind, i, lift = 0, highest[strip, cell], 0.0
+            elif depth < min(left, right) and GROOVE_M < min(banks) - depth and abs(banks[0] - banks[1]) < GROOVE_M:
+                kind, i, lift = 1, lowest[strip, cell], min(banks) - depth
+            else:
+                continue
+            found[kind, counts[kind], 0], found[kind, counts[kind], 1] = low[i, 0], low[i, 1]
+            found[kind, counts[kind], 2] = low[i, 2] + lift
+            counts[kind] += 1
+    return found[0, : counts[0]], found[1, : counts[1]]
+
+
+@fast_kernel
+def _close_to_rails(low: F64, table: F64, half_spacing_m: float) -> F64:
+    close, count = np.empty((len(low), 3)), 0
+    for i in range(len(low)):
+        x, y, z = low[i, 0], low[i, 1], low[i, 2]
+        at = np.uint32(x + 0.5)
+        beside = y - table[at, SIDEWAYS] - table[at, HEADING] * (x - at)
+        above = z - table[at, UP] - table[at, SLOPE] * (x - at) - table[at, ROLL] * beside
+        close[count, 0], close[count, 1], close[count, 2] = x, y, z
+        count += (abs(abs(beside) - half_spacing_m) < 0.15) & (abs(above + 0.03) < 0.13)
+    return close[:count]
 
 
 @fast_kernel
@@ -190,33 +221,3 @@ def _match_profile(
                     for b in range(3):
                         information[k, a, b] += precision * gradient[a] * gradient[b]
     return x_m, np.full(bins, np.nan), value, information, pull
-
-
-def far_rails(points: F64, section: F64, line: Alignment, gauge_m: float) -> Evidence | None:
-    """Where the few returns at rail height put the line, in one far slice. Curves show the rails' flanks far out."""
-    x_m, off_m, count = _match_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
-    if count < MIN_FLANK_RETURNS:
-        return None
-    sigma_m = math.hypot(HEAD_HALF_WIDTH_M, (0.03 + 5e-4 * x_m) / math.sqrt(count))
-    value = line.table[round(x_m), :3] + (off_m, 0.0, 0.0)
-    return Evidence.at(np.array([float(round(x_m))]), value[None], np.array([sigma_m, np.inf, np.inf]))
-
-
-@fast_kernel
-def _match_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[float, float, int]:
-    """The mean x, the line's error and the number of returns on rails; none if most at that height are elsewhere."""
-    off, x, count = np.empty(len(points)), np.empty(len(points)), 0
-    for i in range(len(points)):
-        y, z = section[i, 0], section[i, 1]
-        if -FLANK_M < z < FLANK_M / 2 and abs(abs(y) - half_spacing_m) < FLANK_SEARCH_M:
-            off[count], x[count] = y - np.sign(y) * half_spacing_m, points[i, 0]
-            count += 1
-    best = 0.0, 0.0, 0
-    for i in range(count):
-        total_x, total_off, agree = 0.0, 0.0, 0
-        for j in range(count):
-            if abs(off[j] - off[i]) < 0.06 + 4e-4 * x[j]:
-                total_x, total_off, agree = total_x + x[j], total_off + off[j], agree + 1
-        if agree > max(best[2], 0.7 * count):
-            best = total_x / agree, total_off / agree, agree
-    return best

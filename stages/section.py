@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .alignment import Evidence
+from .alignment import Alignment, Evidence, across
 from .arrays import F32, F64
 from .compiled import fast_kernel
 
@@ -45,17 +45,15 @@ class Section:
         self._slices[self._count, 0], self._slices[self._count, 1:] = x_m, line_there
         self._count += 1
 
-    def match(self, points: F64, lever: F64, x_m: float, line_there: F64, sigma: F64) -> tuple[Evidence, float]:
-        """What a slice's points say of the line, which is expected to within `sigma`; and the share that is known.
-
-        An error of the line grows with x, and `lever` says by how much at each point.
-        """
+    def match(self, points: F64, line: Alignment, x_m: int, last_m: float, sigma: F64) -> tuple[Evidence, float]:
+        """What a slice's points (n, 3) say of the line, expected to within `sigma`; and the share that is known."""
+        lever = 1 + (points[:, 0] - x_m) / (x_m - last_m + 2)  # the line's error grows from the last slice on
         information, pull, known_share = _match(
-            self._moments, self._closeness, points, lever, sigma, noise_m(x_m), self._count
+            self._moments, self._closeness, across(line.table, points), lever, sigma, noise_m(x_m), self._count
         )
         seen = self._slices[: self._count]
-        evidence = Evidence(np.full(len(seen), x_m), seen[:, 0].copy(), line_there - seen[:, 1:], information, pull)
-        return evidence, known_share
+        value = line.table[x_m, :3] - seen[:, 1:]
+        return Evidence(np.full(len(seen), float(x_m)), seen[:, 0].copy(), value, information, pull), known_share
 
 
 def noise_m(x_m: float) -> float:

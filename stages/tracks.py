@@ -22,7 +22,7 @@ LISTED_FROM_HITS = 2
 ACCELERATION_MPS2 = 2.5  # of the gap, and sideways
 WALKING_MPS, DRIVING_MPS = 1.5, 12.0  # sigmas of a new track's speed
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
-ENTERING_S = 2.0
+ENTERING_S = 1.0
 UNDER_THE_NOSE_M = 2.5
 
 

@@ -43,6 +43,10 @@ def _agree(ends: F64, section: F64) -> tuple[float, float, float]:
         weights = total = squares = 0.0
         for i in range(count):
             weight = 1 / (1 + ((turns[i] - mean) / (2 * spread)) ** 2)
-            weights, total, squares = weights + weight, total + weight * turns[i], squares + weight * (turns[i] - mean) ** 2
+            weights, total, squares = (
+                weights + weight,
+                total + weight * turns[i],
+                squares + weight * (turns[i] - mean) ** 2,
+            )
         mean, spread = total / weights, max(1.25 * np.sqrt(squares / weights), 1e-3)
     return x_m / count, mean, np.sqrt(PARALLEL_RAD**2 + (RELIEF_M * count / lengths) ** 2 + 4 * spread**2 / count)

@@ -1,0 +1,81 @@
+"""The relief of the track bed, as a guide where there are no walls: rails, drain and ballast shoulders."""
+
+import math
+
+import numpy as np
+
+from .alignment import Alignment, Evidence
+from .arrays import F64
+from .compiled import fast_kernel
+
+HALF_WIDTH_M, TOP_M, BOTTOM_M = 3.6, 0.15, -1.5  # farther out, the land does not follow the track
+BIN_M = 0.05
+BINS = round(2 * HALF_WIDTH_M / BIN_M) + 1
+NEEDED_FROM_M = 0.04  # a line that is known better than this gains nothing
+MIN_RETURNS = 12
+MISFIT = 3.0  # the most that one return can count against a shift
+MOST_MISFITS = 0.12  # share of returns; with more, it is another kind of bed
+TEMPER = 0.6  # neighbouring returns share their errors
+IRREGULAR_M = 0.06  # ballast is not laid more exactly
+
+
+class Bed:
+    """The lowest and highest return at each offset from the line, near the sensor."""
+
+    def __init__(self) -> None:
+        self._heights = np.full((BINS, 2), (np.inf, -np.inf))
+
+    def learn(self, section: F64) -> None:
+        _learn(self._heights, section)
+
+    def match(self, section: F64, line: Alignment, x_m: int, sigma_m: float) -> Evidence | None:
+        """Where a far slice's returns (n, 2) put the line, which is so far known to within `sigma_m`."""
+        noise_m = math.hypot(0.025, 3.5e-4 * x_m)
+        mean_m, variance = _posterior(self._heights, section, sigma_m, noise_m)
+        if not variance < 0.7 * sigma_m**2:
+            return None
+        alone = 1 / (1 / variance - 1 / sigma_m**2)  # the variance of this slice's own say
+        value = line.table[x_m, :3] + (mean_m * alone / variance, 0.0, 0.0)
+        sigma = np.array([math.sqrt(alone + IRREGULAR_M**2), np.inf, np.inf])
+        return Evidence.at(np.array([float(x_m)]), value[None], sigma)
+
+
+@fast_kernel
+def _learn(heights: F64, section: F64) -> None:
+    for i in range(len(section)):
+        y, z = section[i, 0], section[i, 1]
+        if abs(y) < HALF_WIDTH_M and BOTTOM_M < z < TOP_M:
+            k = int((y + HALF_WIDTH_M) / BIN_M + 0.5)
+            heights[k, 0], heights[k, 1] = min(heights[k, 0], z), max(heights[k, 1], z)
+
+
+@fast_kernel
+def _posterior(heights: F64, section: F64, sigma_m: float, noise_m: float) -> tuple[float, float]:
+    """Mean and variance of the line's error over all shifts, so that two that fit leave it open."""
+    wide = min(int(4 * sigma_m / BIN_M) + 1, 24)
+    blurred = np.empty((BINS, 2))
+    for k in range(BINS):  # a far return may lie a bin off
+        before, after = max(k - 1, 0), min(k + 1, BINS - 1)
+        blurred[k, 0] = min(heights[before, 0], heights[k, 0], heights[after, 0])
+        blurred[k, 1] = max(heights[before, 1], heights[k, 1], heights[after, 1])
+    cost, count = np.zeros((2 * wide + 1, 5)), 0
+    for i in range(len(section)):
+        y, z = section[i, 0], section[i, 1]
+        if abs(y) >= HALF_WIDTH_M - wide * BIN_M / 2 or not BOTTOM_M < z < TOP_M:
+            continue
+        count += 1
+        for shift in range(2 * wide + 1):
+            k = min(max(int((y + HALF_WIDTH_M) / BIN_M + 0.5) - shift + wide, 0), BINS - 1)
+            for lift in range(5):
+                up = z + (lift - 2) * noise_m / 2
+                miss = max(blurred[k, 0] - up, up - blurred[k, 1], 0.0) / noise_m
+                cost[shift, lift] += min(miss * miss / 2, MISFIT) if miss < np.inf else 0.3
+    least = cost.min()
+    if count < MIN_RETURNS or least > MOST_MISFITS * MISFIT * count:
+        return 0.0, np.inf
+    total = first = second = 0.0
+    for shift in range(2 * wide + 1):
+        y = (shift - wide) * BIN_M
+        weight = np.exp(-TEMPER * (cost[shift].min() - least) - (y / sigma_m) ** 2 / 2)
+        total, first, second = total + weight, first + weight * y, second + weight * y * y
+    return first / total, second / total - (first / total) ** 2 + BIN_M**2 / 12

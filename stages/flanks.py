@@ -1,0 +1,44 @@
+"""Rails beyond the range at which they stand out as ridges: single returns from their flanks."""
+
+import math
+
+import numpy as np
+
+from .alignment import Alignment, Evidence
+from .arrays import F64
+from .compiled import fast_kernel
+from .rails import HEAD_HALF_WIDTH_M
+
+FLANK_M = 0.1  # below the rail top, and still clear of the bed and the fastenings
+FLANK_SEARCH_M = 0.35
+MIN_FLANK_RETURNS = 3
+
+
+def far_rails(points: F64, section: F64, line: Alignment, gauge_m: float) -> Evidence | None:
+    """Where the few returns at rail height put the line, in one far slice. Curves show the rails' flanks far out."""
+    x_m, off_m, count = _match_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
+    if count < MIN_FLANK_RETURNS:
+        return None
+    sigma_m = math.hypot(HEAD_HALF_WIDTH_M, (0.03 + 5e-4 * x_m) / math.sqrt(count))
+    value = line.table[round(x_m), :3] + (off_m, 0.0, 0.0)
+    return Evidence.at(np.array([float(round(x_m))]), value[None], np.array([sigma_m, np.inf, np.inf]))
+
+
+@fast_kernel
+def _match_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[float, float, int]:
+    """The mean x, the line's error and the number of returns on rails; none if most at that height are elsewhere."""
+    off, x, count = np.empty(len(points)), np.empty(len(points)), 0
+    for i in range(len(points)):
+        y, z = section[i, 0], section[i, 1]
+        if -FLANK_M < z < FLANK_M / 2 and abs(abs(y) - half_spacing_m) < FLANK_SEARCH_M:
+            off[count], x[count] = y - np.sign(y) * half_spacing_m, points[i, 0]
+            count += 1
+    best = 0.0, 0.0, 0
+    for i in range(count):
+        total_x, total_off, agree = 0.0, 0.0, 0
+        for j in range(count):
+            if abs(off[j] - off[i]) < 0.06 + 4e-4 * x[j]:
+                total_x, total_off, agree = total_x + x[j], total_off + off[j], agree + 1
+        if agree > max(best[2], 0.7 * count):
+            best = total_x / agree, total_off / agree, agree
+    return best
