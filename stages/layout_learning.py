@@ -187,6 +187,10 @@ def _with_memory(rays: Rays, old: _Lesson, point_count: int) -> Rays:
     return rays.pick(off | ~remembered[row]).joined(before.pick(~was_off & remembered[old_row]))
 
 
+def _breadth_rad(layout: ScanLayout) -> float:
+    return float(_field_of_view(layout).sum(axis=1).mean()) * layout.column_step_rad
+
+
 def _pitch_rad(layout: ScanLayout) -> F64:
     """Each ring's angle from one firing to the next."""
     return layout.column_step_rad * _field_of_view(layout).sum(axis=1).clip(1) / layout.fires.sum(axis=1).clip(1)
@@ -214,6 +218,8 @@ def _is_better(new: _Lesson, old: _Lesson, rays: Rays) -> bool:
     layout, known = new.layout, old.layout
     if known.has_rings and (not layout.has_rings or layout.shape[0] < known.shape[0]):
         return False
+    if _breadth_rad(layout) < _breadth_rad(known) - 3 * known.column_step_rad:
+        return False  # covered, or cut short
     if layout.order and (known.order is None or known.order.point_count != layout.order.point_count):
         return True
     if known.order and not layout.order and new.point_count != old.point_count:

@@ -125,6 +125,13 @@ def test_a_first_frame_cut_short(share):
     assert oracle.project(Cloud(points), after(learner, points, 3)).by_order
 
 
+@pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
+def test_frames_that_stay_cut_short_are_not_learned(share):
+    learner, points = SCANNER.learner(), SCANNER.frame()
+    layout = learner.update(Cloud(points))
+    assert after(learner, points[: int(share * len(points))], 30) is layout
+
+
 def test_rings_seen_in_different_frames_add_up():
     learner = SCANNER.learner()
     after(learner, filtered(SCANNER.frame(hidden=lambda _, elevation: elevation > 3)))
