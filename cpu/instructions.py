@@ -1,4 +1,4 @@
-"""Machine instructions that Numba has no words for. Nothing checks the byte offsets that they are given."""
+"""Machine instructions that Numba has no words for. Offsets count an array's elements, and are not checked."""
 
 from typing import Any
 
@@ -26,7 +26,8 @@ def _unaligned_load(kind: Any) -> Any:
 
 def _prefetch(_: Any, raw: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address, word = _address(context, builder, signature, arguments), ir.IntType(32)
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, word(0), word(2), word(1)])  # to read, into the second level, as data

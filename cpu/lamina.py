@@ -21,7 +21,7 @@ from ..stages.dense_constants import (
 )
 from ..stages.images import Lamina, RangeImage
 from ..stages.layout import MAX_ROWS
-from .instructions import multiply_add
+from .instructions import multiply_add, prefetch
 
 CELLS = (BOXES[:, 1] * BOXES[:, 2]).astype(np.float32)
 FIRST_SLOTS = np.cumsum(BOXES[:, 2]) - BOXES[:, 2]  # each box keeps the columns that are in it, in a ring
@@ -92,7 +92,7 @@ def _sweep(
             for row in range(rows):
                 tall = below[row] - above[row]
                 entering = np.float64(np.float32(multiply_add(tall, down, tall * down_rest)))
-                total = multiply_add(entered[slot, row], -1.0, sums[box, row]) + entering
+                total = sums[box, row] - entered[slot, row] + entering
                 entered[slot, row], sums[box, row] = entering, total
                 means[box * PITCH + row] = np.float32(multiply_add(total, across, total * across_rest))
         if column >= 0:
@@ -136,7 +136,12 @@ def _contrast(rows: int, source: F32, means: F32, out: F32) -> None:
 @kernel
 def _write_tile(tile: F32, first: int, width: int, planes: F32, on_scale: U8) -> None:
     bits, target = tile.view(np.int32).ravel(), planes.view(np.int32)  # integers are stored twice as fast
-    for row in range(len(on_scale)):
+    rows, columns = on_scale.shape
+    for row in range(rows):
+        ahead = row * columns + first + 2 * TILE  # the processor does not foresee so many streams by itself
+        prefetch(on_scale, ahead)
+        for plane in range(len(planes)):
+            prefetch(planes, plane * rows * columns + ahead)
         for k in range(width):
             column, at = np.uint64(first + k), k * 5 * PITCH + row
             for plane in range(SCALE):
