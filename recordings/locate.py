@@ -12,7 +12,7 @@ from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, METADATA, has_bag_name
 from .source import name_pattern, natural_order, some
 
 _MAX_DEPTH = 3  # KITTI has date/drive/velodyne_points/data
-_NOT_FRAMES = re.compile(r"times|calib|poses?\b|readme|licen[cs]e|labels?\b|notes?\b|meta", re.I)
+_NOT_FRAMES = re.compile(r"(times|meta)\D*$|calib|poses?\b|readme|licen[cs]e|labels?\b|notes?\b", re.I)
 
 Entry = os.DirEntry[str]  # unlike a Path, it knows whether it is a folder, and an hour is 36,000 files
 

@@ -35,8 +35,9 @@ class PointField(NamedTuple):
 def check_size(points: int, size_bytes: int) -> None:
     """Refuse a frame by its header, before anything is allocated for it."""
     if points > MAX_POINTS or size_bytes > MAX_BYTES:
+        size = f"{points:,} points" if points > MAX_POINTS else f"{size_bytes:,} bytes"
         raise InputError(
-            f"a frame of {points:,} points in {size_bytes:,} bytes is over the limit of {MAX_POINTS:,} points and "
+            f"a frame of {size} is over the limit of {MAX_POINTS:,} points and "
             f"{MAX_BYTES >> 20} MiB; give one sweep a frame, not a merged map"
         )
 
@@ -92,6 +93,11 @@ def peek_stamp(start: Buffer, encoding: str) -> float | None:
 
 def cloud_to_cdr(cloud: Cloud) -> bytes:
     """Serialise as a ROS 2 message. It has no place for `speed_mps`."""
+    return b"".join(cdr_parts(cloud))
+
+
+def cdr_parts(cloud: Cloud) -> list[Buffer]:
+    """The message in pieces, of which the large one is a view of the points."""
     fields, points = describe(cloud)
     height = cloud.height if cloud.height > 0 and len(points) % cloud.height == 0 else 1
     width = len(points) // height
@@ -113,7 +119,7 @@ def cloud_to_cdr(cloud: Cloud) -> bytes:
         put("I", field.elements)
     put("B", 0)  # little-endian
     put("III", points.itemsize, width * points.itemsize, points.nbytes)
-    return b"".join((CDR_LITTLE_ENDIAN, head, points.view(np.uint8).data, b"\0"))  # not dense: NaN may occur
+    return [CDR_LITTLE_ENDIAN + head, points.view(np.uint8).data, b"\0"]  # not dense: NaN may occur
 
 
 def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:

@@ -19,7 +19,7 @@ from mcap.opcode import Opcode
 from ..stages.cloud import Cloud
 from ..stages.errors import InputError
 from .messages import CDR_LITTLE_ENDIAN, CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SPEED_SUFFIX, SPEED_TYPE
-from .pointcloud2 import cloud_to_cdr, stamp_ns
+from .pointcloud2 import Buffer, cdr_parts, stamp_ns
 
 _CLOUDS, _SPEEDS = 1, 2  # the ids of the two channels, and of their schemas
 _NOMINAL_PERIOD_NS = 10**8
@@ -41,13 +41,15 @@ class PackedFrame(NamedTuple):
 def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
     """Compress a frame, in any thread and mostly without the GIL. It is logged at `log_ns`, or else now."""
     log_ns = time.time_ns() if log_ns is None else log_ns
-    messages = {} if cloud.speed_mps is None else {_SPEEDS: CDR_LITTLE_ENDIAN + struct.pack("<d", cloud.speed_mps)}
-    messages[_CLOUDS] = cloud_to_cdr(cloud)
+    messages: dict[int, list[Buffer]] = {}
+    if cloud.speed_mps is not None:
+        messages[_SPEEDS] = [CDR_LITTLE_ENDIAN + struct.pack("<d", cloud.speed_mps)]
+    messages[_CLOUDS] = cdr_parts(cloud)
     parts, offsets = [], {}
-    for channel, data in messages.items():
+    for channel, pieces in messages.items():
         offsets[channel] = sum(map(len, parts))
-        size = _MESSAGE_HEAD.size - struct.calcsize("<BQ") + len(data)
-        parts += [_MESSAGE_HEAD.pack(Opcode.MESSAGE, size, channel, 0, log_ns, log_ns), data]
+        size = _MESSAGE_HEAD.size - struct.calcsize("<BQ") + sum(map(len, pieces))
+        parts += [_MESSAGE_HEAD.pack(Opcode.MESSAGE, size, channel, 0, log_ns, log_ns), *pieces]
     size, crc = sum(map(len, parts)), 0
     for part in parts:
         crc = zlib.crc32(part, crc)

@@ -1,8 +1,9 @@
 """What `railsight info` finds out about a drive: its timing, its sensor, and the sensor's mount."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -19,6 +20,7 @@ MOUNT_FRAMES = 20  # two seconds, over which the car's sway averages out
 MAX_TRIED_FRAMES = 100  # a sensor may start up covered or half awake
 GAP_PERIODS = 1.5  # beyond this, a frame is missing and not merely late
 GAUGES_M = (1.52, 1.435, 1.676, 1.067, 1.0)  # together, nearly all of the world's track
+USUAL_FORWARD = "+x"  # REP 103; a road may look alike in all four directions
 
 Row = tuple[str, str]
 
@@ -35,7 +37,10 @@ class Sighting:
 def topic_rows(topics: list[Topic], chosen: str | None) -> Iterator[Row]:
     for k, topic in enumerate(sorted(topics, key=lambda topic: (topic.name != chosen, topic.name))):
         mark = " (described here)" if topic.name == chosen else ""
-        yield "" if k else "Topics", f"{topic.name}  {topic.type}  {topic.messages} messages{mark}"
+        yield (
+            "" if k else "Topics",
+            f"{topic.name}  {topic.type}  {topic.messages} message{'s' * (topic.messages != 1)}{mark}",
+        )
 
 
 def timing_rows(stamps: Iterable[float | None], stamps_from: str) -> Iterator[Row]:
@@ -70,12 +75,19 @@ def cloud_rows(drive: Drive) -> Iterator[Row]:
 
 def find_track(drive: Drive, config: Config) -> Sighting:
     """With the given settings, or else with another gauge, or else as street running."""
-    first = _look(drive, config)
-    if first.on_track or first.layout is None or not config.track.rails:
+    first = _look(drive, config, MAX_TRIED_FRAMES)
+    if first.on_track:
         return first
-    others = [{"gauge_m": gauge_m} for gauge_m in GAUGES_M if gauge_m != config.track.gauge_m] + [{"rails": False}]
-    sightings = (_look(drive, _changed(config, "track", change)) for change in others)
-    return next((sighting for sighting in sightings if sighting.on_track), first)
+    facing = config if config.sensor.forward != "auto" else _changed(config, "sensor", forward=USUAL_FORWARD)
+    others = [
+        _changed(config, "track", gauge_m=m) for m in GAUGES_M if m != config.track.gauge_m and config.track.rails
+    ]
+    others += [_changed(config, "track", rails=False), _changed(facing, "track", rails=False)]
+    for other in others:
+        if (sighting := _look(drive, other, MOUNT_FRAMES)).on_track:
+            return sighting
+        first = replace(first, layout=first.layout or sighting.layout)
+    return first
 
 
 def sensor_rows(sighting: Sighting, asked: Config) -> Iterator[Row]:
@@ -88,18 +100,20 @@ def sensor_rows(sighting: Sighting, asked: Config) -> Iterator[Row]:
     track = sighting.config.track
     mount = f"{height_m:.2f} m above the {'rails' if track.rails else 'ground'}"
     yield "Mount", f"forward is {_forward(sighting)}, {mount}, pitch {pitch_deg:+.1f}°, roll {roll_deg:+.1f}°"
-    if track != asked.track:
-        yield "Track", f"found only with {f'gauge_m = {track.gauge_m}' if track.rails else 'rails = false'}; check that"
+    found, given = sighting.config.model_dump(), asked.model_dump()
+    tried = [f"{key} = {json.dumps(v)}" for table in found for key, v in found[table].items() if v != given[table][key]]
+    if tried:
+        yield "Track", f"found only with {' and '.join(tried)}, which is a guess: check it"
 
 
 def suggested_settings(sighting: Sighting) -> Config:
-    return _changed(sighting.config, "sensor", {"forward": _forward(sighting)} if sighting.on_track else {})
+    return _changed(sighting.config, "sensor", forward=_forward(sighting)) if sighting.on_track else sighting.config
 
 
-def _look(drive: Drive, config: Config) -> Sighting:
+def _look(drive: Drive, config: Config, frames: int) -> Sighting:
     on_track: list[Result] = []
     with Pipeline(config, "cpu") as pipeline:
-        for _, result in play(islice(drive, MAX_TRIED_FRAMES), pipeline):
+        for _, result in play(islice(drive, frames), pipeline):
             if result.plane.height_m is not None and result.forward and result.axis.source:
                 on_track.append(result)
             if len(on_track) == MOUNT_FRAMES:
@@ -107,7 +121,7 @@ def _look(drive: Drive, config: Config) -> Sighting:
         return Sighting(config, pipeline.layout, on_track)
 
 
-def _changed(config: Config, table: str, change: dict) -> Config:
+def _changed(config: Config, table: str, **change: object) -> Config:
     return config.model_copy(update={table: getattr(config, table).model_copy(update=change)})
 
 

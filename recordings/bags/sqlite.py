@@ -1,13 +1,15 @@
 """The `.db3` files of rosbag2. Nothing is ever written beside them."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import BinaryIO
 
 import zstandard
 
@@ -20,7 +22,7 @@ from .storage import CUT_OFF, Message, open_unpacked, read_up_to
 class SqliteFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._unpacked: IO[bytes] | None = None
+        self._unpacked: _UnpackedCopy | None = None
 
     def topics(self, losses: list[str]) -> list[Topic]:
         with losing(losses, self._path.name), self._open(losses) as (database, pages):
@@ -83,18 +85,24 @@ class SqliteFile:
         with open_unpacked(self._path) as content:
             if content.seekable():
                 return self._path
-            if not self._unpacked:
-                copy = tempfile.NamedTemporaryFile(prefix="railsight-", suffix=".db3")  # noqa: SIM115 - until `release`
-                try:
-                    with suppress(zstandard.ZstdError):  # the copy is then too short, which `_open` reports
-                        shutil.copyfileobj(content, copy)
-                    copy.flush()
-                except OSError as error:
-                    raise InputError(
-                        f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a larger disk"
-                    ) from error
-                self._unpacked = copy
-            return Path(self._unpacked.name)
+            self._unpacked = self._unpacked or _UnpackedCopy(content)
+            return self._unpacked.path
+
+
+class _UnpackedCopy:
+    """A temporary file, removed with this object or at exit."""
+
+    def __init__(self, content: BinaryIO) -> None:
+        try:
+            handle, name = tempfile.mkstemp(".db3", "railsight-")
+            self.path = Path(name)
+            weakref.finalize(self, self.path.unlink, missing_ok=True)
+            with os.fdopen(handle, "wb") as copy, suppress(zstandard.ZstdError):  # it is then too short, which shows
+                shutil.copyfileobj(content, copy)
+        except OSError as error:
+            raise InputError(
+                f"cannot unpack it in {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a larger disk"
+            ) from error
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, tuple[str, str]]:

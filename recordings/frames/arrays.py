@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
 from ...stages.cloud import Cloud
 from ...stages.errors import InputError
@@ -43,11 +44,14 @@ def read_bin(path: Path) -> Cloud:
 
 
 def read_npy(path: Path) -> Cloud:
-    with library_reading("the NumPy array"):
-        array = np.lib.format.open_memmap(path, "r")  # reads only the header, and never a pickle
+    with library_reading("the NumPy array"), path.open("rb") as file:
+        is_version_1 = npy.read_magic(file) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0)(file)
+        check_size(0, math.prod(shape) * dtype.itemsize)
+        array = np.load(path, allow_pickle=False)
     if array.dtype.names:
         check_size(array.size, array.nbytes)
-        return cloud_from_records(np.array(array).ravel(), array.shape[0] if array.ndim == 2 else 1)
+        return cloud_from_records(array.ravel(), array.shape[0] if array.ndim == 2 else 1)
     if array.ndim == 2 and 3 <= array.shape[0] <= max(_WIDTHS) and array.shape[1] > _MAX_COLUMNS:
         array = array.T
     if array.dtype.kind not in "iuf" or array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= _MAX_COLUMNS:
@@ -57,7 +61,7 @@ def read_npy(path: Path) -> Cloud:
     if array.ndim == 3 and array.shape[0] > 1 and min(array.shape[:2]) < 16 and array.shape[1] > _MAX_SWEEP_COLUMNS:
         raise InputError(f"its shape {array.shape} looks like a stack of frames; save each frame as its own file")
     check_size(math.prod(array.shape[:-1]), array.nbytes)
-    return cloud_from_table(np.array(array).reshape(-1, array.shape[-1]), array.shape[0] if array.ndim == 3 else 1)
+    return cloud_from_table(array.reshape(-1, array.shape[-1]), array.shape[0] if array.ndim == 3 else 1)
 
 
 def _likely_kinds(content: bytes) -> list[np.dtype]:

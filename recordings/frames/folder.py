@@ -63,7 +63,7 @@ class FrameFiles:
             return "the files' names", named
         numbers = stamps.frame_numbers(files) or range(len(files))
         if absent := numbers[-1] - numbers[0] + 1 - len(files):
-            self.notes.append(f"the numbering skips {absent} frames, which count as gaps in time")
+            self.notes.append(f"numbers missing from the names count as gaps in time: {absent} in all")
         return f"--rate {rate_hz:g}", [(number - numbers[0]) / rate_hz for number in numbers]
 
     def _files_hold_stamps(self) -> bool:

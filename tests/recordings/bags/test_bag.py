@@ -92,6 +92,14 @@ def test_twins_and_backups_are_not_played_twice(tmp_path):
     files.assert_same(open_drive(split), clouds)
 
 
+def test_compressed_databases_are_unpacked_one_at_a_time_and_removed(tmp_path, monkeypatch):
+    bag = files.split_bag(tmp_path / "a", files.drive(), zstd=True)
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    assert [len(list(scratch.iterdir())) for _ in open_drive(bag)] == [1] * 6
+    assert not list(scratch.iterdir())
+
+
 def test_a_copy_in_a_bags_folder_is_not_one_of_its_parts(tmp_path):
     bag = files.ros2_bag(tmp_path / "a", clouds := files.drive(2))
     files.own_mcap(bag / "converted.mcap", clouds)

@@ -100,7 +100,7 @@ def test_a_number_left_out_is_a_gap_in_time(tmp_path):
     folder = kitti(tmp_path / "a")
     (folder / "2.bin").unlink()
     assert stamps_of(folder)[:4] == pytest.approx([0, 0.1, 0.3, 0.4])
-    assert "skips 1 frames" in open_drive(folder).notes[0]
+    assert "gaps in time: 1 in all" in open_drive(folder).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -122,12 +122,19 @@ def test_npy_in_any_usual_shape(tmp_path, arrange):
         (np.ones(12), r"shape \(12,\)"),
         (np.ones((64, 1024), "f4"), r"shape \(64, 1024\)"),
         (np.ones((3, 9000, 4), "f4"), "stack of frames"),
-        (np.array([{"points": 1}]), "Python objects"),
+        (np.array([{"points": 1}]), "Object arrays"),
     ],
 )
 def test_npy_that_is_not_one_cloud_is_refused(tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)
     with pytest.raises(InputError, match=cause):
+        open_drive(tmp_path / "a.npy")
+
+
+def test_an_npy_header_is_checked_before_its_points_are_read(tmp_path):
+    with (tmp_path / "a.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (10**10, 4)})
+    with pytest.raises(InputError, match="over the limit"):
         open_drive(tmp_path / "a.npy")
 
 

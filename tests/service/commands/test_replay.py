@@ -168,6 +168,13 @@ def test_info_describes_the_drive_and_is_a_settings_file(run, clouds, tmp_path):
     assert Config.from_toml(done.out).sensor.forward == "-y"
 
 
+def test_info_tries_other_gauges_and_says_so(run, ride):
+    Path("narrow.toml").write_text("[track]\ngauge_m = 0.76")
+    done = run("info", ride, "--config", "narrow.toml")
+    assert "found only with gauge_m = 1.52" in done.out
+    assert Config.from_toml(done.out).track.gauge_m == 1.52
+
+
 def test_info_lists_the_topics_of_a_bag_that_replay_refuses(run, tmp_path):
     done = run("info", files.ros2_bag(tmp_path / "two", files.drive(2), topics=["/front", "/rear"]))
     assert (done.status, "/rear" in done.out, "choose one with --topic" in done.out) == (0, True, True)
