@@ -20,6 +20,7 @@ from railsight.simulation.scenarios import SCENARIOS
 from railsight.simulation.trials import simulated_trial
 
 ROOT = Path(__file__).parents[2]
+KITTI = ROOT.parent / "shared/real/kitti_city/frames"
 SHORT = Scenario(duration_s=1.5, gauge_m=1.435, sensor=Sensor(model="small"), obstacles=(Obstacle(at_m=45),))
 
 
@@ -132,3 +133,21 @@ def test_a_person_injected_into_an_empty_ride_stands_on_its_track_and_is_found()
     assert found["false_alarms"] == found["missed_frames"] == 0
     with pytest.raises(InputError, match="the vehicle ran 7"):
         run("inject", "ride.mcap", "--config", "line.toml", "--at", 500, "--out", "person.mcap")
+
+
+@pytest.mark.skipif(not KITTI.is_dir(), reason="needs the real recordings")
+def test_a_person_injected_into_a_real_street_drive_is_found():
+    street = "[track]\nrails = false\n[envelope]\nheight_m = [0.3, 1.9]\nhalf_width_m = [0.9, 0.9]"
+    Path("street.toml").write_text(f"[sensor]\nforward = '+x'\n{street}")
+    run("inject", KITTI, "--config", "street.toml", "--start", 6, "--out", "person.mcap")
+    assert evaluate("person.mcap")["reach"]["held_m"] > 5
+
+    # The street has traffic of its own, so make sure that it was the person who was found.
+    injected = open_drive("person.mcap")
+    stamps = [cloud.stamp for cloud in injected]
+    with DriveWriter("nobody.mcap") as writer:
+        for cloud in open_drive(KITTI).frames(stamps[0] - 0.05, stamps[-1] + 0.05):
+            writer.write(cloud)
+        for name, data in injected.attachments.items():
+            writer.attach(name, data)
+    assert evaluate("nobody.mcap")["reach"]["held_m"] == 0
