@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,8 @@ def stream(service: Service, sensor: Sensor, shuttle: Shuttle, frames: int, rate
         sensor.socket.send(message, copy=False)
         while service.results.poll(0):
             results.append(service.receive())
-    while not results or results[-1]["seq"] != shuttle.seq:
-        results.append(service.receive())
+    ended_at = time.time()
+    results += takewhile(lambda result: result["seq"] is not None or result["sent_at"] < ended_at, service.stream())
     results = [result for result in results if result["seq"] in sent_at]
     step = np.array([result["timing_ms"]["total"] for result in results])
     age = np.array([result["age_ms"] for result in results])

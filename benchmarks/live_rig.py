@@ -45,11 +45,11 @@ def open_socket(kind: int) -> zmq.Socket:
 
 
 class Sensor:
-    """Publishes whatever it is given."""
+    """Publishes whatever it is given. With a `backlog`, it drops what would queue beyond that, as a driver does."""
 
-    def __init__(self, endpoint: str = ANY_PORT) -> None:
+    def __init__(self, endpoint: str = ANY_PORT, backlog: int = 0) -> None:
         self.socket = open_socket(zmq.XPUB)
-        self.socket.xpub_verbose, self.socket.sndhwm = True, 0
+        self.socket.xpub_verbose, self.socket.sndhwm = True, backlog
         self.socket.bind(endpoint)
         self.endpoint = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
@@ -88,9 +88,16 @@ class Shuttle:
 class Service:
     """The process, its log, its HTTP and its results."""
 
-    def __init__(self, folder: Path, source: str, *options: object, env: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        source: str,
+        *options: object,
+        env: dict[str, str] | None = None,
+        program: list[str] = RAILSIGHT,
+    ) -> None:
         self._log_path = folder / f"serve-{time.monotonic_ns()}.log"
-        command = [*RAILSIGHT, "serve", "--input", source, "--output", ANY_PORT, "--http", "127.0.0.1:0"]
+        command = [*program, "serve", "--input", source, "--output", ANY_PORT, "--http", "127.0.0.1:0"]
         with self._log_path.open("wb") as log:
             self.process = subprocess.Popen([*command, *map(str, options)], stderr=log, env=os.environ | (env or {}))
         self.results = open_socket(zmq.SUB)
@@ -185,7 +192,7 @@ def serving(folder: Path, model: str, backend: str, incidents: bool) -> Iterator
     settings.write_text(settings_for(scenario).to_toml())
     options = ("--incidents", folder / "incidents", "--quota-mb", 1000) if incidents else ()
     with (
-        Sensor() as sensor,
+        Sensor(backlog=4) as sensor,
         Service(folder, sensor.endpoint, "--backend", backend, "--config", settings, *options) as service,
     ):
         service.await_warm()

@@ -18,18 +18,18 @@ class Moment:
 class History:
     """One thread adds, and another follows. A follower that falls behind misses moments; it holds nobody up."""
 
-    def __init__(self, span_s: float, capacity_bytes: int) -> None:
-        self._span_s, self._capacity_bytes = span_s, capacity_bytes
+    def __init__(self, span_s: float) -> None:
+        self._span_s = span_s
         self._moments: deque[Moment] = deque()
         self._bytes = 0
         self._closed = False
         self._news = threading.Condition()
 
-    def add(self, moment: Moment) -> None:
+    def add(self, moment: Moment, capacity_bytes: int) -> None:
         with self._news:
             self._moments.append(moment)
             self._bytes += moment.frame.nbytes
-            while len(self._moments) > 1 and self._is_overfull():
+            while len(self._moments) > 1 and self._is_overfull(capacity_bytes):
                 self._bytes -= self._moments.popleft().frame.nbytes
             self._news.notify()
 
@@ -46,5 +46,5 @@ class History:
             self._closed = True
             self._news.notify()
 
-    def _is_overfull(self) -> bool:
-        return self._bytes > self._capacity_bytes or self._moments[-1].time_s - self._moments[0].time_s > self._span_s
+    def _is_overfull(self, capacity_bytes: int) -> bool:
+        return self._bytes > capacity_bytes or self._moments[-1].time_s - self._moments[0].time_s > self._span_s

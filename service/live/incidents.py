@@ -31,7 +31,7 @@ BEFORE_S = 5.0  # several times what a replay needs to learn the layout and the 
 AFTER_S = 3.0
 LONGEST_S = 30.0  # from the first brake; brakes that follow each other closely share a file up to here
 SHORTEST_PERIOD_S = 0.01  # stamps that barely move must not make those seconds endless
-HISTORY_BYTES = 100 * 10**6
+MEMORY_BYTES = 125 * 10**6  # for the history, and the two raw frames on their way into it
 WAITING_BYTES = 25 * 10**6  # of raw frames: three of the home sensor's, or one of its full sweeps
 WAITING_FRAMES = 100
 OVERHEAD_BYTES = 20_000  # of a file besides its frames and results: schemas, settings and indexes
@@ -40,9 +40,8 @@ OVERHEAD_BYTES = 20_000  # of a file besides its frames and results: schemas, se
 class IncidentRecorder:
     def __init__(self, folder: Path, quota_bytes: int, config: Config, vitals: Vitals, journal: Journal) -> None:
         self._archive = Archive(folder, quota_bytes)
-        self._config, self._vitals, self._journal = config, vitals, journal
-        # Under a small quota, half of it is left for the brake and what follows.
-        self._history = History(BEFORE_S + AFTER_S, min(HISTORY_BYTES, quota_bytes // 2))
+        self._quota_bytes, self._config, self._vitals, self._journal = quota_bytes, config, vitals, journal
+        self._history = History(BEFORE_S + AFTER_S)
         self._waiting: queue.SimpleQueue[tuple[float, int, Cloud, bytes] | None] = queue.SimpleQueue()
         self._clock, self._time_s = DriveClock(), -math.inf
         self._braking = False
@@ -75,11 +74,16 @@ class IncidentRecorder:
     def _pack_all(self) -> None:
         while waiting := self._waiting.get():
             try:
-                self._history.add(Moment(waiting[0], waiting[1], pack(waiting[2]), waiting[3]))
+                self._keep(*waiting)
             except Exception as error:  # no frame may end this thread
                 self._skip(repr(error))
             del waiting  # or the raw frame would stay until the next one comes
         self._history.close()
+
+    def _keep(self, time_s: float, brakes: int, cloud: Cloud, message: bytes) -> None:
+        room_bytes = max(MEMORY_BYTES - 2 * cloud.points.nbytes, MEMORY_BYTES // 2)
+        # Under a small quota, half of it is left for the brake and what follows.
+        self._history.add(Moment(time_s, brakes, pack(cloud), message), min(room_bytes, self._quota_bytes // 2))
 
     def _skip(self, cause: str) -> None:
         self._vitals.count("incident_frames_skipped")

@@ -25,7 +25,7 @@ from .vitals import Vitals
 from .warmup import warm_up
 from .watch import BLIND_PERIOD_S, Watch
 
-INPUT_BACKLOG = 2  # the inbox empties it at once; each place may cost 64 MiB
+INPUT_BACKLOG = 1  # the inbox empties it at once; each place may cost 64 MiB
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,6 +69,7 @@ def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> N
             view.offer(result, watch.pipeline)
             if incidents and frame:
                 incidents.offer(frame.cloud, result, message)
+            del frame  # or it would be held all through the next step
             process.stay_small()
         outbox.send(watch.blind("stopping"), None)
         systemd.notify("STOPPING=1")
