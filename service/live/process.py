@@ -9,18 +9,22 @@ import sys
 from pathlib import Path
 
 GIL_TURN_S = 0.0005  # the loop asks for the GIL after each kernel, and by default may wait 5 ms each time
-M_ARENA_MAX = -8  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+LARGE_BYTES = 16 * 10**6  # between the home sensor's sector and its full sweep
 ROOMY_BYTES = 400 * 10**6  # leaves four 24 MB frames of the 500 MB promised
 
 _USAGE = Path("/proc/self/statm")
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _USAGE.exists() else None
 
 
-def prepare() -> None:
-    """Call before any thread starts."""
+def prepare(frugal: bool) -> None:
+    """Call before any thread starts. If `frugal`, large frames are mapped one by one: slower, but no holes stay."""
     sys.setswitchinterval(GIL_TURN_S)
     if _glibc:
         _glibc.mallopt(M_ARENA_MAX, 1)  # or each thread would keep, for itself, the most that it ever held
+        if frugal:
+            _glibc.mallopt(M_MMAP_THRESHOLD, LARGE_BYTES)
+            _glibc.mallopt(M_TRIM_THRESHOLD, 2 * LARGE_BYTES)  # as glibc pairs them when left alone
 
 
 def settle() -> None:

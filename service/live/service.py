@@ -41,7 +41,7 @@ class ServiceOptions:
 
 
 def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> None:
-    process.prepare()
+    process.prepare(frugal=options.incidents is not None)
     vitals, view = Vitals(), LiveView(config)
     with ExitStack() as stack:
         own = stack.enter_context

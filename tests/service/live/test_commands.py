@@ -19,7 +19,7 @@ def run(monkeypatch):
     """A command in this process, whose signals, logging and allocator it must leave alone."""
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr("railsight.service.logs.configure_logging", lambda json: None)
-    monkeypatch.setattr("railsight.service.live.process.prepare", lambda: None)
+    monkeypatch.setattr("railsight.service.live.process.prepare", lambda frugal: None)
     return lambda *words: CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
 
 
