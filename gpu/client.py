@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import lru_cache, partial
+from time import perf_counter
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -109,8 +110,9 @@ class GpuClient:
         return True
 
     def run(self, call: Call[Answer], timeout_s: float) -> Answer | None:
+        deadline = perf_counter() + timeout_s
         self.start(call)
-        if not self.wait(timeout_s):
+        if not self.wait(deadline - perf_counter()):
             raise GpuError("it missed its deadline")
         return call.answer()
 

@@ -27,7 +27,7 @@ class PointFormat(NamedTuple):
 
 def point_bytes(points: NDArray[np.void], forward: Forward) -> tuple[U8, PointFormat]:
     """A read-only view of the points' own bytes, or of a packed copy if their types are unusual."""
-    fields: dict[str, Any] = dict(points.dtype.fields or {})
+    fields: dict[Any, Any] = dict(points.dtype.fields or {})
     intensity = fields.get("intensity")
     if intensity and intensity[0].kind not in "iufb":
         intensity = None
