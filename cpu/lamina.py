@@ -21,6 +21,7 @@ from ..stages.dense_constants import (
 )
 from ..stages.images import Lamina, RangeImage
 from ..stages.layout import MAX_ROWS
+from .buffers import aligned_zeros
 from .instructions import multiply_add, prefetch
 
 CELLS = (BOXES[:, 1] * BOXES[:, 2]).astype(np.float32)
@@ -40,15 +41,15 @@ class LaminaFilter:
     """Holds the buffers for one shape of image."""
 
     def __init__(self, rows: int, columns: int) -> None:
-        self._planes = np.zeros((5, rows, columns), np.float32)
-        self._on_scale = np.zeros((rows, columns), np.uint8)
+        self._planes = aligned_zeros((5, rows, columns), np.float32)
+        self._on_scale = aligned_zeros((rows, columns), np.uint8)
         self._work = (
-            np.zeros((HISTORY, 2, rows + 2 * PAD + 1)),
-            np.zeros((HISTORY, 2 * PITCH), np.float32),
-            np.zeros((BOXES[:, 2].sum(), rows)),
-            np.zeros((len(BOXES), rows)),
-            np.zeros(len(BOXES) * PITCH, np.float32),
-            np.zeros((TILE, 5 * PITCH), np.float32),
+            aligned_zeros((HISTORY, 2, rows + 2 * PAD + 1), np.float64),
+            aligned_zeros((HISTORY, 2 * PITCH), np.float32),
+            aligned_zeros((BOXES[:, 2].sum(), rows), np.float64),
+            aligned_zeros((len(BOXES), rows), np.float64),
+            aligned_zeros((len(BOXES) * PITCH,), np.float32),
+            aligned_zeros((TILE, 5 * PITCH), np.float32),
         )
 
     def filter(self, image: RangeImage) -> Lamina:
@@ -89,9 +90,11 @@ def _sweep(
             slot = np.uint64(FIRST_SLOTS[box] + np.uint32(column + 2 * LEAD) % np.uint32(width))
             down, down_rest = RECIPROCALS[height - 1, 0], RECIPROCALS[height - 1, 1]
             across, across_rest = RECIPROCALS[width - 1, 0], RECIPROCALS[width - 1, 1]
-            for row in range(rows):
+            for row in range(rows):  # two loops overlap their steps better than one long one
                 tall = below[row] - above[row]
-                entering = np.float64(np.float32(multiply_add(tall, down, tall * down_rest)))
+                means[box * PITCH + row] = np.float32(multiply_add(tall, down, tall * down_rest))
+            for row in range(rows):
+                entering = np.float64(means[box * PITCH + row])
                 total = sums[box, row] - entered[slot, row] + entering
                 entered[slot, row], sums[box, row] = entering, total
                 means[box * PITCH + row] = np.float32(multiply_add(total, across, total * across_rest))

@@ -12,6 +12,7 @@ from ..stages.compiled import kernel
 from ..stages.images import RangeImage
 from ..stages.layout import ON_RAY_SLACK_M, ScanLayout, Tables
 from ..stages.point_bytes import PointFormat
+from .buffers import LINE_BYTES, aligned_zeros
 from .instructions import load_float32, load_int32, load_uint16, prefetch
 
 X, Y, Z, NEAR, FAR, INTENSITY, AS_SENT = range(7)  # the planes of an image; the last is intensity, unchecked
@@ -35,11 +36,11 @@ class Projector:
 
     def __init__(self, layout: ScanLayout) -> None:
         self._layout, cells = layout, layout.fires.size
-        self._planes, self._valid = np.zeros((7, cells), np.float32), np.zeros(cells, bool)
+        self._planes, self._valid = aligned_zeros((7, cells), np.float32), np.zeros(cells, bool)
         self._runs = _runs(layout, layout.order.slots) if layout.order else None
         self._guesses = np.stack([_guesses(layout.tables.row_edges), _guesses(layout.tables.column_edges)])
         self._nearest, self._farthest = np.empty(cells + 1, np.int64), np.empty(cells + 1, np.int32)
-        self._work, self._indices = np.zeros(8 * CHUNK, np.float32), np.zeros(4 * CHUNK, np.uint32)
+        self._work, self._indices = aligned_zeros((8 * CHUNK,), np.float32), aligned_zeros((4 * CHUNK,), np.uint32)
 
     def project(self, raw: U8, form: PointFormat) -> RangeImage:
         order, tables, image = self._layout.order, self._layout.tables, (self._planes, self._valid)
@@ -87,16 +88,19 @@ def _gather_by_order(
     ox, oy, oz, sx, sy = tables.origin[0], tables.origin[1], tables.origin[2], tables.signs[0], tables.signs[1]
     max_range, tolerance, slack = tables.limits[0], tables.limits[1], np.float32(ON_RAY_SLACK_M)
     bits, slots, rays, span, last = work.view(np.int32), runs.slots, runs.rays, 2 * RUN, len(runs.slots) - 1
-    chosen = 5 * span  # where the near echo goes in `work`: choosing in place would compile to slow masked stores
+    masks, chosen = 4 * span, 6 * span  # places in `work`, after both echoes' coordinates and ranges
     width = min(slots.shape[1] // 2, RUN)  # RUN; but loops of a known length are unrolled, not vectorised
     for run in range(last + 1):
-        later = np.uint64(min(run + 2, last))
+        later = np.uint64(min(run + 2, last))  # the processor cannot foresee these reads and writes by itself
         for i in range(span):
             prefetch(raw, slots[later, i] * form.step + form.left)
             at = max(slots[run, i], 0) * form.step
             # As integers, of which the processor stores twice as many a cycle.
             bits[X * span + i], bits[Y * span + i] = load_int32(raw, at + form.ahead), load_int32(raw, at + form.left)
             bits[Z * span + i] = load_int32(raw, at + form.up)
+        for plane in range(len(planes)):
+            for k in range(0, RUN, LINE_BYTES // 4):
+                prefetch(planes, plane * len(valid) + runs.first_cell[later] + k)
         astray = np.int32(0)
         for i in range(span):
             a, b, c = work[X * span + i], work[Y * span + i], work[Z * span + i]
@@ -113,14 +117,17 @@ def _gather_by_order(
                 astray |= np.int32((r > 0) & ~(on_ray & (x > 0)))
         if astray:
             return False
-        for k in range(width):  # on the bits, with masks for choices: positive floats order as integers do
-            one, two = bits[NEAR * span + k], bits[NEAR * span + RUN + k]
-            second = np.int32(-np.int32(np.uint32(two - 1) < np.uint32(one - 1)))
-            seen = np.int32(np.int32(-(one | two)) >> 31)
+        # Choices are made with masks, in a loop of their own: else they compile to slow conditional loads.
+        for k in range(width):
+            one, two = bits[NEAR * span + k], bits[NEAR * span + RUN + k]  # positive floats order as their bits do
+            bits[masks + k] = -np.int32(np.uint32(two - 1) < np.uint32(one - 1))
+            bits[masks + RUN + k] = -np.int32(one | two != 0)
+            bits[chosen + FAR * RUN + k] = max(one, two)
+        for k in range(width):
+            second, seen = bits[masks + k], bits[masks + RUN + k]
             for plane in range(FAR):
                 first, other = bits[plane * span + k], bits[plane * span + RUN + k]
                 bits[chosen + plane * RUN + k] = (first ^ (first ^ other) & second) & seen
-            bits[chosen + FAR * RUN + k] = max(one, two)
             bits[chosen - RUN + k] = (slots[run, k] ^ (slots[run, k] ^ slots[run, RUN + k]) & second) & seen
         cell = np.uint64(runs.first_cell[run])
         for k in range(width):
