@@ -51,10 +51,10 @@ def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> N
         http = own(HttpServer(options.http, [*probe_routes(vitals), *view.routes]))
         subscription = own(Subscription(options.input, options.input_keys, journal, backlog=INPUT_BACKLOG))
         inbox = own(Inbox(subscription, vitals, journal))
+        watch = own(Watch(config, options.backend, inbox, vitals, journal))
         incidents = options.incidents and own(
             IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, journal)
         )
-        watch = own(Watch(config, options.backend, inbox, vitals, journal))
         outbox = Outbox(output, vitals, journal)
         endpoint = output.getsockopt_string(zmq.LAST_ENDPOINT)
         journal.change("listening", input=options.input, output=endpoint, http=http.url, run_id=vitals.run_id)
