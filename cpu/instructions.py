@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+BLOCK = 8
+
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
@@ -43,6 +45,30 @@ def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(a, b, c), generate
 
 
+def _transpose(_: Any, source: Any, start: Any, pitch: Any, target: Any, target_start: Any, target_pitch: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def lines(first: int) -> list[Any]:
+            kind, (array, offset, step) = signature.args[first], arguments[first : first + 3]
+            data = context.make_array(kind)(context, builder, array).data
+            places = (builder.add(offset, builder.mul(step, step.type(line))) for line in range(BLOCK))
+            return [builder.bitcast(builder.gep(data, [place]), vector.as_pointer()) for place in places]
+
+        vector, choice = ir.VectorType(ir.FloatType(), BLOCK), ir.VectorType(ir.IntType(32), BLOCK)
+        values = [builder.load(line, align=4) for line in lines(0)]
+        for bit in (1, 2, 4):  # swap that bit of the line's number with the same bit of the place in it
+            low = [BLOCK + k - bit if k & bit else k for k in range(BLOCK)]
+            high = [k + bit for k in low]
+            values = [
+                builder.shuffle_vector(values[k & ~bit], values[k | bit], choice(high if k & bit else low))
+                for k in range(BLOCK)
+            ]
+        for value, line in zip(values, lines(3), strict=True):
+            builder.store(value, line, align=4)
+
+    return types.void(source, types.int64, types.int64, target, types.int64, types.int64), generate
+
+
+transpose_block: Any = intrinsic(_transpose)  # BLOCK × BLOCK float32, from and to (array, start, pitch)
 multiply_add: Any = intrinsic(_multiply_add)  # a × b + c, fused where the processor can
 load_int32 = _unaligned_load(types.int32)
 load_float32 = _unaligned_load(types.float32)

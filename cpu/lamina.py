@@ -22,7 +22,7 @@ from ..stages.dense_constants import (
 from ..stages.images import Lamina, RangeImage
 from ..stages.layout import MAX_ROWS
 from .buffers import aligned_zeros
-from .instructions import multiply_add, prefetch
+from .instructions import BLOCK, multiply_add, prefetch, transpose_block
 
 CELLS = (BOXES[:, 1] * BOXES[:, 2]).astype(np.float32)
 FIRST_SLOTS = np.cumsum(BOXES[:, 2]) - BOXES[:, 2]  # each box keeps the columns that are in it, in a ring
@@ -78,9 +78,10 @@ def _sweep(
             r = near[row, column]
             disparity[row, column] = ONE / r if valid[row, column] & (r > np.float32(MIN_DISPARITY_RANGE_M)) else ZERO
     entered[:], sums[:] = 0, 0
+    flags = valid.view(np.uint8)  # a bool would be turned into a float by a branch
     for column in range(-2 * LEAD, columns):
         if column + LEAD < columns and (column + LEAD > 0 or column == -2 * LEAD):
-            _sum_down(disparity, valid, max(column + LEAD, 0), prefixes, sources)
+            _sum_down(disparity, flags, max(column + LEAD, 0), prefixes, sources)
         for box in range(len(BOXES)):
             source, height, width = BOXES[box, 0], BOXES[box, 1], BOXES[box, 2]
             if column + width <= 0:
@@ -105,17 +106,21 @@ def _sweep(
 
 
 @kernel
-def _sum_down(disparity: F32, valid: Mask, column: int, prefixes: F64, sources: F32) -> None:
-    """One column and its prefix sums, with the first and last row repeated outward."""
+def _sum_down(disparity: F32, valid: U8, column: int, prefixes: F64, sources: F32) -> None:
+    """One column and its prefix sums, which count from its first row and go on as if the end rows repeated."""
     rows, at = len(valid), np.uint64(column)
     source, prefix = sources[column % HISTORY], prefixes[column % HISTORY]
+    for row in range(rows):
+        source[row], source[PITCH + row] = disparity[row, at], valid[row, at]
     total, count = 0.0, 0.0
-    for padded in range(rows + 2 * PAD):
-        row = np.uint64(min(max(padded - PAD, 0), rows - 1))
-        d, v = disparity[row, at], np.float32(valid[row, at])
-        total, count = total + d, count + v
-        source[row], source[np.uint64(PITCH) + row] = d, v
-        prefix[DISPARITY, padded + 1], prefix[VALIDITY, padded + 1] = total, count
+    for row in range(rows):
+        total, count = total + source[row], count + source[PITCH + row]
+        prefix[DISPARITY, PAD + 1 + row], prefix[VALIDITY, PAD + 1 + row] = total, count
+    for kind in (DISPARITY, VALIDITY):
+        top, bottom = np.float64(source[kind * PITCH]), np.float64(source[kind * PITCH + rows - 1])
+        whole = prefix[kind, PAD + rows]
+        for k in range(PAD):
+            prefix[kind, k], prefix[kind, PAD + 1 + rows + k] = (k - PAD) * top, whole + (k + 1) * bottom
 
 
 @kernel
@@ -138,15 +143,19 @@ def _contrast(rows: int, source: F32, means: F32, out: F32) -> None:
 
 @kernel
 def _write_tile(tile: F32, first: int, width: int, planes: F32, on_scale: U8) -> None:
-    bits, target = tile.view(np.int32).ravel(), planes.view(np.int32)  # integers are stored twice as fast
+    """Turn the tile's columns into rows of the images: whole blocks with vectors, and what is left one by one."""
     rows, columns = on_scale.shape
+    in_blocks = rows - rows % BLOCK if width == TILE else 0
+    for plane in range(SCALE):
+        for row in range(0, in_blocks, BLOCK):
+            at = (plane * rows + row) * columns + first
+            for k in range(BLOCK):
+                prefetch(planes, at + k * columns + 2 * TILE)  # the processor does not foresee so many streams
+            for k in range(0, TILE, BLOCK):
+                transpose_block(tile, (5 * k + plane) * PITCH + row, 5 * PITCH, planes, at + k, columns)
+        for row in range(in_blocks, rows):
+            for k in range(width):
+                planes[plane, row, first + k] = tile[k, plane * PITCH + row]
     for row in range(rows):
-        ahead = row * columns + first + 2 * TILE  # the processor does not foresee so many streams by itself
-        prefetch(on_scale, ahead)
-        for plane in range(len(planes)):
-            prefetch(planes, plane * rows * columns + ahead)
         for k in range(width):
-            column, at = np.uint64(first + k), k * 5 * PITCH + row
-            for plane in range(SCALE):
-                target[plane, row, column] = bits[at + plane * PITCH]
-            on_scale[row, column] = np.int32(tile[k, SCALE * PITCH + row])
+            on_scale[row, np.uint64(first + k)] = np.int32(tile[k, SCALE * PITCH + row])
