@@ -10,7 +10,7 @@ from ..stages.candidates import CandidateFinder
 from ..stages.clock import Clock
 from ..stages.cloud import Cloud
 from ..stages.decision import Decision, clear_distance_m, decide
-from ..stages.echoes import without_dust
+from ..stages.haze import without_dust
 from ..stages.envelope import Envelope
 from ..stages.forks import Forks
 from ..stages.images import View
@@ -38,7 +38,7 @@ class Pipeline:
         self._backend = open_backend(backend)
         self._forward = ForwardFinder(self.config)
         self._envelope = Envelope(self.config.envelope)
-        self._candidates = CandidateFinder(self._envelope, self.config.evidence.lamina)
+        self._candidates = CandidateFinder(self._envelope, self.config.evidence.lamina, not self.config.track.rails)
         self._tracker = Tracker(self._envelope, self.config.braking.top_speed_mps, self.config.evidence.over_frames)
         self._clock = Clock()
         self._frame = -1
@@ -66,11 +66,13 @@ class Pipeline:
         self.view = view = self._backend.see(cloud, self.layout)
         watch.lap("project", self._backend.timing_ms)
         image = without_dust(view.image)
+        if not image.valid.any():
+            return self._blind("covered" if view.image.valid.any() else "no_data", cloud, dt_s, watch)
 
         course = self._axis_finder.update(image, self.layout, self._motion, self._unseen_s + dt_s)
         self._forward.note(track_found=course is not None)
         if course is None:
-            return self._blind("no_track" if image.valid.any() else "no_data", cloud, dt_s, watch)
+            return self._blind("no_track", cloud, dt_s, watch)
         self._axis = axis = course.axis
         placed = axis.place(image.xyz, image.valid)
         watch.lap("axis")
@@ -85,10 +87,11 @@ class Pipeline:
         watch.lap("cluster")
         candidates = self._candidates.describe(image, self.layout, placed, marks, labels)
         watch.lap("candidates")
-        tracks = self._tracker.update(candidates, axis, motion.speed_mps, dt_s, self.layout)
+        sight = measure_sight(image, self.layout, axis, self._envelope)
+        watch.lap("sight")
+        tracks = self._tracker.update(candidates, axis, motion.speed_mps, dt_s, sight)
         watch.lap("tracks")
 
-        sight = measure_sight(image, self.layout, axis, self._envelope)
         fork_m = self._forks.update(placed, axis, None if motion.speed_mps is None else motion.speed_mps * dt_s)
         clear_m = min(clear_distance_m(sight, candidates, tracks), fork_m)
         decision = decide(tracks, clear_m, motion.speed_mps, self.config.braking, "covered" if sight.blind else None)
@@ -128,7 +131,7 @@ class Pipeline:
     def _start_afresh(self) -> None:
         self._axis_finder = self._new_axis_finder()
         self._odometer = Odometer(self.config.track)
-        self._forks = Forks(self.config.track)
+        self._forks = Forks(self.config.track, self._envelope)
         self._tracker.forget()
         self._axis: Axis | None = None
         self._motion = Motion(None, None, None)

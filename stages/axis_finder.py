@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .alignment import HEADING, REACH_M, ROLL, SIDEWAYS, SLOPE, UP, Alignment, Evidence
+from .alignment import HEADING, REACH_M, ROLL, SIDEWAYS, UP, Alignment, Evidence
 from .axis import Axis, Plane, Source
 from .axis_memory import Estimate, combine
 from .calibration import Calibration
@@ -16,7 +16,7 @@ from .march import march
 from .motion import Motion
 from .outline import trace_outline
 from .path import own_path
-from .rails import RAILS_REACH_M, Mount, find_rails
+from .rails import AHEAD_M, RAILS_REACH_M, Mount, find_rails
 from .section import Section
 from .settings import TrackSettings
 
@@ -28,6 +28,8 @@ CAUTION = np.array([1.3, 1.1])  # the fit takes its errors to be independent and
 UNCHECKED = 1.4  # more so, with no frame before to hold it against
 REFOUND = 0.6  # a match after a stretch without any may be chance, so this share of the doubt stays
 CHORD_M = 10
+MOUNT_MEMORY_S = 10.0
+DOUBT_MOUNT_S = 3.0  # without rails, after which they are sought anywhere again
 
 # Without rails: the sensor stays where it was over the track, and the line ahead changes gradually.
 MOUNT_SIGMA = np.array([0.05, 0.015, 0.008])
@@ -50,19 +52,22 @@ class AxisFinder:
         self._line, self._section, self._calibration = Alignment(), Section(), Calibration()
         self._road: Plane | None = None
         self._mount: Mount | None = None
+        self._railless_s = 0.0
         self._before: Estimate | None = None
 
     def update(self, image: RangeImage, layout: ScanLayout, motion: Motion, dt_s: float) -> Course | None:
         """`motion` is that of the frame before, and `dt_s` the time since the last course."""
         if not self._settings.rails:
             return self._on_road(image, motion)
-        strength = find_rails(image, self._settings.gauge_m, self._mount, self._line)
+        expected = self._mount if self._railless_s < DOUBT_MOUNT_S else None
+        strength = find_rails(image, self._settings.gauge_m, expected, self._line)
+        self._railless_s = 0.0 if strength else self._railless_s + dt_s
         if not strength and not self._lay_without_rails(image):
             return None
         estimate, seen_m = self._extend(image, layout)
         travelled_m = None if motion.speed_mps is None else motion.speed_mps * dt_s
         if strength:
-            self._mount = Mount(*self._line.table[0, [SIDEWAYS, UP, ROLL, SLOPE]].tolist())
+            self._mount = _mount_of(self._line, expected, dt_s)
             self._calibration.update(self._line, seen_m, travelled_m)
         estimate = self._hold_against_the_last(estimate, travelled_m, dt_s)
         axis = _axis_of(estimate, seen_m)
@@ -124,6 +129,13 @@ class AxisFinder:
         travel = (10 * dt_s, 15 * dt_s) if travelled_m is None else (travelled_m, 0.5 * dt_s)
         self._before = combine(self._before, estimate, *travel)
         return self._before
+
+
+def _mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
+    left_m, up_m, roll_rad, _, slope = line.table[0].tolist()
+    if before:  # slowly, or it would follow the wrong rails out of a switch
+        left_m = before.left_m + (left_m - before.left_m) * min(dt_s / MOUNT_MEMORY_S, 1.0)
+    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS])
 
 
 def _plane_of(line: Alignment) -> Plane:

@@ -9,6 +9,7 @@ from .arrays import F32, F64, I32, I64, Mask
 from .axis import Axis
 from .compiled import fast_kernel
 from .envelope import STEP_M, Envelope
+from .haze import solidity
 from .images import Lamina, RangeImage
 from .layout import ScanLayout
 from .ray_area import ray_area_sr
@@ -25,7 +26,8 @@ FACE_DEPTH_M = 1.0
 LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rail
 SAME_FACE_M = 0.35
 SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
-PATH_SIGMA_M = 0.15  # the vehicle's own path may not be the one it takes, but it is the one that is watched
+# The vehicle may steer off its present path, but that is the one which is watched: most of that doubt is set aside.
+PATH_SIGMA_M, PATH_SHARE = 0.1, 0.15
 MOST_CANDIDATES = 32  # of each kind, the nearest first
 
 
@@ -70,18 +72,19 @@ class Candidate(NamedTuple):
 class CandidateFinder:
     envelope: Envelope
     use_lamina: bool
+    on_own_path: bool
 
     def mark(self, image: RangeImage, lamina: Lamina, axis: Axis, placed: F32) -> Marks:
-        """Returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
+        """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
         envelope = self.envelope
-        on = lamina.on if self.use_lamina else np.zeros_like(lamina.on)
-        limits = envelope.bottom_m, envelope.top_m, envelope.widest_m
-        sigma_y_m = axis.sigma_y_m
-        if axis.source == "path":
-            sigma_y_m = np.where(
-                np.arange(len(sigma_y_m)) <= axis.trusted_m, np.minimum(sigma_y_m, PATH_SIGMA_M), sigma_y_m
-            )
-        return Marks(*_mark(placed, image.near, on, sigma_y_m, axis.sigma_z_m, envelope.half_width_m, *limits))
+        on = lamina.on if self.use_lamina else np.zeros_like(image.near)
+        sigma_y_m = PATH_SIGMA_M + PATH_SHARE * axis.sigma_y_m if self.on_own_path else axis.sigma_y_m
+        limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
+        mask, rays, depth, evidence = _mark(placed, image.near, on, sigma_y_m, axis.sigma_z_m, *limits)
+        solid = solidity(image.near, rays, depth)
+        kept = solid > 0
+        mask.reshape(-1)[rays[~kept]] = False
+        return Marks(mask, rays[kept], depth[kept], (evidence * solid)[kept])
 
     def describe(
         self, image: RangeImage, layout: ScanLayout, placed: F32, marks: Marks, labels: I32
@@ -149,7 +152,6 @@ def _mark(
                 # What the axis misplaces is mostly flat wall or bed, to which the lamina does not answer.
                 sigmas += min(contrast / (4 * STANDS_OUT), 1.0) - 0.5
                 evidence[count] = min(max(sigmas - SIGNIFICANT, 0.0), MOST_PER_RETURN)
-                evidence[count] *= _solidity(near, row, column)
             elif depth[count] < -0.5 and not (contrast > STANDS_OUT and up > STANDING_M):
                 mask[row, column] = False
                 continue
@@ -166,19 +168,6 @@ def _mean_height(up: F32, near: F32, row: int, column: int) -> tuple[float, int]
         if abs(near[row, c] - near[row, column]) < SAME_FACE_M:
             total, count = total + up[row, c], count + 1
     return total / count, count
-
-
-@fast_kernel
-def _solidity(near: F32, row: int, column: int) -> float:
-    """1 for a return on a surface. A lone one counts for less the nearer it is, as a real object would give more."""
-    rows, columns = near.shape
-    own, same = near[row, column], 0
-    for r in range(max(row - 2, 0), min(row + 3, rows)):
-        for c in range(max(column - 2, 0), min(column + 3, columns)):
-            same += abs(near[r, c] - own) < 0.1 + 0.002 * own
-        if same > 2:
-            return 1.0
-    return min(same * own / 80.0, 1.0)
 
 
 @fast_kernel

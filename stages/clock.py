@@ -18,7 +18,7 @@ class Clock:
 
     def tick(self, stamp: float | None) -> float | None:
         """Seconds since the last frame; None after a jump back or a long gap."""
-        before, self.stamp = self.stamp, stamp if self._counts(stamp) else None
+        before, self.stamp = self.stamp, float(stamp) if self._counts(stamp) and stamp is not None else None
         if before is None or self.stamp is None or self.stamp == before:
             return NOMINAL_S
         return self.stamp - before if 0 < self.stamp - before <= LONGEST_GAP_S else None

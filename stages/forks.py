@@ -7,6 +7,7 @@ import numpy as np
 from .arrays import F32, F64
 from .axis import Axis
 from .compiled import fast_kernel
+from .envelope import Envelope
 from .settings import TrackSettings
 
 REACH_M = 120
@@ -17,28 +18,43 @@ STEP_M = 0.1  # sideways
 SPAN_M = 1.3  # the other route is followed until it is this far from ours
 MIN_STEPS = 4  # in which each of its rails must show
 CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
-BLADES_M = 4.0  # they begin about this far before the straight part would meet our line
+SAME_SWITCH_M = 10.0
+CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
+BOTH_M = 0.7  # both routes are watched until they are this far apart
+KNOWN_M = 0.4  # once they are this far apart under the sensor, the rails show which one the train took
+STANDING_M = 0.3  # lower things on the other route cannot be told from its rails and gear
 
 
 class Forks:
-    def __init__(self, settings: TrackSettings) -> None:
-        self._rails, self._half_gauge_m = settings.rails, settings.gauge_m / 2
-        self._ahead_m = math.inf
-        self._unseen_m = 0.0
+    def __init__(self, settings: TrackSettings, envelope: Envelope) -> None:
+        self._rails, self._half_gauge_m, self._envelope = settings.rails, settings.gauge_m / 2, envelope
+        self._start_m, self._slope = math.inf, 1.0  # of the other route, as a straight line out of ours
 
     def update(self, placed: F32, axis: Axis, travelled_m: float | None) -> float:
-        """How far ahead the routes part; infinite if they do not. The rings can miss it, so it is remembered."""
+        """How far both routes are clear; infinite if there is one. Rings can miss a switch, so it is remembered."""
         if not self._rails:
             return math.inf
-        returns = _rail_height_returns(placed.reshape(3, -1), self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
-        found_m = _find(returns, self._half_gauge_m, SLOPES)
-        self._ahead_m -= travelled_m or 0.0
-        self._unseen_m += 1.0 if travelled_m is None else abs(travelled_m)
-        if found_m < math.inf:
-            self._ahead_m, self._unseen_m = found_m, 0.0
-        elif self._ahead_m < 0 or self._unseen_m > self._ahead_m:
-            self._ahead_m = math.inf
-        return max(self._ahead_m - BLADES_M, 0.0)
+        placed = placed.reshape(3, -1)
+        returns = _rail_height_returns(placed, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
+        start_m, slope = _find(returns, self._half_gauge_m, SLOPES)
+        self._start_m -= CREEP_M if travelled_m is None else travelled_m
+        if start_m < self._start_m + SAME_SWITCH_M and start_m < math.inf:
+            self._start_m, self._slope = start_m, slope
+        if not -KNOWN_M / abs(self._slope) < self._start_m < REACH_M:
+            self._start_m = math.inf
+            return math.inf
+        return _free_m(placed, self._start_m, self._slope, self._envelope.widest_m, self._envelope.top_m)
+
+
+@fast_kernel
+def _free_m(placed: F32, start_m: float, slope: float, half_width_m: float, top_m: float) -> float:
+    """To the first return in the strip that only the other route sweeps."""
+    free_m = start_m + BOTH_M / abs(slope)
+    for i in range(placed.shape[1]):
+        along, outward, up = placed[0, i], placed[1, i] * np.sign(slope) - half_width_m, placed[2, i]
+        if start_m < along < free_m and 0 < outward < (along - start_m) * abs(slope) and STANDING_M < up < top_m:
+            free_m = along
+    return free_m
 
 
 @fast_kernel
@@ -64,7 +80,7 @@ def _rail_height_returns(placed: F32, half_gauge_m: float, reach_m: float) -> F6
 
 
 @fast_kernel
-def _find(returns: F64, half_gauge_m: float, slopes: F64) -> float:
+def _find(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, float]:
     """Try each return between our rails as a point of the rail that crosses towards the frog."""
     steps = int(SPAN_M / STEP_M) + 1
     shown = np.empty((2, steps), np.bool_)
@@ -90,7 +106,7 @@ def _find(returns: F64, half_gauge_m: float, slopes: F64) -> float:
                     else:
                         elsewhere += abs(returns[i, 1]) < half_gauge_m
             if min(shown[0].sum(), shown[1].sum()) >= MIN_STEPS and elsewhere * CLUTTER < on_rails:
-                return start_m
+                return start_m, slope
             if elsewhere > 60:  # paved: no need to try the other slopes
                 break
-    return np.inf
+    return np.inf, 1.0

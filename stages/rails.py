@@ -1,5 +1,6 @@
 """Find our pair of rails near the sensor, with nothing known of the mount."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +19,17 @@ HALF_WIDTH_M = 5.6
 # Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web, 0.14 to 0.2 m tall.
 HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.01, 0.12
 RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32
-GROOVE_M, GROOVE_HALF_WIDTH_M = 0.03, 0.01  # the least depth; rays end on its far side, which is the rail
+GROOVE_M = 0.03  # the least depth of the slot for the flanges
 
 # The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 120 m.
-MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 0.9, 0.1, 1 / 120
+MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 1.0, 0.1, 1 / 120
 PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3
 MIN_STRIPS = 6  # on each rail
 ON_RAIL_M = 0.1
-MOUNT_PLAY_M = 0.2  # overhang and sway move the sensor over its track by less
+PLAIN_STRIPS = 11
+MOUNT_PLAY_M = 0.3  # overhang and sway move the sensor over its track by less
+AHEAD_M, SAME_PAIR_M = 28, 0.3
 
 
 class Mount(NamedTuple):
@@ -36,6 +39,7 @@ class Mount(NamedTuple):
     up_m: float
     roll_rad: float
     slope: float
+    ahead_left_m: float  # at AHEAD_M
 
 
 def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment) -> float:
@@ -44,23 +48,28 @@ def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Ali
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope)
     ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
-    strength = _fit_pair(ridges, half_spacing_m, mount, line)
-    if not strength:  # flush with the floor, a rail shows only by the groove along its inner face
-        return _fit_pair(grooves, gauge_m / 2 - GROOVE_HALF_WIDTH_M, mount, line)
+    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount)
+    if pair[0] < PLAIN_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
+        marks = np.vstack([ridges, grooves])
+        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount)
+    if pair[0] < MIN_STRIPS / 2 or not _fit_ridges(marks, pair[1:], half_spacing_m, line):
+        return 0.0
     close = _close_to_rails(low, line.table, half_spacing_m)
     for gate_m in (0.04, 0.02, 0.015):
         _refit(line, Evidence(*_match_profile(close, across(line.table, close), line.table, half_spacing_m, gate_m)))
-    return strength
+    return float(pair[0])
 
 
-def _fit_pair(marks: F64, half_spacing_m: float, mount: Mount | None, line: Alignment) -> float:
-    pairs = _vote_for_pairs(marks, half_spacing_m)
-    merit = pairs[:, 0]
-    if mount:  # over a switch there are two pairs, and ours is the one that stays under the sensor
-        merit = merit * (1 + np.exp(-(((pairs[:, 1] - mount.left_m) / MOUNT_PLAY_M) ** 2)))
-    best = pairs[np.argmax(merit)]
-    found = best[0] >= MIN_STRIPS / 2 and _fit_ridges(marks, best[1:], half_spacing_m, line)
-    return float(best[0]) if found else 0.0
+def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None) -> F64:
+    """Over a switch there are two. Ours stays under the sensor, and until that tells, it is the one we had."""
+    centre_m, play_m = (mount.left_m, MOUNT_PLAY_M) if mount else (0.0, MAX_OFFSET_M)
+    pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m)
+    if mount:
+        ahead_m = pairs[:, 1] + AHEAD_M * (pairs[:, 2] + AHEAD_M * pairs[:, 3] / 2)
+        likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / SAME_PAIR_M) ** 2))
+    else:
+        likely = np.exp(-((pairs[:, 1:] / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)) ** 2).sum(axis=1) / 2)
+    return pairs[np.argmax(pairs[:, 0] * likely)]
 
 
 def _refit(line: Alignment, evidence: Evidence) -> None:
@@ -154,12 +163,14 @@ def _close_to_rails(low: F64, table: F64, half_spacing_m: float) -> F64:
 
 
 @fast_kernel
-def _vote_for_pairs(ridges: F64, half_spacing_m: float) -> F64:
-    """For each heading and curvature, the best pair of ridges a gauge apart: (score, offset, yaw, curvature)."""
+def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: float) -> F64:
+    """For each heading and curvature, the best pair a gauge apart with its offset in range: (score, offset, yaw, curvature)."""
     turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(MAX_CURVATURE / CURVATURE_STEP)
     middle = int((MAX_OFFSET_M + half_spacing_m) / BIN_M) + 3
     votes, rail = np.empty(2 * middle + 1), np.zeros(2 * middle + 1)
     apart, share = int(half_spacing_m / BIN_M), half_spacing_m / BIN_M % 1
+    lowest = max(middle + math.ceil(least_m / BIN_M), apart + 2)
+    highest = min(middle + math.floor(most_m / BIN_M), 2 * middle - apart - 2)
     pairs = np.zeros(((2 * turns + 1) * (2 * bends + 1), 4))
     for index in range(len(pairs)):
         curvature = (index // (2 * turns + 1) - bends) * CURVATURE_STEP
@@ -175,7 +186,7 @@ def _vote_for_pairs(ridges: F64, half_spacing_m: float) -> F64:
         for k in range(1, 2 * middle):
             rail[k] = votes[k] + 0.6 * (votes[k - 1] + votes[k + 1])
         best, best_at = 0.0, middle
-        for k in range(apart + 2, 2 * middle - apart - 1):
+        for k in range(lowest, highest + 1):
             left = (1 - share) * rail[k + apart] + share * rail[k + apart + 1]
             right = (1 - share) * rail[k - apart] + share * rail[k - apart - 1]
             if left * right > best:

@@ -1,5 +1,6 @@
 """How far the corridor was seen to be empty, as against merely giving no return."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,14 @@ HIDDEN_FOR_M = 4  # a mast or a column hides less of the line than this
 BODY_HALF_WIDTH_M = 0.2
 WITNESS_RAD = float(np.radians(1.2))
 WITNESS_SHARE = 0.7
+GROUND_RAD = float(np.radians(2.5))  # rings that look down more steeply always meet something
+SILENT_RINGS = 0.15
 
 
 class Sight(NamedTuple):
     distance_m: float
     blind: bool  # rays bring nothing back, even from close by
+    lowest_slope: float  # the fall of the lowest ray, under which objects slip out of view
 
 
 def measure_sight(image: RangeImage, layout: ScanLayout, axis: Axis, envelope: Envelope) -> Sight:
@@ -31,7 +35,9 @@ def measure_sight(image: RangeImage, layout: ScanLayout, axis: Axis, envelope: E
     distance_m, covered = _follow(
         image.near, *rays, axis.frames()[: int(axis.trusted_m) + 1], 0.7 * envelope.narrowest_m
     )
-    return Sight(float(distance_m), covered and distance_m < LEAST_SIGHT_M)
+    return Sight(
+        float(distance_m), covered and distance_m < LEAST_SIGHT_M, max(-math.tan(layout.elevation_rad[-1]), 0.05)
+    )
 
 
 @fast_kernel
@@ -58,16 +64,50 @@ def _reaches(near: F32, top: int, bottom: int, first: int, last: int, range_m: f
 
 
 @fast_kernel
+def _blocked(near: F32, row: int, column: int, range_m: float) -> bool:
+    """By something that stops the rays above and below as well, which a speck of dust does not."""
+    own = near[row, column]
+    above, below = near[max(row - 1, 0), column], near[min(row + 1, len(near) - 1), column]
+    return 0 < own < range_m - 0.5 and min(abs(above - own), abs(below - own)) < 0.35 * own
+
+
+@fast_kernel
+def _answering_columns(near: F32, depressions: F64) -> tuple[int, int]:
+    """Between which nearly every ring that points at the ground gives returns. A cut sweep ends raggedly."""
+    rows, columns = near.shape
+    starts, ends, count = np.zeros(columns, np.int64), np.zeros(columns, np.int64), 0
+    for row in range(rows):
+        if depressions[row] < GROUND_RAD:
+            continue
+        first, last = 0, columns - 1
+        while first < last and near[row, first] == 0:
+            first += 1
+        while last > first and near[row, last] == 0:
+            last -= 1
+        if last > first:
+            starts[first], ends[last], count = starts[first] + 1, ends[last] + 1, count + 1
+    first, last, late, early = columns - 1, 0, starts[-1], ends[0]
+    while first > 0 and late <= SILENT_RINGS * count:
+        first -= 1
+        late += starts[first]
+    while last < columns - 1 and early <= SILENT_RINGS * count:
+        last += 1
+        early += ends[last]
+    return (first, last) if count else (0, columns - 1)
+
+
+@fast_kernel
 def _follow(near: F32, depressions: F64, turns: F64, step_rad: float, frames: F64, lane_m: float) -> tuple[int, bool]:
     columns = near.shape[1]
     middle, witness = (columns - 1) / 2 + 0.5, max(int(WITNESS_RAD / step_rad), 2)
     seen = 0
+    first, last = _answering_columns(near, depressions)
     for at in range(FIRST_M, len(frames)):
         row, azimuth, range_m = _aim(frames[at], 0.0, CHEST_M, depressions)
         column = int(middle - (azimuth - turns[row]) / step_rad)
         if not 0 <= column < columns:
             break
-        if 0 < near[row, column] < range_m - 0.5:
+        if _blocked(near, row, column, range_m):
             if at - max(seen, FIRST_M) >= HIDDEN_FOR_M:
                 break
             continue
@@ -75,7 +115,11 @@ def _follow(near: F32, depressions: F64, turns: F64, step_rad: float, frames: F6
             top, _, _ = _aim(frames[at], lane * lane_m, HEAD_M, depressions)
             bottom, azimuth, _ = _aim(frames[at], lane * lane_m, 0.0, depressions)
             column, body = int(middle - azimuth / step_rad), int(BODY_HALF_WIDTH_M / range_m / step_rad) + 1
-            if not 0 <= column < columns or _reaches(near, top, bottom, column - body, column + body, 0.1):
+            if not 0 <= column < columns:
+                continue
+            if not first - body <= column <= last + body:
+                return seen, True
+            if _reaches(near, top, bottom, column - body, column + body, 0.1):
                 continue
             # Rays into the distance return nothing, as do those through a dirty window. Only the former have
             # neighbours on both sides that reach nearly as far.

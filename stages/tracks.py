@@ -7,7 +7,7 @@ from itertools import count
 from .axis import Axis
 from .candidates import Candidate
 from .envelope import Envelope
-from .layout import ScanLayout
+from .sight import Sight
 
 CONFIRMED = 9.0  # evidence; more than any one frame can give
 DOUBTFUL = 5.5
@@ -24,6 +24,7 @@ WALKING_MPS, DRIVING_MPS = 1.5, 12.0  # sigmas of a new track's speed
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
 ENTERING_S = 1.0
 UNDER_THE_NOSE_M = 2.5
+STANDING_MPS = 0.1
 
 
 @dataclass(slots=True)
@@ -70,7 +71,8 @@ class Track:
 
     @property
     def listed(self) -> bool:
-        return self.intrudes or self.evidence >= DOUBTFUL or (self.hits >= LISTED_FROM_HITS and self.seen.returns >= 3)
+        in_view = self.hits >= LISTED_FROM_HITS and self.seen.returns >= 3 and self.unseen_s < LEFT_S
+        return self.intrudes or self.evidence >= DOUBTFUL or in_view
 
     def mismatch(self, candidate: Candidate, sigma_y_m: float) -> float:
         """Below 1 if the candidate may be this object, or a part of it."""
@@ -86,10 +88,11 @@ class Tracker:
     def __init__(self, envelope: Envelope, top_speed_mps: float, over_frames: bool) -> None:
         self._envelope, self._top_speed_mps, self._over_frames = envelope, top_speed_mps, over_frames
         self._ids = count(1)
+        self._speed_mps: float | None = None
         self.tracks: list[Track] = []
 
     def forget(self) -> None:
-        self.tracks = []
+        self.tracks, self._speed_mps = [], None
 
     def coast(self, dt_s: float) -> list[Track]:
         """Carry the intruders through a frame that shows nothing."""
@@ -98,8 +101,12 @@ class Tracker:
         return self.tracks
 
     def update(
-        self, candidates: list[Candidate], axis: Axis, speed_mps: float | None, dt_s: float, layout: ScanLayout
+        self, candidates: list[Candidate], axis: Axis, speed_mps: float | None, dt_s: float, sight: Sight
     ) -> list[Track]:
+        if speed_mps is not None and self._speed_mps is not None:
+            for track in self.tracks:  # so that one which is out of view stops when the train does
+                track.along.rate -= speed_mps - self._speed_mps
+        self._speed_mps = speed_mps
         self._predict(dt_s)
         sightings: dict[int, Candidate] = {}
         for candidate in candidates:
@@ -110,8 +117,7 @@ class Tracker:
         for track in self.tracks:
             if track.id in sightings:
                 self._see(track, sightings[track.id], _at(axis, track.along.value), dt_s)
-        lowest_slope = max(-math.tan(layout.elevation_rad[-1]), 0.05)  # objects slip out of view under this
-        self.tracks = [track for track in self.tracks if self._lives(track, axis, lowest_slope)]
+        self.tracks = [track for track in self.tracks if self._lives(track, axis, sight)]
         return self.tracks
 
     def _predict(self, dt_s: float) -> None:
@@ -123,6 +129,7 @@ class Tracker:
             track.aside.predict(dt_s)
             track.evidence *= kept
             track.unseen_s += dt_s
+            track.entering &= track.unseen_s < LEFT_S
 
     def _owner(self, candidate: Candidate, sigma_y_m: float) -> Track | None:
         best, least = None, 1.0
@@ -165,14 +172,22 @@ class Tracker:
         inward_mps = -math.copysign(1.0, track.aside.value) * track.aside.rate
         gap_m = min(abs(track.seen.left_m), abs(track.seen.right_m)) - self._envelope.widest_m
         certain = track.hits >= 5 and inward_mps > max(0.5, 1.5 * math.sqrt(track.aside.rate_variance))
-        return certain and gap_m < inward_mps * ENTERING_S
+        seen = track.seen
+        could_walk = (
+            seen.returns >= 6
+            and seen.top_m - seen.bottom_m > 0.4
+            and seen.length_m < 3 * (seen.left_m - seen.right_m) + 0.5
+        )
+        return certain and could_walk and gap_m < inward_mps * ENTERING_S
 
-    def _lives(self, track: Track, axis: Axis, lowest_slope: float) -> bool:
+    def _lives(self, track: Track, axis: Axis, sight: Sight) -> bool:
         if not track.intrudes:
             return track.unseen_s < (HOLD_S if track.evidence >= POSSIBLE else FORGET_S) and track.along.value > 0
         below_sensor_m = -axis.points[0, 2] - track.seen.top_m
-        out_of_view = track.along.value < max(UNDER_THE_NOSE_M, 1.0 + below_sensor_m / lowest_slope)
-        return track.distance_m > 0 and (track.unseen_s < HOLD_S or out_of_view)
+        out_of_view = track.along.value < max(UNDER_THE_NOSE_M, 1.0 + below_sensor_m / sight.lowest_slope)
+        if out_of_view and track.unseen_s > 0 and self._speed_mps is not None:
+            track.along.rate = -self._speed_mps if abs(self._speed_mps) > STANDING_MPS else 0.0
+        return track.distance_m > 0 and (track.unseen_s < (BLIND_HOLD_S if sight.blind else HOLD_S) or out_of_view)
 
 
 def _at(axis: Axis, distance_m: float) -> float:
