@@ -17,7 +17,7 @@ def report_plane(plane: Plane) -> PlaneReport:
 
 
 def report_axis(axis: Axis) -> AxisReport:
-    every = slice(0, int(axis.trusted_m) + 1, AXIS_STEP_M)
+    every = slice(0, int(axis.trusted_m + axis.likely_m) + 1, AXIS_STEP_M)
     return AxisReport(
         axis.source,
         [(x, y, z) for x, y, z in axis.points[every].round(3).tolist()],

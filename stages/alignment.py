@@ -1,16 +1,19 @@
-"""The line ahead as three splines over x (sideways, up and roll), fitted to evidence under the laws of track design."""
+"""The line ahead as three splines over x (sideways, up and roll), fitted to evidence under the laws of track design.
 
-from functools import cache
+The normal equations grow outward: only the knots up to the farthest evidence, or `solve`, are unknowns.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import F64
+from .arrays import F64, I64
 from .compiled import fast_kernel
 
 KNOT_M = 10.0
 REACH_M = 300
 SIDEWAYS, UP, ROLL, HEADING, SLOPE = range(5)
+NOWHERE = -1.0  # as the start of evidence: it is absolute, not relative to a nearer place
 
 # How much each quantity may change from one knot to the next, as one sigma. Transitions change the curvature by up
 # to 1/300 m in 50 m; vertical curves have radii of 2 km and more, and start abruptly; cant ramps stay under 1:400.
@@ -26,81 +29,64 @@ VERTICAL_CURVATURE = 1 / 1000
 CANT_PER_CURVATURE_M = 20.0
 
 
-class Evidence(NamedTuple):
-    """Rows that each say: the line at `x_m`, less the line at `from_x_m`, has this (sideways, up, roll)."""
+class Alignment(NamedTuple):
+    """A tuple of arrays, so that compiled code can take it."""
 
-    x_m: F64  # (n,)
-    from_x_m: F64  # (n,) NaN where the evidence is absolute
-    value: F64  # (n, 3)
-    information: F64  # (n, 3, 3) the inverse covariance, which may be singular
-    pull: F64  # (n, 3) information times the correction to `value` that the points ask for
-
-    @classmethod
-    def at(cls, x_m: F64, value: F64, sigma: F64) -> "Evidence":
-        """Independent absolute values; an infinite sigma says nothing."""
-        information = np.eye(3) / np.broadcast_to(sigma, value.shape)[:, :, None] ** 2
-        return cls(x_m, np.full(len(x_m), np.nan), value, information, np.zeros(value.shape))
+    table: F64  # the solution by metre of x: sideways, up, roll, heading and slope
+    matrix: F64
+    vector: F64
+    factor: F64  # Cholesky's, of the latest solve
+    knots: I64  # (2,) how many are in the equations, and how many were solved for
 
 
-class Alignment:
-    """Normal equations that grow outward: only the knots up to the farthest `solve` are unknowns."""
-
-    def __init__(self) -> None:
-        size = 3 * _knots_to(REACH_M)
-        self._matrix = np.zeros((size, size))
-        self._vector = np.zeros(size)
-        self._factor = np.zeros((size, size))
-        self._coefficients = np.zeros(size)
-        self._size, self._reach_m = 0, 0.0
-        self.table = np.zeros((REACH_M + 1, 5))  # by metre of x: sideways, up, roll, heading and slope
-
-    def forget(self) -> None:
-        """Drop the evidence but keep the solution, to measure against it afresh."""
-        self._matrix[:] = 0
-        self._vector[:] = 0
-        self._reach_m = 0.0
-
-    def add(self, evidence: Evidence) -> None:
-        self._reach_m = max(self._reach_m, _add(self._matrix, self._vector, *evidence))
-
-    def solve(self, to_m: float = 0.0) -> None:
-        """Fit the line up to `to_m`, or as far as it was fitted or has evidence."""
-        self._reach_m = min(max(self._reach_m, to_m), REACH_M)
-        knots = _knots_to(self._reach_m)
-        self._size = 3 * knots
-        _solve(self._matrix, self._vector, _prior(knots), self._factor, self._coefficients)
-        _tabulate(self._coefficients[: self._size], self.table)
-
-    def sigma(self, x_m: F64, weights: F64) -> F64:
-        """(n, 3) sigmas of sideways, up and roll for each row of sums `weights · line(x_m)`; both are (n, k)."""
-        return _sigma(self._factor, self._size, x_m, weights)
+def new_alignment() -> Alignment:
+    size = 3 * (int(REACH_M / KNOT_M) + 4)
+    square = size, size
+    return Alignment(np.zeros((REACH_M + 1, 5)), np.zeros(square), np.zeros(size), np.zeros(square), np.zeros(2, int))
 
 
-def _knots_to(x_m: float) -> int:
-    return int(x_m / KNOT_M) + 4
-
-
-@cache
-def _prior(knots: int) -> F64:
+def _laws_of_design(knots: int) -> F64:
     def difference(order: int, channel: int) -> F64:
         return np.kron(np.diff(np.eye(knots), order, axis=0), np.eye(3)[channel])
 
     curvature_step = difference(3, SIDEWAYS) / KNOT_M**2
-    roll_step = (difference(1, ROLL)[1:-1] + CANT_PER_CURVATURE_M * curvature_step) / ROLL_STEP_RAD
+    fresh_step = (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1]) / np.sqrt(1 - TRANSITION_PERSISTS**2)
     rows = np.vstack(
         [
-            (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1])
-            / (CURVATURE_STEP * (1 - TRANSITION_PERSISTS**2) ** 0.5),
-            curvature_step[:1] / CURVATURE_STEP,
+            np.vstack([curvature_step[:1], fresh_step]) / CURVATURE_STEP,
             difference(2, SIDEWAYS) / KNOT_M**2 / CURVATURE,
             difference(3, UP) / KNOT_M**2 / VERTICAL_CURVATURE_STEP,
             difference(2, UP) / KNOT_M**2 / VERTICAL_CURVATURE,
-            roll_step,
+            (difference(1, ROLL)[1:-1] + CANT_PER_CURVATURE_M * curvature_step) / ROLL_STEP_RAD,
             difference(2, ROLL) / ROLL_BEND_RAD,
             np.eye(3 * knots) / 1e3,  # keeps the equations solvable with no evidence at all
         ]
     )
     return rows.T @ rows
+
+
+# Each law spans five knots at most, and every further knot adds the same block.
+SPAN = 5
+FIRST_LAWS = _laws_of_design(SPAN)
+NEXT_LAWS = np.ascontiguousarray((_laws_of_design(SPAN + 1) - np.pad(FIRST_LAWS, (0, 3)))[3:, 3:])
+
+
+@fast_kernel
+def forget(line: Alignment) -> None:
+    """Drop the evidence but keep the table, to measure against it afresh."""
+    size = 3 * line.knots[0]
+    line.matrix[:size, :size], line.vector[:size], line.knots[0] = 0.0, 0.0, 0
+
+
+@fast_kernel
+def _grow(line: Alignment, to_m: float) -> None:
+    while line.knots[0] < int(min(to_m, REACH_M) / KNOT_M) + 4:
+        first = line.knots[0] == 0
+        line.knots[0] = SPAN if first else line.knots[0] + 1
+        corner = 3 * (line.knots[0] - SPAN)
+        for i in range(3 * SPAN):
+            for j in range(3 * SPAN):
+                line.matrix[corner + i, corner + j] += FIRST_LAWS[i, j] if first else NEXT_LAWS[i, j]
 
 
 @fast_kernel
@@ -113,71 +99,121 @@ def _basis(x_m: float) -> tuple[int, tuple[float, float, float, float]]:
 
 
 @fast_kernel
-def _add(matrix: F64, vector: F64, x_m: F64, from_x_m: F64, value: F64, information: F64, pull: F64) -> float:
-    """Returns the farthest x."""
-    farthest_m = 0.0
-    knot, weight = np.empty(8, np.int64), np.empty(8)
-    for row in range(len(x_m)):
-        if information[row, 0, 0] + information[row, 1, 1] + information[row, 2, 2] == 0:
-            continue
-        farthest_m = max(farthest_m, x_m[row])
-        terms = 4 if np.isnan(from_x_m[row]) else 8
-        for end in range(terms // 4):
-            first, basis = _basis(from_x_m[row] if end else x_m[row])
-            for k in range(4):
-                knot[4 * end + k], weight[4 * end + k] = first + k, -basis[k] if end else basis[k]
-        for a in range(3):
-            target = pull[row, a]
-            for b in range(3):
-                target += information[row, a, b] * value[row, b]
-            for i in range(terms):
-                vector[3 * knot[i] + a] += weight[i] * target
-                for j in range(terms):
+def observe(line: Alignment, x_m: float, from_x_m: float, information: F64, target: F64) -> None:
+    """Evidence on the line at `x_m` less the line at `from_x_m`: its inverse covariance, and that times its value."""
+    _grow(line, x_m)
+    matrix, vector = line.matrix, line.vector
+    (far, far_weights), (near, near_weights) = _basis(x_m), _basis(from_x_m)
+    terms = 4 if from_x_m == NOWHERE else 8
+    for i in range(terms):
+        row, weight = (3 * (far + i), far_weights[i]) if i < 4 else (3 * (near + i - 4), -near_weights[i - 4])
+        for j in range(terms):
+            column, other = (3 * (far + j), far_weights[j]) if j < 4 else (3 * (near + j - 4), -near_weights[j - 4])
+            if column <= row:  # only the lower triangle is read
+                for a in range(3):
                     for b in range(3):
-                        matrix[3 * knot[i] + a, 3 * knot[j] + b] += weight[i] * weight[j] * information[row, a, b]
-    return farthest_m
+                        matrix[row + a, column + b] += weight * other * information[a, b]
+        for a in range(3):
+            vector[row + a] += weight * target[a]
 
 
 @fast_kernel
-def _dot(a: F64, b: F64, length: int) -> float:
-    total = 0.0
-    for i in range(np.uint64(length)):  # unsigned, or the check for negative indices stops it from vectorising
-        total += a[i] * b[i]
-    return total
+def observe_sideways(line: Alignment, x_m: float, from_x_m: float, error_m: float, sigma_m: float) -> None:
+    """Evidence that the line at `x_m`, less the line at `from_x_m`, lies `error_m` left of what the table says."""
+    information, target = np.zeros((3, 3)), np.zeros(3)
+    value = sideways_at(line.table, x_m) - (0.0 if from_x_m == NOWHERE else sideways_at(line.table, from_x_m))
+    information[SIDEWAYS, SIDEWAYS], target[SIDEWAYS] = 1 / sigma_m**2, (value + error_m) / sigma_m**2
+    observe(line, x_m, from_x_m, information, target)
 
 
 @fast_kernel
-def _solve(matrix: F64, vector: F64, prior: F64, factor: F64, solution: F64) -> None:
-    """Cholesky, by hand: at this size LAPACK costs more in calls and threads than in arithmetic."""
-    size = len(prior)
-    for i in range(size):
-        row = factor[i]
-        for j in range(i):
-            row[j] = (matrix[i, j] + prior[i, j] - _dot(row, factor[j], j)) / factor[j, j]
-        row[i] = np.sqrt(max(matrix[i, i] + prior[i, i] - _dot(row, row, i), 1e-9))
-        solution[i] = (vector[i] - _dot(row, solution, i)) / row[i]
+def lay_through(line: Alignment, x_m: F64, value: F64, sigma: F64) -> None:
+    """Start afresh from independent values (n, 3) with their sigmas (n, 3)."""
+    forget(line)
+    information, target = np.zeros((3, 3)), np.zeros(3)
+    for i in range(len(x_m)):
+        for a in range(3):
+            information[a, a], target[a] = 1 / sigma[i, a] ** 2, value[i, a] / sigma[i, a] ** 2
+        observe(line, x_m[i], NOWHERE, information, target)
+    solve(line, 0.0)
+
+
+@fast_kernel
+def sideways_at(table: F64, x_m: float) -> float:
+    near = min(int(x_m), len(table) - 2)
+    return table[near, SIDEWAYS] + (x_m - near) * (table[near + 1, SIDEWAYS] - table[near, SIDEWAYS])
+
+
+@fast_kernel
+def solve(line: Alignment, to_m: float) -> None:
+    """Fit the line up to `to_m`, or as far as it was fitted or has evidence."""
+    _grow(line, to_m)
+    line.knots[1] = line.knots[0]
+    size, factor = 3 * line.knots[0], line.factor
+    _factorise(line.matrix, factor, size)
+    solution = line.vector[:size].copy()
+    _substitute(factor, solution, 0)
     for i in range(size - 1, -1, -1):
-        solution[i] /= factor[i, i]
-        for j in range(i):
+        solution[i] *= factor[i, i]
+        for j in range(np.uint64(i)):
             solution[j] -= factor[i, j] * solution[i]
+    _tabulate(solution, line.table)
 
 
 @fast_kernel
-def _sigma(factor: F64, size: int, x_m: F64, weights: F64) -> F64:
-    sigma, column = np.empty((len(x_m), 3)), np.empty(len(factor))
-    for row in range(len(x_m)):
-        for channel in range(3):
-            column[:] = 0.0
-            start = size
-            for term in range(x_m.shape[1]):
-                first, basis = _basis(x_m[row, term])
-                start = min(start, 3 * first)
-                for k in range(4):
-                    column[3 * (first + k) + channel] += weights[row, term] * basis[k]
-            for i in range(start, size):
-                column[i] = (column[i] - _dot(factor[i], column, i)) / factor[i, i]
-            sigma[row, channel] = np.sqrt(_dot(column, column, size))
-    return sigma
+def _factorise(matrix: F64, factor: F64, size: int) -> None:
+    """Cholesky, a knot's three rows at a time, with the diagonal stored inverted.
+
+    By hand: at this size LAPACK costs more in calls and threads than in arithmetic. Loop counters are unsigned,
+    or the check for negative indices stops the loops from vectorising.
+    """
+    for i in range(0, size, 3):
+        for j in range(i + 3):
+            a = b = c = 0.0
+            for k in range(np.uint64(j)):
+                shared = factor[j, k]
+                a, b, c = a + factor[i, k] * shared, b + factor[i + 1, k] * shared, c + factor[i + 2, k] * shared
+            rest = matrix[i, j] - a, matrix[i + 1, j] - b, matrix[i + 2, j] - c
+            if j >= i:
+                factor[j, j] = 1 / np.sqrt(max(rest[j - i], 1e-9))
+            for row in range(max(j - i + 1, 0), 3):
+                factor[i + row, j] = rest[row] * factor[j, j]
+
+
+@fast_kernel
+def _substitute(factor: F64, column: F64, start: int) -> None:
+    """Forward, in place; the column is zero before `start`."""
+    for i in range(start, len(column)):
+        total = 0.0
+        for k in range(np.uint64(start), np.uint64(i)):
+            total += factor[i, k] * column[k]
+        column[i] = (column[i] - total) * factor[i, i]
+
+
+@fast_kernel
+def sigma_of(
+    line: Alignment, channel: int, x_m: tuple[float, float, float], weights: tuple[float, float, float]
+) -> float:
+    """Of a weighted sum of one channel at up to three places, as of the latest solve."""
+    column = np.zeros(3 * line.knots[1])
+    start = len(column)
+    for term in range(3):
+        if weights[term]:
+            first, basis = _basis(x_m[term])
+            first = min(first, line.knots[1] - 4)
+            start = min(start, 3 * first)
+            for k in range(4):
+                column[3 * (first + k) + channel] += weights[term] * basis[k]
+    _substitute(line.factor, column, start)
+    variance = 0.0
+    for value in column:
+        variance += value * value
+    return np.sqrt(variance)
+
+
+@fast_kernel
+def sigma_at(line: Alignment, channel: int, x_m: float) -> float:
+    return sigma_of(line, channel, (x_m, 0.0, 0.0), (1.0, 0.0, 0.0))
 
 
 @fast_kernel
@@ -186,18 +222,24 @@ def _tabulate(coefficients: F64, table: F64) -> None:
     for x in range(end):
         first, basis = _basis(float(x))
         for channel in range(3):
-            table[x, channel] = 0.0
+            total = 0.0
             for k in range(4):
-                table[x, channel] += basis[k] * coefficients[3 * (first + k) + channel]
+                total += basis[k] * coefficients[np.uint64(3 * (first + k) + channel)]
+            table[x, channel] = total
     for x in range(end):
         after, before = min(x + 1, end - 1), max(x - 1, 0)
         table[x, HEADING] = (table[after, SIDEWAYS] - table[before, SIDEWAYS]) / (after - before)
         table[x, SLOPE] = (table[after, UP] - table[before, UP]) / (after - before)
+    y, z, roll, heading, slope = table[end - 1]
     for x in range(end, len(table)):  # straight on
-        for channel in range(5):
-            table[x, channel] = table[x - 1, channel]
-        table[x, SIDEWAYS] += table[x, HEADING]
-        table[x, UP] += table[x, SLOPE]
+        y, z = y + heading, z + slope
+        table[x, SIDEWAYS], table[x, UP], table[x, ROLL], table[x, HEADING], table[x, SLOPE] = (
+            y,
+            z,
+            roll,
+            heading,
+            slope,
+        )
 
 
 @fast_kernel
@@ -205,12 +247,10 @@ def across(table: F64, points: F64) -> F64:
     """(n, 2): where points (n, 3) lie in the cross-section, to the left of the line and above it."""
     section = np.empty((len(points), 2))
     for i in range(len(points)):
-        at = min(max(points[i, 0], 0.0), len(table) - 1.001)
-        near, t = int(at), at - int(at)
-        beside = points[i, 1] - (1 - t) * table[near, SIDEWAYS] - t * table[near + 1, SIDEWAYS]
-        above = points[i, 2] - (1 - t) * table[near, UP] - t * table[near + 1, UP]
-        roll = (1 - t) * table[near, ROLL] + t * table[near + 1, ROLL]
-        heading, slope = table[near, HEADING], table[near, SLOPE]
+        near = np.uint64(min(max(points[i, 0] + 0.5, 0.0), len(table) - 1))
+        past, heading, slope, roll = points[i, 0] - near, table[near, HEADING], table[near, SLOPE], table[near, ROLL]
+        beside = points[i, 1] - table[near, SIDEWAYS] - past * heading
+        above = points[i, 2] - table[near, UP] - past * slope
         shrink = 1 / (1 + heading * heading)
         above = (above - slope * beside * heading * shrink) * (1 - slope * slope / 2)
         beside *= np.sqrt(shrink)

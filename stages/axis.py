@@ -28,8 +28,9 @@ class Axis:
     roll_rad: F64  # (n,) positive where the left rail is the higher one
     sigma_y_m: F64  # (n,) how far off it may be, sideways
     sigma_z_m: F64  # and up
-    trusted_m: float  # beyond this it is a guess
+    trusted_m: float  # nothing beyond this is called clear
     source: Source
+    likely_m: float = 0.0  # how much farther it is still worth showing
 
     def frames(self) -> F64:
         """(n, 4, 3): the origin, and the unit vectors ahead, left and up, at each metre."""

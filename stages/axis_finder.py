@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .alignment import HEADING, REACH_M, ROLL, SIDEWAYS, UP, Alignment, Evidence
+from .alignment import HEADING, ROLL, SIDEWAYS, UP, Alignment, lay_through, new_alignment
 from .axis import Axis, Plane, Source
 from .axis_memory import Estimate, combine
 from .calibration import Calibration
@@ -14,19 +14,15 @@ from .images import RangeImage
 from .layout import ScanLayout
 from .march import march
 from .motion import Motion
-from .outline import trace_outline
+from .outline import new_outline, trace_outline
 from .path import own_path
-from .rails import AHEAD_M, RAILS_REACH_M, Mount, find_rails
-from .section import Section
+from .rail_profile import RAILS_REACH_M
+from .rails import AHEAD_M, Mount, find_rails
+from .section import new_section
 from .settings import TrackSettings
+from .trust import CAUTION, axis_of, estimate_of
 
-STATIONS_M = np.arange(0.0, REACH_M + 1, 10.0)
-BEYOND_M = 40  # how far past the last returns the line is guessed
-TRUSTED_SIGMA_M = 0.25  # an error of 1 m, which would clear the wrong corridor, is then four sigmas
-USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
-CAUTION = np.array([1.3, 1.1])  # the fit takes its errors to be independent and its matches right
-UNCHECKED = 1.4  # more so, with no frame before to hold it against
-REFOUND = 0.6  # a match after a stretch without any may be chance, so this share of the doubt stays
+UNCHECKED = 1.4  # of sigma, with no frame before to hold it against
 CHORD_M = 10
 MOUNT_MEMORY_S = 10.0
 DOUBT_MOUNT_S = 3.0  # without rails, after which they are sought anywhere again
@@ -49,7 +45,8 @@ class Course:
 class AxisFinder:
     def __init__(self, settings: TrackSettings, use_walls: bool) -> None:
         self._settings, self._use_walls = settings, use_walls
-        self._line, self._section, self._calibration = Alignment(), Section(), Calibration()
+        self._line, self._section, self._outline = new_alignment(), new_section(), new_outline()
+        self._calibration = Calibration()
         self._road: Plane | None = None
         self._mount: Mount | None = None
         self._railless_s = 0.0
@@ -70,7 +67,7 @@ class AxisFinder:
             self._mount = _mount_of(self._line, expected, dt_s)
             self._calibration.update(self._line, seen_m, travelled_m)
         estimate = self._hold_against_the_last(estimate, travelled_m, dt_s)
-        axis = _axis_of(estimate, seen_m)
+        axis = axis_of(estimate, seen_m)
         source: Source = (
             "walls" if axis.trusted_m > WALLS_FROM_M and self._use_walls else "rails" if strength else "path"
         )
@@ -96,31 +93,17 @@ class AxisFinder:
             sigma = UNKNOWN_MOUNT_SIGMA + growth * (10, 2, 2)
         else:
             return False
-        self._line.forget()
-        self._line.add(Evidence.at(CARRIED_X_M, value, sigma))
-        self._line.solve(RAILS_REACH_M)
+        lay_through(self._line, CARRIED_X_M, value, sigma)
         return True
 
     def _extend(self, image: RangeImage, layout: ScanLayout) -> tuple[Estimate, float]:
         """The line as far as this frame alone shows it, and how far that is."""
-        line, slices = self._line, np.zeros((1, 3))
+        slices = np.zeros((0, 3))
         if self._use_walls:
-            outline = trace_outline(image, layout, line)
-            slices = np.vstack([slices, march(line, outline, self._section, self._settings.gauge_m)])
-        seen_m = max(RAILS_REACH_M, slices[-1, 0] + 5)
-        line.solve(seen_m + BEYOND_M)
-        stations = STATIONS_M[: int(seen_m + BEYOND_M) // 10 + 1]
-        sigma = line.sigma(stations[:, None], np.ones((len(stations), 1)))
-        # An error of roll moves the envelope's top sideways, and its edges up.
-        sigma_m = np.hypot(sigma[:, :2], sigma[:, ROLL:] * (1.5, 0.7))
-        doubt_m = REFOUND * np.maximum.accumulate(slices[:, 1:])
-        x = np.arange(stations[-1] + 1)
-        by_metre = [
-            np.maximum(np.interp(x, stations, sigma_m[:, k]), np.interp(x, slices[:, 0], doubt_m[:, k])) for k in (0, 1)
-        ]
-        return Estimate(
-            line.table[: len(x), :3].copy(), CAUTION * self._calibration.factor * np.column_stack(by_metre)
-        ), seen_m
+            trace_outline(image, layout, self._line, self._outline)
+            slices = march(self._line, self._outline, self._section, self._settings.gauge_m)
+        seen_m = float(slices[:, 0].max(initial=RAILS_REACH_M - 5)) + 5
+        return estimate_of(self._line, slices, seen_m, self._calibration.factor), seen_m
 
     def _hold_against_the_last(self, estimate: Estimate, travelled_m: float | None, dt_s: float) -> Estimate:
         if self._before is None:
@@ -143,16 +126,3 @@ def _plane_of(line: Alignment) -> Plane:
     slope = (line.table[CHORD_M, UP] - under[UP]) / CHORD_M - under[ROLL] * under[HEADING]
     height_m = (under[SIDEWAYS] * math.sin(under[ROLL]) - under[UP] * math.cos(under[ROLL])) / math.hypot(1, slope)
     return Plane(height_m, math.degrees(math.atan(slope)), -math.degrees(under[ROLL]))
-
-
-def _axis_of(estimate: Estimate, seen_m: float) -> Axis:
-    """By metre of its own length, and cut where it is too uncertain to be of use."""
-    x = np.arange(len(estimate.line), dtype=float)
-    steps = np.diff(estimate.line[:, :2], axis=0)
-    along = np.concatenate([[0.0], np.sqrt(1 + steps[:, 0] ** 2 + steps[:, 1] ** 2).cumsum()])
-    worst = np.maximum.accumulate(np.maximum(estimate.sigma_m[:, 0], estimate.sigma_m[:, 1]))
-    trusted_m, useful_m = along[np.maximum(np.searchsorted(worst, (TRUSTED_SIGMA_M, USELESS_SIGMA_M)) - 1, 2)].tolist()
-    x_m = np.interp(np.arange(int(useful_m) + 1), along, x)
-    y, z, roll, sigma_y, sigma_z = (np.interp(x_m, x, column) for column in (*estimate.line.T, *estimate.sigma_m.T))
-    trusted_m = math.floor(min(trusted_m, along[min(int(seen_m), len(x) - 1)]))
-    return Axis(np.column_stack([x_m, y, z]), roll, sigma_y, sigma_z, float(trusted_m), "rails")

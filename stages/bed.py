@@ -1,17 +1,16 @@
 """The relief of the track bed, as a guide where there are no walls: rails, drain and ballast shoulders."""
 
-import math
-
 import numpy as np
 
-from .alignment import Alignment, Evidence
+from .alignment import NOWHERE, Alignment, observe_sideways
 from .arrays import F64
 from .compiled import fast_kernel
 
 HALF_WIDTH_M, TOP_M, BOTTOM_M = 3.6, 0.15, -1.5  # farther out, the land does not follow the track
 BIN_M = 0.05
 BINS = round(2 * HALF_WIDTH_M / BIN_M) + 1
-NEEDED_FROM_M = 0.04  # a line that is known better than this gains nothing
+ROUGHNESS_M, BEAM_RAD = 0.025, 3.5e-4
+NEEDED_FROM_M = 0.06  # a line that is known better than this gains nothing
 MIN_RETURNS = 12
 MISFIT = 3.0  # the most that one return can count against a shift
 MOST_MISFITS = 0.12  # share of returns; with more, it is another kind of bed
@@ -19,29 +18,29 @@ TEMPER = 0.6  # neighbouring returns share their errors
 IRREGULAR_M = 0.06  # ballast is not laid more exactly
 
 
-class Bed:
-    """The lowest and highest return at each offset from the line, near the sensor."""
-
-    def __init__(self) -> None:
-        self._heights = np.full((BINS, 2), (np.inf, -np.inf))
-
-    def learn(self, section: F64) -> None:
-        _learn(self._heights, section)
-
-    def match(self, section: F64, line: Alignment, x_m: int, sigma_m: float) -> Evidence | None:
-        """Where a far slice's returns (n, 2) put the line, which is so far known to within `sigma_m`."""
-        noise_m = math.hypot(0.025, 3.5e-4 * x_m)
-        mean_m, variance = _posterior(self._heights, section, sigma_m, noise_m)
-        if not variance < 0.7 * sigma_m**2:
-            return None
-        alone = 1 / (1 / variance - 1 / sigma_m**2)  # the variance of this slice's own say
-        value = line.table[x_m, :3] + (mean_m * alone / variance, 0.0, 0.0)
-        sigma = np.array([math.sqrt(alone + IRREGULAR_M**2), np.inf, np.inf])
-        return Evidence.at(np.array([float(x_m)]), value[None], sigma)
+@fast_kernel
+def new_bed() -> F64:
+    """The lowest and highest return at each offset from the line."""
+    heights = np.full((BINS, 2), np.inf)
+    heights[:, 1] = -np.inf
+    return heights
 
 
 @fast_kernel
-def _learn(heights: F64, section: F64) -> None:
+def match_bed(heights: F64, line: Alignment, section: F64, x_m: float, sigma_m: float) -> bool:
+    """Tell the line, so far known to within `sigma_m`, where a far slice's returns (n, 2) put it; if they can."""
+    if sigma_m < NEEDED_FROM_M:
+        return False
+    mean_m, variance = _posterior(heights, section, sigma_m, np.sqrt(ROUGHNESS_M**2 + (BEAM_RAD * x_m) ** 2))
+    if not variance < 0.7 * sigma_m**2:
+        return False
+    alone = 1 / (1 / variance - 1 / sigma_m**2)  # the variance of this slice's own say
+    observe_sideways(line, x_m, NOWHERE, mean_m * alone / variance, np.sqrt(alone + IRREGULAR_M**2))
+    return True
+
+
+@fast_kernel
+def learn_bed(heights: F64, section: F64) -> None:
     for i in range(len(section)):
         y, z = section[i, 0], section[i, 1]
         if abs(y) < HALF_WIDTH_M and BOTTOM_M < z < TOP_M:

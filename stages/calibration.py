@@ -4,13 +4,11 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-import numpy as np
-
-from .alignment import SIDEWAYS, Alignment
-from .rails import RAILS_REACH_M
+from .alignment import SIDEWAYS, Alignment, sigma_of
+from .rail_profile import RAILS_REACH_M
 
 HALF_CHORD_M = int(RAILS_REACH_M / 2)
-VERSINE = np.array([[0.5, -1.0, 0.5]])
+VERSINE = (0.5, -1.0, 0.5)
 FARTHEST_M = 100
 EVERY_M = 10.0
 RAILS_SIGMA_M = 0.012  # of a versine measured on the rails
@@ -49,8 +47,10 @@ class Calibration:
         middle_m = min(int(seen_m) - HALF_CHORD_M, FARTHEST_M)
         due_m = self._odometer_m + middle_m - HALF_CHORD_M
         if middle_m > RAILS_REACH_M and (not self._forecasts or due_m >= self._forecasts[-1].due_m + EVERY_M):
-            chord_m = middle_m + HALF_CHORD_M * np.array([[-1.0, 0.0, 1.0]])
-            self._forecasts.append(_Forecast(due_m, _versine_m(line, middle_m), line.sigma(chord_m, VERSINE)[0, 0]))
+            chord_m = float(middle_m - HALF_CHORD_M), float(middle_m), float(middle_m + HALF_CHORD_M)
+            self._forecasts.append(
+                _Forecast(due_m, _versine_m(line, middle_m), sigma_of(line, SIDEWAYS, chord_m, VERSINE))
+            )
 
 
 def _versine_m(line: Alignment, middle_m: int) -> float:

@@ -1,31 +1,30 @@
 """Rails beyond the range at which they stand out as ridges: single returns from their flanks."""
 
-import math
-
 import numpy as np
 
-from .alignment import Alignment, Evidence
+from .alignment import NOWHERE, Alignment, observe_sideways
 from .arrays import F64
 from .compiled import fast_kernel
-from .rails import HEAD_HALF_WIDTH_M
+from .rail_profile import HEAD_HALF_WIDTH_M
 
 FLANK_M = 0.1  # below the rail top, and still clear of the bed and the fastenings
 FLANK_SEARCH_M = 0.35
 MIN_FLANK_RETURNS = 3
 
 
-def far_rails(points: F64, section: F64, line: Alignment, gauge_m: float) -> Evidence | None:
-    """Where the few returns at rail height put the line, in one far slice. Curves show the rails' flanks far out."""
-    x_m, off_m, count = _match_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
-    if count < MIN_FLANK_RETURNS:
-        return None
-    sigma_m = math.hypot(HEAD_HALF_WIDTH_M, (0.03 + 5e-4 * x_m) / math.sqrt(count))
-    value = line.table[round(x_m), :3] + (off_m, 0.0, 0.0)
-    return Evidence.at(np.array([float(round(x_m))]), value[None], np.array([sigma_m, np.inf, np.inf]))
+@fast_kernel
+def match_flanks(line: Alignment, points: F64, section: F64, gauge_m: float) -> None:
+    """Lay the line on the few returns at rail height in one far slice. Curves show the rails' flanks far out."""
+    x_m, off_m, count = _agreeing_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
+    if count >= MIN_FLANK_RETURNS:
+        sigma_m = np.sqrt(
+            HEAD_HALF_WIDTH_M**2 + (0.03 + 5e-4 * x_m) ** 2 / count
+        )  # either flank may be the one in view
+        observe_sideways(line, x_m, NOWHERE, off_m, sigma_m)
 
 
 @fast_kernel
-def _match_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[float, float, int]:
+def _agreeing_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[float, float, int]:
     """The mean x, the line's error and the number of returns on rails; none if most at that height are elsewhere."""
     off, x, count = np.empty(len(points)), np.empty(len(points)), 0
     for i in range(len(points)):

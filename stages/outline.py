@@ -1,12 +1,12 @@
 """Pick the returns that trace the cross-section's outline, and sort them into slices along x."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from .alignment import REACH_M, SIDEWAYS, Alignment
-from .arrays import F32, F64, I64, U8, Mask
+from .arrays import F32, F64, I64, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
 from .layout import ScanLayout
@@ -14,29 +14,33 @@ from .ray_area import ray_area_sr
 from .section import HALF_WIDTH_M
 
 # Slices lengthen with range, as returns thin out, but stay shorter than a curve needs to change.
-SLICE_EDGES_M = np.concatenate(
-    [np.arange(6.0, 66.0, 6.0), np.arange(66.0, 130.0, 8.0), np.arange(130.0, REACH_M, 10.0)]
-)
-SLICE_OF_METRE = np.searchsorted(SLICE_EDGES_M, np.arange(SLICE_EDGES_M[-1]) + 0.5) - 1
+SLICE_EDGES_M = np.concatenate([np.arange(6.0, 66, 6), np.arange(66.0, 130, 8), np.arange(130.0, REACH_M - 10, 10)])
 NO_SLICE = SLICES = len(SLICE_EDGES_M) - 1
-SLICE_OF_METRE[(SLICE_OF_METRE < 0) | (np.arange(len(SLICE_OF_METRE)) == len(SLICE_OF_METRE) - 1)] = NO_SLICE
-TRIED_PER_SLICE = 420
+SLICE_OF_METRE = (np.searchsorted(SLICE_EDGES_M, np.arange(REACH_M) + 0.5) - 1) % (SLICES + 1)
+TRIED_PER_SLICE = 400
+CAPACITY = 2 * TRIED_PER_SLICE
+LONGEST_STRIDE = 5  # columns; a longer one could step over the far end of a tunnel
 LONGEST_STEP = 0.35  # of the range, from one ray to the next on one surface
 BEND = 0.001  # 1/m: how fast the line may leave the course that the rails set
 
 
-@dataclass(frozen=True, slots=True)
-class Outline:
+class Outline(NamedTuple):
     points: F64  # (slices, capacity, 3)
     neighbours: F64  # the same shape: the next return on the same surface, or the point itself
-    chords: F64  # (slices, capacity, 2, 3): the returns on either side along a wall, or twice the point itself
     counts: I64  # (slices,)
     mean_x_m: F64
+    chords: F64  # (slices, 2 capacity, 3): pairs of returns along a wall
+    chord_counts: I64
 
 
-def trace_outline(image: RangeImage, layout: ScanLayout, line: Alignment) -> Outline:
-    slices = _slice_of_ray(image.xyz[0], image.xyz[1], line.table[:, SIDEWAYS].astype(np.float32), SLICE_OF_METRE)
-    return Outline(*_trace(image.xyz, image.near, image.far, image.valid, _row_weight(layout), slices))
+def new_outline() -> Outline:
+    points, neighbours = np.zeros((2, SLICES, CAPACITY, 3))
+    counts, chord_counts = np.zeros((2, SLICES), int)
+    return Outline(points, neighbours, counts, np.zeros(SLICES), np.zeros((SLICES, 2 * CAPACITY, 3)), chord_counts)
+
+
+def trace_outline(image: RangeImage, layout: ScanLayout, line: Alignment, outline: Outline) -> None:
+    _trace(image.xyz, image.near, image.far, image.valid, _row_weight(layout), line.table, outline)
 
 
 @lru_cache(maxsize=8)
@@ -46,51 +50,46 @@ def _row_weight(layout: ScanLayout) -> F64:
 
 
 @fast_kernel
-def _slice_of_ray(ahead: F32, left: F32, line_left: F32, slice_of: I64) -> U8:
-    """NO_SLICE for rays that end too far from where the line can be."""
-    slices = np.empty(ahead.shape, np.uint8)
-    for row in range(ahead.shape[0]):
-        for column in range(ahead.shape[1]):
-            x = ahead[row, column]
-            at = np.uint32(min(max(x, 0.0), len(slice_of) - 1))
-            beside = abs(left[row, column] - line_left[at]) < HALF_WIDTH_M + x * x * BEND
-            slices[row, column] = slice_of[at] if beside else NO_SLICE
-    return slices
+def _slice_of(x: float, y: float, table: F64) -> int:
+    at = np.uint64(min(max(x, 0.0), REACH_M - 1))
+    return SLICE_OF_METRE[at] if abs(y - table[at, SIDEWAYS]) < HALF_WIDTH_M + x * x * BEND else NO_SLICE
 
 
 @fast_kernel
-def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, slice_of: U8) -> tuple[F64, F64, F64, I64, F64]:
+def _trace(xyz: F32, near: F32, far: F32, valid: Mask, row_weight: F64, table: F64, outline: Outline) -> None:
     rows, columns = valid.shape
-    total = np.zeros(SLICES + 1)
+    points, neighbours, counts, mean_x_m, chords, chord_counts = outline
+    counts[:], chord_counts[:] = 0, 0
+    spacing, due = np.zeros(SLICES + 1), np.zeros(SLICES + 1)  # in weighted rays, from one try to the next
     for row in range(rows):
-        for column in range(row % 5, columns, 5):
-            total[slice_of[row, column]] += 5 * row_weight[row]
-    capacity = 2 * TRIED_PER_SLICE
-    points, neighbours = np.empty((SLICES, capacity, 3)), np.empty((SLICES, capacity, 3))
-    chords = np.empty((SLICES, capacity, 2, 3))
-    counts, due, mean_x = np.zeros(SLICES, np.int64), np.zeros(SLICES), np.zeros(SLICES)
+        for column in range(row % 7, columns, 7):
+            spacing[_slice_of(xyz[0, row, column], xyz[1, row, column], table)] += 7 * row_weight[row] / TRIED_PER_SLICE
     for row in range(rows):
-        for column in range(columns):
-            k = slice_of[row, column]
+        column, stride, weight = 0, row % LONGEST_STRIDE, row_weight[row]
+        while (column := column + stride) < columns:
+            k = _slice_of(xyz[0, row, column], xyz[1, row, column], table)
             if k == NO_SLICE:
+                stride = LONGEST_STRIDE if valid[row, column] else 1
                 continue
-            due[k] += row_weight[row] * TRIED_PER_SLICE
-            if due[k] < total[k] or counts[k] == capacity:
+            stride = LONGEST_STRIDE if spacing[k] > LONGEST_STRIDE * weight else 1
+            due[k] += weight * stride
+            if due[k] < spacing[k] or counts[k] == CAPACITY:
                 continue
-            due[k] = min(due[k] - total[k], total[k])
-            if far[row, column] > near[row, column]:  # dust, or an edge that the beam only grazed
+            due[k] = min(due[k] - spacing[k], spacing[k])
+            if far[row, column] > near[row, column]:  # a cable, or an edge that the beam only grazed
                 continue
-            on_outline, other_row, other_column = _neighbour(xyz, near, valid, row, column)
-            if on_outline:
-                step = _wall_step(near, row, column, other_row)
-                for axis in range(3):
-                    chords[k, counts[k], 0, axis] = xyz[axis, row, column - step]
-                    chords[k, counts[k], 1, axis] = xyz[axis, row, column + step]
-                    points[k, counts[k], axis] = xyz[axis, row, column]
-                    neighbours[k, counts[k], axis] = xyz[axis, other_row, other_column]
-                counts[k] += 1
-                mean_x[k] += (xyz[0, row, column] - mean_x[k]) / counts[k]
-    return points, neighbours, chords, counts, mean_x
+            on_outline, like_row, like_column = _neighbour(xyz, near, valid, row, column)
+            if not on_outline:
+                continue
+            on_wall = _on_wall(near, row, column, like_row)
+            for axis in range(3):
+                points[k, counts[k], axis] = xyz[axis, row, column]
+                neighbours[k, counts[k], axis] = xyz[axis, like_row, like_column]
+                if on_wall:
+                    chords[k, 2 * chord_counts[k], axis] = xyz[axis, row, column - 1]
+                    chords[k, 2 * chord_counts[k] + 1, axis] = xyz[axis, row, column + 1]
+            counts[k], chord_counts[k] = counts[k] + 1, chord_counts[k] + on_wall
+            mean_x_m[k] += (xyz[0, row, column] - mean_x_m[k]) / counts[k]
 
 
 @fast_kernel
@@ -123,12 +122,12 @@ def _neighbour(xyz: F32, near: F32, valid: Mask, row: int, column: int) -> tuple
 
 
 @fast_kernel
-def _wall_step(near: F32, row: int, column: int, like_row: int) -> int:
-    """1 if the return lies on an upright wall that runs on evenly through the rays on either side, else 0."""
+def _on_wall(near: F32, row: int, column: int, like_row: int) -> bool:
+    """Whether the return lies on an upright wall that runs on evenly through the rays on either side."""
     if like_row == row or not 0 < column < near.shape[1] - 1:
-        return 0
+        return False
     left, own, right = near[row, column - 1], near[row, column], near[row, column + 1]
     if min(left, right) == 0:
-        return 0
+        return False
     change, kink = abs(1 / left - 1 / right), abs(1 / left + 1 / right - 2 / own)  # on a plane, disparity is linear
-    return int(kink < 0.4 * change and abs(1 / near[like_row, column] - 1 / own) < 0.25 * change)
+    return kink < 0.4 * change and abs(1 / near[like_row, column] - 1 / own) < 0.25 * change

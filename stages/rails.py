@@ -5,20 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .alignment import HEADING, ROLL, SIDEWAYS, SLOPE, UP, Alignment, Evidence, across
+from .alignment import Alignment, lay_through
 from .arrays import F32, F64, I64, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
+from .rail_profile import HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
 
-RAILS_REACH_M = 40.0
 # Strips across the track grow with range, as the gaps between the rings on the bed do.
 STRIP_EDGES_M = np.concatenate([np.arange(2.0, 12.0), np.geomspace(12.0, RAILS_REACH_M, 15)])
 STRIP_OF_QUARTER_METRE = np.searchsorted(STRIP_EDGES_M, np.arange(0.125, RAILS_REACH_M, 0.25)) - 1
 CELL_M = 0.08
 HALF_WIDTH_M = 5.6
-# Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web, 0.14 to 0.2 m tall.
-HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.01, 0.12
-RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32
+RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32  # rails are 0.14 to 0.2 m tall, and ballast may bury their feet
+RIDGE_SIGMA = (0.04, 0.03, 0.03)
 GROOVE_M = 0.03  # the least depth of the slot for the flanges
 
 # The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 120 m.
@@ -54,9 +53,7 @@ def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Ali
         pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount)
     if pair[0] < MIN_STRIPS / 2 or not _fit_ridges(marks, pair[1:], half_spacing_m, line):
         return 0.0
-    close = _close_to_rails(low, line.table, half_spacing_m)
-    for gate_m in (0.04, 0.02, 0.015):
-        _refit(line, Evidence(*_match_profile(close, across(line.table, close), line.table, half_spacing_m, gate_m)))
+    fit_profile(line, low, half_spacing_m)
     return float(pair[0])
 
 
@@ -70,12 +67,6 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None) -> F64:
     else:
         likely = np.exp(-((pairs[:, 1:] / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)) ** 2).sum(axis=1) / 2)
     return pairs[np.argmax(pairs[:, 0] * likely)]
-
-
-def _refit(line: Alignment, evidence: Evidence) -> None:
-    line.forget()
-    line.add(evidence)
-    line.solve(RAILS_REACH_M)
 
 
 def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> bool:
@@ -96,7 +87,7 @@ def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) 
     if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
         return False
     value = np.column_stack([y - side * half_spacing_m, z - height[2] * plane[:, 2], np.full(len(x), height[2])])
-    _refit(line, Evidence.at(x[level], value[level], np.array([0.04, 0.03, 0.03])))
+    lay_through(line, x[level], value[level], np.tile(RIDGE_SIGMA, (np.count_nonzero(level), 1)))
     return True
 
 
@@ -139,7 +130,7 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
             is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1])
             if is_ridge and RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
                 kind, i, lift = 0, highest[strip, cell], 0.0
-            elif depth < min(left, right) and GROOVE_M < min(banks) - depth and abs(banks[0] - banks[1]) < GROOVE_M:
+            elif depth < min(left, right) and min(banks) - depth > GROOVE_M and abs(banks[0] - banks[1]) < GROOVE_M:
                 kind, i, lift = 1, lowest[strip, cell], min(banks) - depth
             else:
                 continue
@@ -147,19 +138,6 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
             found[kind, counts[kind], 2] = low[i, 2] + lift
             counts[kind] += 1
     return found[0, : counts[0]], found[1, : counts[1]]
-
-
-@fast_kernel
-def _close_to_rails(low: F64, table: F64, half_spacing_m: float) -> F64:
-    close, count = np.empty((len(low), 3)), 0
-    for i in range(len(low)):
-        x, y, z = low[i, 0], low[i, 1], low[i, 2]
-        at = np.uint32(x + 0.5)
-        beside = y - table[at, SIDEWAYS] - table[at, HEADING] * (x - at)
-        above = z - table[at, UP] - table[at, SLOPE] * (x - at) - table[at, ROLL] * beside
-        close[count, 0], close[count, 1], close[count, 2] = x, y, z
-        count += (abs(abs(beside) - half_spacing_m) < 0.15) & (abs(above + 0.03) < 0.13)
-    return close[:count]
 
 
 @fast_kernel
@@ -194,41 +172,3 @@ def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: 
         pairs[index, 0], pairs[index, 1] = np.sqrt(best), (best_at - middle) * BIN_M
         pairs[index, 2], pairs[index, 3] = yaw, curvature
     return pairs
-
-
-@fast_kernel
-def _match_profile(
-    points: F64, section: F64, table: F64, half_spacing_m: float, gate_m: float
-) -> tuple[F64, F64, F64, F64, F64]:
-    """Evidence for every second metre: rail tops give height and roll, the sides of head and web the offset."""
-    bins = int(RAILS_REACH_M) // 2
-    weights, errors = np.zeros((bins, 3)), np.zeros((bins, 3))  # sides, left top, right top
-    for i in range(len(points)):
-        y, z = section[i, 0], section[i, 1]
-        off_centre = y - np.sign(y) * half_spacing_m
-        half_width = HEAD_HALF_WIDTH_M if z > -HEAD_DEPTH_M else WEB_HALF_WIDTH_M
-        if abs(off_centre) < HEAD_HALF_WIDTH_M + gate_m and -z < min(HEAD_HALF_WIDTH_M - abs(off_centre), gate_m):
-            face, error = 1 if y > 0 else 2, z
-        elif -WEB_FOOT_M < z < 0:
-            face, error = 0, off_centre - np.sign(off_centre) * half_width
-        else:
-            continue
-        weight = 1 / (1 + (error / (gate_m + 3e-4 * points[i, 0])) ** 2) ** 2
-        weights[int(points[i, 0] / 2), face] += weight
-        errors[int(points[i, 0] / 2), face] += weight * error
-    x_m, value = np.empty(bins), np.empty((bins, 3))
-    information, pull = np.zeros((bins, 3, 3)), np.zeros((bins, 3))
-    for k in range(bins):
-        x_m[k] = 2 * k + 1
-        for face in range(3):
-            value[k, face] = table[2 * k + 1, face]
-            if weights[k, face] > 0:
-                # However many points there are, wear and the beam's width leave some millimetres.
-                precision = 1 / (0.008**2 + (0.012 + 4e-4 * x_m[k]) ** 2 / weights[k, face])
-                lever = half_spacing_m if face == 1 else -half_spacing_m
-                gradient = (1.0, 0.0, 0.0) if face == 0 else (0.0, 1.0, lever)
-                for a in range(3):
-                    pull[k, a] += precision * gradient[a] * errors[k, face] / weights[k, face]
-                    for b in range(3):
-                        information[k, a, b] += precision * gradient[a] * gradient[b]
-    return x_m, np.full(bins, np.nan), value, information, pull

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .alignment import SIDEWAYS, Alignment, Evidence, across
+from .alignment import Alignment, across, observe_sideways
 from .arrays import F64
 from .compiled import fast_kernel
 
@@ -10,21 +10,15 @@ SHORTEST_M = 1.5  # anything shorter may be the side of a bush or a cabinet
 MIN_CHORDS = 6
 PARALLEL_RAD = 0.003  # how closely walls follow the track
 RELIEF_M = 0.08  # ribs, brackets and columns tilt all chords of one length alike
-HALF_SPAN_M = 4
+SPAN_M = 8.0
 
 
-def wall_heading(chords: F64, line: Alignment) -> Evidence | None:
-    """From pairs of returns (n, 2, 3) along the walls."""
-    ends = chords.reshape(-1, 3)
+@fast_kernel
+def match_wall_heading(line: Alignment, ends: F64) -> None:
+    """Turn the line to the chords along the walls; `ends` (2 n, 3) holds each one's two returns in turn."""
     x_m, turn_rad, sigma_rad = _agree(ends, across(line.table, ends))
-    if not sigma_rad < np.inf:
-        return None
-    near, far = round(x_m) - HALF_SPAN_M, min(round(x_m) + HALF_SPAN_M, len(line.table) - 1)
-    information, pull = np.zeros((1, 3, 3)), np.zeros((1, 3))
-    information[0, SIDEWAYS, SIDEWAYS] = ((far - near) * sigma_rad) ** -2
-    pull[0, SIDEWAYS] = information[0, SIDEWAYS, SIDEWAYS] * (far - near) * turn_rad
-    value = line.table[far : far + 1, :3] - line.table[near, :3]
-    return Evidence(np.array([float(far)]), np.array([float(near)]), value, information, pull)
+    if sigma_rad < np.inf:
+        observe_sideways(line, x_m + SPAN_M / 2, x_m - SPAN_M / 2, SPAN_M * turn_rad, SPAN_M * sigma_rad)
 
 
 @fast_kernel
