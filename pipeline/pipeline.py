@@ -10,9 +10,9 @@ from ..stages.candidates import CandidateFinder
 from ..stages.clock import Clock
 from ..stages.cloud import Cloud
 from ..stages.decision import Decision, clear_distance_m, decide
-from ..stages.haze import without_dust
 from ..stages.envelope import Envelope
 from ..stages.forks import Forks
+from ..stages.haze import without_dust
 from ..stages.images import View
 from ..stages.layout import ScanLayout
 from ..stages.motion import Motion, Odometer

@@ -1,13 +1,30 @@
-"""The `railsight` command. Each module of `commands` holds one function of its own name."""
+"""The `railsight` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import importlib
-import pkgutil
+import gc
 import sys
 
 import typer
 
 from ..stages.errors import InputError
-from . import commands
+from .commands.batch import batch
+from .commands.demo import demo
+from .commands.diff import diff
+from .commands.evaluate import evaluate
+from .commands.health import health
+from .commands.info import info
+from .commands.inject import inject
+from .commands.keygen import keygen
+from .commands.publish import publish
+from .commands.record import record
+from .commands.replay import replay
+from .commands.serve import serve
+from .commands.simulate import simulate
+from .commands.verify import verify
+from .commands.view import view
+
+RECORDED = demo, replay, view, info, verify, batch, diff
+LIVE = serve, publish, record, health, keygen
+PROVING = simulate, inject, evaluate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -17,8 +34,8 @@ def railsight() -> None:
     """Watch the track ahead of a train through one LiDAR."""
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{_module.name}"), _module.name))
+for command in (*RECORDED, *LIVE, *PROVING):
+    app.command()(command)
 
 
 def main() -> None:
@@ -27,3 +44,5 @@ def main() -> None:
     except InputError as error:
         print(f"railsight: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter's last collection would walk all of Numba's objects

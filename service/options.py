@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,7 +23,14 @@ DriveArgument = Annotated[Path, typer.Argument(metavar="DRIVE", help="A bag, a f
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
 BackendOption = Annotated[BackendChoice, typer.Option(help="Where the dense stages run.")]
 TopicOption = Annotated[str | None, typer.Option(help="The PointCloud2 topic, if the bag has several.")]
+StartOption = Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")]
+EndOption = Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")]
 RateOption = Annotated[float, typer.Option(metavar="HZ", help="Frames a second, for files without stamps.")]
+
+
+def check_span(start_s: float | None, end_s: float | None) -> None:
+    if not 0 <= (start_s or 0) < (math.inf if end_s is None else end_s):
+        raise InputError("--start and --end are seconds from the first frame: give 0 <= start < end")
 
 
 def load_config(path: Path | None) -> "Config":

@@ -142,7 +142,7 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
 
 @fast_kernel
 def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: float) -> F64:
-    """For each heading and curvature, the best pair a gauge apart with its offset in range: (score, offset, yaw, curvature)."""
+    """The best pair in range for each heading and curvature: (score, offset, yaw, curvature)."""
     turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(MAX_CURVATURE / CURVATURE_STEP)
     middle = int((MAX_OFFSET_M + half_spacing_m) / BIN_M) + 3
     votes, rail = np.empty(2 * middle + 1), np.zeros(2 * middle + 1)

@@ -19,7 +19,7 @@ HIDDEN_FOR_M = 4  # a mast or a column hides less of the line than this
 BODY_HALF_WIDTH_M = 0.2
 WITNESS_RAD = float(np.radians(1.2))
 WITNESS_SHARE = 0.7
-GROUND_RAD = float(np.radians(2.5))  # rings that look down more steeply always meet something
+GROUND_RAD = float(np.radians(6.0))  # rings that look down more steeply always meet something
 SILENT_RINGS = 0.15
 
 
@@ -104,10 +104,10 @@ def _follow(near: F32, depressions: F64, turns: F64, step_rad: float, frames: F6
     first, last = _answering_columns(near, depressions)
     for at in range(FIRST_M, len(frames)):
         row, azimuth, range_m = _aim(frames[at], 0.0, CHEST_M, depressions)
-        column = int(middle - (azimuth - turns[row]) / step_rad)
-        if not 0 <= column < columns:
+        column = int(middle - 0.5 - (azimuth - turns[row]) / step_rad)  # the line passes between this and the next
+        if not 0 <= column < columns - 1:
             break
-        if _blocked(near, row, column, range_m):
+        if _blocked(near, row, column, range_m) or _blocked(near, row, column + 1, range_m):
             if at - max(seen, FIRST_M) >= HIDDEN_FOR_M:
                 break
             continue

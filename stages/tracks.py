@@ -7,6 +7,7 @@ from itertools import count
 from .axis import Axis
 from .candidates import Candidate
 from .envelope import Envelope
+from .haze import CLOUD_M
 from .sight import Sight
 
 CONFIRMED = 9.0  # evidence; more than any one frame can give
@@ -22,6 +23,9 @@ LISTED_FROM_HITS = 2
 ACCELERATION_MPS2 = 2.5  # of the gap, and sideways
 WALKING_MPS, DRIVING_MPS = 1.5, 12.0  # sigmas of a new track's speed
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
+LOOSE_RETURNS = 2  # so few may be dust, which shows in many such tracks and never in the same place
+BODY_DEPTH_M = 0.25
+DOUBTFUL_AXIS_M, TALL_M = 0.2, 2.3  # with such a sigma, what is taller than a person is a mast or a tree
 ENTERING_S = 1.0
 UNDER_THE_NOSE_M = 2.5
 STANDING_MPS = 0.1
@@ -73,6 +77,11 @@ class Track:
     def listed(self) -> bool:
         in_view = self.hits >= LISTED_FROM_HITS and self.seen.returns >= 3 and self.unseen_s < LEFT_S
         return self.intrudes or self.evidence >= DOUBTFUL or in_view
+
+    @property
+    def is_loose(self) -> bool:
+        """A return or two, well inside the envelope, that nothing has borne out."""
+        return self.seen.returns <= LOOSE_RETURNS and self.seen.evidence > POSSIBLE and self.hits <= 2
 
     def mismatch(self, candidate: Candidate, sigma_y_m: float) -> float:
         """Below 1 if the candidate may be this object, or a part of it."""
@@ -146,19 +155,20 @@ class Tracker:
         sigma_mps = DRIVING_MPS if candidate.returns >= VEHICLE_RETURNS else WALKING_MPS
         if speed_mps is None:
             speed_mps, sigma_mps = self._top_speed_mps / 2, math.hypot(sigma_mps, self._top_speed_mps / 2)
-        along = Moving(candidate.distance_m, -speed_mps, 0.3**2, sigma_mps**2)
+        along = Moving(candidate.distance_m, -speed_mps, 0.15**2, sigma_mps**2)
         track = Track(next(self._ids), candidate, along, Moving(candidate.offset_m, 0.0, 0.3**2, 1.0))
         self.tracks.append(track)
         return track
 
     def _see(self, track: Track, seen: Candidate, sigma_y_m: float, dt_s: float) -> None:
+        evidence = seen.evidence * self._credit(track, seen, sigma_y_m)
         track.along.correct(seen.distance_m, 0.1 + 0.001 * seen.distance_m)
         # The centre jumps when another part of the object comes into view.
         regrown_m = abs((seen.left_m - seen.right_m) - (track.seen.left_m - track.seen.right_m))
         track.aside.correct(seen.offset_m, 0.05 + 0.001 * seen.distance_m + 2 * sigma_y_m + regrown_m)
         track.seen, track.unseen_s = seen, 0.0
         track.hits += 1
-        track.evidence += seen.evidence if self._over_frames else seen.evidence * CONFIRMED / DOUBTFUL
+        track.evidence += evidence if self._over_frames else evidence * CONFIRMED / DOUBTFUL
         track.outside_s = 0.0 if seen.touching else track.outside_s + dt_s
         if track.outside_s > LEFT_S:
             track.intrudes, track.evidence = False, 0.0
@@ -167,6 +177,19 @@ class Tracker:
         elif track.evidence < POSSIBLE and track.hits > 1 and not seen.evidence:
             track.intrudes = False
         track.entering = not track.intrudes and self._is_entering(track)
+
+    def _credit(self, track: Track, seen: Candidate, sigma_y_m: float) -> float:
+        """The share of a sighting's evidence that is left once the likelier explanations have had theirs."""
+        if sigma_y_m > DOUBTFUL_AXIS_M and seen.top_m > TALL_M:
+            return 0.0
+        if seen.returns > LOOSE_RETURNS:
+            return 1.0
+        haze = sum(
+            other is not track and other.is_loose and abs(other.along.value - seen.distance_m) < CLOUD_M
+            for other in self.tracks
+        )
+        miss = (seen.distance_m - track.along.value) ** 2 / (BODY_DEPTH_M**2 + track.along.variance)
+        return math.exp(-miss / 2) / max(haze, 1) ** 2
 
     def _is_entering(self, track: Track) -> bool:
         inward_mps = -math.copysign(1.0, track.aside.value) * track.aside.rate

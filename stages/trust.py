@@ -13,8 +13,9 @@ BEYOND_M = 40  # how far past the last returns the line is guessed
 CAUTION = (1.3, 1.1)  # sideways and up: the fit takes its errors to be independent and its matches right
 ROLL_LEVER_M = (1.5, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 REFOUND = 0.6  # a match after a stretch without any may be chance, so this share of the doubt stays
-TRUSTED_SIGMA_M = 0.25  # an error of 1 m, which would clear the wrong corridor, is then four sigmas
-REPORTED_SIGMA_M = 0.4  # objects are still placed along it, so users get it too, with its sigma
+TRUSTED_SIGMA_M = 0.2  # an error of 1 m, which would clear the wrong corridor, is then five sigmas
+WEAK_SIGMA_M, WEAK_FOR_M = 0.12, 30  # weak evidence confirms a wrong line too, and in this length a curve can begin
+REPORTED_SIGMA_M = 0.5  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 
 
@@ -51,7 +52,7 @@ def _sigma_by_metre(line: Alignment, slices: F64, stations: int, calibration: fl
 @fast_kernel
 def _by_length(line: F64, sigma_m: F64, seen_m: float) -> tuple[F64, F64, int, int]:
     points, rest = np.empty((2 * len(line), 3)), np.empty((3, 2 * len(line)))
-    count, trusted, reported, length_m, worst = 0, 2, 2, 0.0, 0.0
+    count, firm, trusted, reported, length_m, worst = 0, 0, 2, 2, 0.0, 0.0
     for x in range(len(line) - 1):
         step_m = np.sqrt(1 + (line[x + 1, 0] - line[x, 0]) ** 2 + (line[x + 1, 1] - line[x, 1]) ** 2)
         worst = max(worst, sigma_m[x, 0], sigma_m[x, 1])
@@ -64,7 +65,8 @@ def _by_length(line: F64, sigma_m: F64, seen_m: float) -> tuple[F64, F64, int, i
                 points[count, 1 + k] = line[x, k] + t * (line[x + 1, k] - line[x, k])
                 rest[1 + k, count] = sigma_m[x, k] + t * (sigma_m[x + 1, k] - sigma_m[x, k])
             if x < seen_m:
-                trusted = count if worst < TRUSTED_SIGMA_M else trusted
+                firm = count if sigma_m[x, 0] < WEAK_SIGMA_M and firm >= count - 1 else firm
+                trusted = count if worst < TRUSTED_SIGMA_M and count <= firm + WEAK_FOR_M else trusted
                 reported = count if worst < REPORTED_SIGMA_M else reported
             count += 1
         length_m += min(step_m, 2.0)

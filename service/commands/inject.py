@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from ..options import ConfigOption, DriveArgument, RateOption, TopicOption, load_config
+from ..options import (
+    ConfigOption,
+    DriveArgument,
+    EndOption,
+    RateOption,
+    StartOption,
+    TopicOption,
+    check_span,
+    load_config,
+)
 from .simulate import SettingsOption, TruthOption
 
 
@@ -28,8 +37,8 @@ def inject(
     reflectivity: Annotated[float, typer.Option(min=0.01, max=1, help="0.1 is dark clothing.")] = 0.15,
     config: ConfigOption = None,
     topic: TopicOption = None,
-    start: Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")] = None,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
+    start: StartOption = None,
+    end: EndOption = None,
     rate: RateOption = 10.0,
     truth: TruthOption = None,
     settings: SettingsOption = None,
@@ -48,6 +57,7 @@ def inject(
     from ..progress import with_progress
 
     configure_logging(json=False)
+    check_span(start, end)
     check_drive_name(out)
     recording = open_drive(drive, topic, rate)
     outputs = {"--out": out, "--truth": truth, "--settings": settings}

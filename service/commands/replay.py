@@ -1,6 +1,5 @@
 """`railsight replay`."""
 
-import math
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -9,7 +8,18 @@ from typing import Annotated
 import typer
 
 from ...stages.errors import InputError
-from ..options import BackendChoice, BackendOption, ConfigOption, DriveArgument, RateOption, TopicOption, load_config
+from ..options import (
+    BackendChoice,
+    BackendOption,
+    ConfigOption,
+    DriveArgument,
+    EndOption,
+    RateOption,
+    StartOption,
+    TopicOption,
+    check_span,
+    load_config,
+)
 
 
 def replay(
@@ -19,8 +29,8 @@ def replay(
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a page that shows the drive.")] = None,
     export: Annotated[Path | None, typer.Option(metavar="FILE.mcap", help="Write a file for Foxglove.")] = None,
     topic: TopicOption = None,
-    start: Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")] = None,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
+    start: StartOption = None,
+    end: EndOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
 ) -> None:
@@ -40,8 +50,7 @@ def replay(
     from ..summary import Summary
 
     configure_logging(json=False)
-    if not 0 <= (start or 0) < (math.inf if end is None else end):
-        raise InputError("--start and --end are seconds from the first frame: give 0 <= start < end")
+    check_span(start, end)
     given = load_config(config) if config else None
     recording = open_drive(drive, topic, rate)
     refuse_overwriting({"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config]))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...stages.errors import InputError
-from ..options import ConfigOption, DriveArgument, RateOption, TopicOption, load_config
+from ..options import ConfigOption, DriveArgument, EndOption, RateOption, TopicOption, load_config
 
 if TYPE_CHECKING:
     from ...pipeline.verification import Verification
@@ -24,7 +24,7 @@ def verify(
     config: ConfigOption = None,
     device: Annotated[Device, typer.Option(help="Where torch runs; cpu checks its code without a GPU.")] = Device.cuda,
     topic: TopicOption = None,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
+    end: EndOption = None,
     rate: RateOption = 10.0,
 ) -> None:
     """Check on this machine that the GPU backend equals the CPU backend, bit for bit.

@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from ..options import BackendChoice, BackendOption, ConfigOption, DriveArgument, RateOption, TopicOption, load_config
+from ..options import (
+    BackendChoice,
+    BackendOption,
+    ConfigOption,
+    DriveArgument,
+    EndOption,
+    RateOption,
+    StartOption,
+    TopicOption,
+    check_span,
+    load_config,
+)
 
 
 def view(
@@ -12,8 +23,8 @@ def view(
     config: ConfigOption = None,
     http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to serve the page.")] = "127.0.0.1:8080",
     topic: TopicOption = None,
-    start: Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")] = None,
-    end: Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")] = None,
+    start: StartOption = None,
+    end: EndOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
 ) -> None:
@@ -24,6 +35,7 @@ def view(
     from ..viewer.player import view_drive
 
     configure_logging(json=False)
+    check_span(start, end)
     recording = open_drive(drive, topic, rate)
     settings = settings_for(recording, load_config(config) if config else None)
     log_notes(recording)

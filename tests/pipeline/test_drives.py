@@ -1,0 +1,112 @@
+"""Regression drives: the main cases, each a few seconds long, against the simulator's truth."""
+
+import numpy as np
+import pytest
+
+from railsight.simulation.scenario import Fault, Haze, Obstacle, Stretch
+from tests.pipeline.drives import drive, faults, person, run
+
+CURVE = Stretch(length_m=40), Stretch(radius_m=350, grade_percent=2)
+
+EMPTY = {
+    "curve": drive(*CURVE),
+    "station": drive(Stretch(length_m=60), Stretch(length_m=100, shape="box", platform="left"), Stretch()),
+    "gate": drive(Stretch(length_m=140, gate=True), Stretch()),
+    "flush rails": drive(Stretch(shape="box", floor="flush")),
+    "tunnel mouth": drive(Stretch(length_m=70, shape="horseshoe"), Stretch(shape="open")),
+    "open curve": drive(Stretch(shape="open", radius_m=-500, neighbour_m=4.1)),
+    "dust": drive(hazes=[Haze(at_m=45, density_per_m=0.02)]),
+    "metre gauge": drive(*CURVE, gauge_m=1.0),
+    "reversing": drive(speeds=[(0, -4)]),
+    "bystander": drive(Stretch(shape="box", platform="right"), obstacles=[person(50, offset_m=-2.1, base_m=1.1)]),
+}
+
+OBSTRUCTED = {
+    "far person": drive(obstacles=[person(180)]),
+    "person in a curve": drive(*CURVE, obstacles=[person(75, offset_m=-0.6)]),
+    "person in the open": drive(Stretch(shape="open"), obstacles=[person(80)]),
+    "person in dust": drive(hazes=[Haze(at_m=55, density_per_m=0.02)], obstacles=[person(60)]),
+    "lying person": drive(obstacles=[Obstacle(kind="box", at_m=70, size_m=(0.45, 1.7, 0.28))]),
+    "small box": drive(obstacles=[Obstacle(kind="box", at_m=60, size_m=(0.3, 0.3, 0.3))]),
+    "cable": drive(obstacles=[Obstacle(kind="cable", at_m=45, size_m=(0.02, 0.02, 2.8), base_m=1.2)]),
+    "wall": drive(obstacles=[Obstacle(kind="box", at_m=60, size_m=(0.5, 9, 7), base_m=-1)]),
+    "64 rings": drive(obstacles=[person(70)]).with_sensor(model="ring64"),
+    "no rings": drive(obstacles=[person(60)]).with_sensor(model="ringless"),
+    "shuffled": drive(obstacles=[person(120)]).with_sensor(shuffled=True),
+}
+
+
+@pytest.mark.parametrize("name", EMPTY)
+def test_an_empty_line_is_clear(name):
+    results, score = run(EMPTY[name])
+    assert not faults(score)
+    assert score.empty_frames >= 10
+    assert not score.not_clear
+    assert results[-1].decision.clear_m > 35
+    assert results[-1].plane.height_m == pytest.approx(1.3, abs=0.04)
+    assert max(score.speed_errors_mps) < 0.2
+
+
+@pytest.mark.parametrize("name", OBSTRUCTED)
+def test_an_intruder_is_held_from_the_first_half_second_under_one_id(name):
+    results, score = run(OBSTRUCTED[name])
+    (reach,) = score.reaches
+    assert not faults(score)
+    assert reach.held_m >= reach.limit_m - 7.5
+    assert reach.new_ids == 0
+    assert results[-1].decision.reason in ("intruder", "intruder_far")
+
+
+def test_in_a_curved_tunnel_the_axis_is_true_as_far_as_the_sight():
+    _, score = run(drive(Stretch(length_m=120), Stretch(radius_m=600, grade_percent=-2)))
+    assert np.median(score.clear_over_sight) > 0.9
+    assert np.median(score.axis_errors_m[120]) < 0.1
+
+
+def test_a_track_carries_its_speed_over_the_ground_and_time_to_collision():
+    results, _ = run(drive(obstacles=[person(90, along_mps=1.5)]))
+    (track,) = results[-1].tracks
+    assert track.speed_mps == pytest.approx(1.5, abs=0.3)
+    assert track.ttc_s == pytest.approx(track.distance_m / 13.5, rel=0.03)
+
+
+def test_a_person_who_walks_towards_the_track_gives_caution_before_entering():
+    walker = person(70, offset_m=3.4, left_mps=-1.3)
+    results, score = run(drive(Stretch(shape="box", neighbour_m=4.1), obstacles=[walker]))
+    reasons = [result.decision.reason for result in results]
+    assert not faults(score)
+    assert reasons[0] == "free"
+    assert reasons.index("entering") < reasons.index("intruder")
+
+
+def test_at_a_facing_switch_only_what_both_routes_share_is_clear():
+    def clear_m(switch):
+        straight = Stretch(shape="box", neighbour_m=4.1)
+        scenario = drive(straight.model_copy(update={"length_m": 120, "switch": switch}), straight, start_m=-10)
+        return run(scenario.but(speeds=[(0, 10)]))[0][-1].decision.clear_m
+
+    assert clear_m("facing") < 60 < 120 < clear_m("trailing")
+
+
+@pytest.mark.parametrize("kind", ["covered", "dirty", "cut_short"])
+def test_an_impaired_view_never_clears_the_person_behind_it(kind):
+    fault = Fault(kind=kind, during_s=(0.5, 9), azimuth_deg=(-4, 6))
+    results, score = run(drive(obstacles=[person(100)], faults=[fault]))
+    assert not score.faults["unsafe_clear"]
+    assert results[-1].decision.clear_m < 75
+
+
+def test_a_covered_window_is_blind_and_recovers_at_once():
+    results, _ = run(drive(faults=[Fault(kind="covered", during_s=(0.45, 1.45))]))
+    assert [result.decision.level for result in results] == ["clear"] * 5 + ["blind"] * 10 + ["clear"] * 5
+
+
+def test_a_mirrored_drive_gives_mirrored_results():
+    scenario = drive(*CURVE, obstacles=[person(80, offset_m=0.5)])
+    (plain, _), (mirrored, _) = run(scenario), run(scenario.but(mirrored=True))
+    assert [r.decision.level for r in plain[5:]] == [r.decision.level for r in mirrored[5:]]
+    one, other = plain[-1], mirrored[-1]
+    assert np.array(one.axis.points[:10]) == pytest.approx(np.array(other.axis.points[:10]) * (1, -1, 1), abs=0.02)
+    assert one.tracks[0].offset_m == pytest.approx(-other.tracks[0].offset_m, abs=0.05)
+    assert one.plane.roll_deg == pytest.approx(-other.plane.roll_deg, abs=0.1)
+    assert one.motion.yaw_rate_dps == pytest.approx(-other.motion.yaw_rate_dps, abs=0.2)
