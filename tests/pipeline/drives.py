@@ -28,3 +28,8 @@ def run(scenario):
 
 def faults(score):
     return {kind: frames for kind, frames in score.faults.items() if frames}
+
+
+def intruder(result):
+    (track,) = (track for track in result.tracks if track.intrudes)
+    return track

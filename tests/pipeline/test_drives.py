@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from railsight.simulation.scenario import Fault, Haze, Obstacle, Stretch
-from tests.pipeline.drives import drive, faults, person, run
+from tests.pipeline.drives import drive, faults, intruder, person, run
 
 CURVE = Stretch(length_m=40), Stretch(radius_m=350, grade_percent=2)
 
@@ -65,7 +65,7 @@ def test_in_a_curved_tunnel_the_axis_is_true_as_far_as_the_sight():
 
 def test_a_track_carries_its_speed_over_the_ground_and_time_to_collision():
     results, _ = run(drive(obstacles=[person(90, along_mps=1.5)]))
-    (track,) = results[-1].tracks
+    track = intruder(results[-1])
     assert track.speed_mps == pytest.approx(1.5, abs=0.3)
     assert track.ttc_s == pytest.approx(track.distance_m / 13.5, rel=0.03)
 
@@ -107,6 +107,6 @@ def test_a_mirrored_drive_gives_mirrored_results():
     assert [r.decision.level for r in plain[5:]] == [r.decision.level for r in mirrored[5:]]
     one, other = plain[-1], mirrored[-1]
     assert np.array(one.axis.points[:10]) == pytest.approx(np.array(other.axis.points[:10]) * (1, -1, 1), abs=0.02)
-    assert one.tracks[0].offset_m == pytest.approx(-other.tracks[0].offset_m, abs=0.05)
+    assert intruder(one).offset_m == pytest.approx(-intruder(other).offset_m, abs=0.05)
     assert one.plane.roll_deg == pytest.approx(-other.plane.roll_deg, abs=0.1)
     assert one.motion.yaw_rate_dps == pytest.approx(-other.motion.yaw_rate_dps, abs=0.2)

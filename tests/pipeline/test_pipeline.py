@@ -10,7 +10,7 @@ from railsight.pipeline import Cloud, Config, InputError, Pipeline
 from railsight.service.wording import REASONS
 from railsight.simulation.drive import simulate
 from railsight.stages.tracks import Tracker
-from tests.pipeline.drives import drive, person
+from tests.pipeline.drives import drive, intruder, person
 
 AHEAD = Config.from_toml("sensor.forward = '+x'")
 QUARTER_TURN = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
@@ -48,7 +48,7 @@ def test_auto_finds_the_side_with_the_track(turns):
     quarter = np.linalg.matrix_power(QUARTER_TURN, turns)
     _, results = after([cloud_of(xyz_of(cloud) @ quarter) for cloud in clouds(50)], Config())
     assert results[-1].forward == ["+x", "+y", "-x", "-y"][turns]
-    assert results[-1].tracks[0].position[0] == pytest.approx(39.6, abs=0.3)
+    assert intruder(results[-1]).position[0] == pytest.approx(39.6, abs=0.3)
 
 
 def test_auto_is_blind_while_two_sides_fit_equally():
@@ -61,7 +61,7 @@ def test_a_cloud_in_the_vehicles_frame_gives_results_from_the_sensor():
     moved = [cloud_of(xyz[xyz.any(axis=1)] + (2, 0.5, 1.3)) for xyz in map(xyz_of, clouds(50))]
     _, results = after(moved, Config.from_toml("sensor = {forward = '+x', position_m = [2, 0.5, 1.3]}"))
     assert results[-1].plane.height_m == pytest.approx(1.3, abs=0.04)
-    assert results[-1].tracks[0].distance_m == pytest.approx(39.5, abs=0.3)
+    assert intruder(results[-1]).distance_m == pytest.approx(39.5, abs=0.3)
 
 
 NOTHING = {
