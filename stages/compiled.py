@@ -32,7 +32,7 @@ def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         compiled = numba.njit(cache=True, **options)(function)
-        _drop_stale_code(function, Path(compiled.stats.cache_path))
+        _drop_stale_code(function, Path(str(compiled.stats.cache_path)))
     except RuntimeError:  # neither the install nor the home folder is writable
         compiled = numba.njit(**options)(function)
     KERNELS.append(compiled)

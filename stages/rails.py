@@ -87,7 +87,7 @@ def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) 
     if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
         return False
     value = np.column_stack([y - side * half_spacing_m, z - height[2] * plane[:, 2], np.full(len(x), height[2])])
-    lay_through(line, x[level], value[level], np.tile(RIDGE_SIGMA, (np.count_nonzero(level), 1)))
+    lay_through(line, x[level], value[level], np.tile(RIDGE_SIGMA, (int(level.sum()), 1)))
     return True
 
 

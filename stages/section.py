@@ -26,7 +26,7 @@ class Section(NamedTuple):
     moments: F64  # (rows, columns, 8) weighted sums of the points in each cell
     closeness: F32  # (rows, columns) 1 on a point, falling to 0 within two cells
     slices: F64  # for each: x, the line's sideways, up and roll when it was learned, and its boost
-    count: I64  # (1,) of slices
+    learned: I64  # (1,) the number of slices
 
 
 def new_section() -> Section:
@@ -43,7 +43,7 @@ def forget_section(section: Section) -> None:
                 closeness[row, column] = 0.0
                 for k in range(8):
                     moments[row, column, k] = 0.0
-    section.count[0] = 0
+    section.learned[0] = 0
 
 
 @fast_kernel
@@ -64,13 +64,13 @@ def learn_section(
     section: Section, line: Alignment, points: F64, neighbours: F64, x_m: float, known_share: float
 ) -> None:
     """Add a slice's points (n, 2), each with a neighbour on the same surface."""
-    moments, closeness, index = section.moments, section.closeness, section.count[0]
+    moments, closeness, index = section.moments, section.closeness, section.learned[0]
     boost = section.slices[index - 1, 4] if index else 1.0
     boost *= 1 + CHANGE_BOOST * max(0.0, CHANGED_BELOW - known_share) ** 2
     section.slices[index, 0], section.slices[index, 4] = x_m, boost
     for channel in range(3):
         section.slices[index, 1 + channel] = line.table[int(x_m), channel]
-    section.count[0] += 1
+    section.learned[0] += 1
     weight = boost * np.exp(x_m / MEMORY_M) / noise_at(x_m) ** 2
     for i in range(len(points)):
         # Far returns lie wide apart, so each is drawn as a stroke along its surface.

@@ -26,7 +26,7 @@ def match_section(section: Section, line: Alignment, points: F64, x_m: float, la
     lever = np.empty(len(points))  # the line's error grows from the last slice on
     for i in range(len(points)):
         lever[i] = 1 + (points[i, 0] - x_m) / (x_m - last_m + 2)
-    placed, slices = across(line.table, points), section.count[0]
+    placed, slices = across(line.table, points), section.learned[0]
     information, target, known_share = _match(
         section.moments, section.closeness, placed, lever, sigma, noise_at(x_m), slices
     )

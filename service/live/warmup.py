@@ -14,13 +14,19 @@ from numba.core import event
 
 from ...pipeline import Config, Pipeline
 from ...simulation.drive import settings_for, simulate
-from ...simulation.scenario import Obstacle, Scenario, Sensor
+from ...simulation.scenario import Haze, Obstacle, Scenario, Sensor, Stretch
 from ...stages.compiled import KERNELS
 from ...stages.settings import TrackSettings
 
-# Long enough to learn the layout, find the speed and confirm the person.
+# Long enough to learn the layout, find the speed and confirm the person. Dust and switches have kernels of their own.
 REHEARSAL = Scenario(
-    duration_s=1.0, speeds=((0.0, 12.0),), sensor=Sensor(model="small"), obstacles=(Obstacle(at_m=45),)
+    duration_s=1.0,
+    start_m=10,
+    speeds=((0.0, 12.0),),
+    sensor=Sensor(model="small"),
+    line=(Stretch(length_m=120, shape="box", neighbour_m=4.1, switch="facing"),),
+    obstacles=(Obstacle(at_m=55),),
+    hazes=(Haze(at_m=30),),
 )
 SHUFFLED_FRAMES = 2
 

@@ -22,6 +22,7 @@ levels = set()
 for scenario, settings in [
     (base.but(hazes=[Haze(at_m=20)], line=[Stretch(radius_m=400, platform="left")]), ""),
     (base.but(line=[Stretch(shape="open", neighbour_m=4, switch="facing")]).with_sensor(model="ring64"), ""),
+    (base.but(line=[Stretch(length_m=120, shape="box", neighbour_m=4.1, switch="facing")]), ""),
     (base.with_sensor(model="ringless"), "sensor.forward = '+x'\\ntrack.rails = false\\nsensor.max_range_m = 120"),
 ]:
     with Pipeline(Config.from_toml(settings)) as pipeline:
