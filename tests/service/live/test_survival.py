@@ -111,6 +111,7 @@ def test_health_follows_the_input(service, sensor, shuttle):
 def test_metrics_agree_with_health(service, sensor, shuttle):
     frames = see_the_track(service, sensor, shuttle)["frame"] + 1
     await_reason(service, "no_input")
+    await_reason(service, "no_input")  # a result is sent first and counted after, so the one before is in by now
     families = text_string_to_metric_families(service.get("/metrics")[1])
     samples = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert samples["railsight_frames_total",] == samples["railsight_latency_seconds_count",] == frames
