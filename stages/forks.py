@@ -9,6 +9,7 @@ from .axis import Axis
 from .compiled import fast_kernel
 from .envelope import Envelope
 from .settings import TrackSettings
+from .turnout import Turnout
 
 REACH_M = 120
 RAIL_LOW_M, RAIL_HIGH_M = -0.1, 0.04  # above the fastenings, up to the rail tops
@@ -29,6 +30,11 @@ class Forks:
     def __init__(self, settings: TrackSettings, envelope: Envelope) -> None:
         self._rails, self._half_gauge_m, self._envelope = settings.rails, settings.gauge_m / 2, envelope
         self._start_m, self._slope = math.inf, 1.0  # of the other route, as a straight line out of ours
+        self._turnout = Turnout()
+
+    def temper(self, axis: Axis, travelled_m: float | None) -> Axis:
+        """The axis, or only its near part once the train has taken the other route."""
+        return self._turnout.temper(axis, self._start_m, CREEP_M if travelled_m is None else abs(travelled_m))
 
     def update(self, placed: F32, axis: Axis, travelled_m: float | None) -> float:
         """How far both routes are clear; infinite if there is one. Rings can miss a switch, so it is remembered."""

@@ -88,6 +88,14 @@ def test_at_a_facing_switch_only_what_both_routes_share_is_clear():
     assert clear_m("facing") < 60 < 120 < clear_m("trailing")
 
 
+def test_a_crossover_that_is_taken_raises_no_alarm_on_the_wall_ahead():
+    hall = Stretch(length_m=120, shape="box", neighbour_m=-4.3, switch="diverging")
+    scenario = drive(hall, Stretch(shape="box", neighbour_m=4.3), start_m=0, duration_s=8, speeds=[(0, 13)])
+    results, score = run(scenario)
+    assert not faults(score)
+    assert results[-1].decision.clear_m > 100
+
+
 @pytest.mark.parametrize("kind", ["covered", "dirty", "cut_short"])
 def test_an_impaired_view_never_clears_the_person_behind_it(kind):
     fault = Fault(kind=kind, during_s=(0.5, 9), azimuth_deg=(-4, 6))
