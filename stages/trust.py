@@ -67,7 +67,7 @@ def _by_length(line: F64, sigma_m: F64, seen_m: float) -> tuple[F64, F64, int, i
             if x < seen_m:
                 firm = count if sigma_m[x, 0] < WEAK_SIGMA_M and firm >= count - 1 else firm
                 trusted = count if worst < TRUSTED_SIGMA_M and count <= firm + WEAK_FOR_M else trusted
-                reported = count if worst < REPORTED_SIGMA_M else reported
+            reported = count if worst < REPORTED_SIGMA_M else reported
             count += 1
         length_m += min(step_m, 2.0)
     return points[:count], rest[:, :count].copy(), trusted, reported
