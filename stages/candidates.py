@@ -27,7 +27,8 @@ LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rai
 SAME_FACE_M = 0.35
 SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
 # The vehicle may steer off its present path, but that is the one which is watched: most of that doubt is set aside.
-PATH_SIGMA_M, PATH_SHARE = 0.1, 0.15
+PATH_SIGMA_M, PATH_SHARE, PATH_MOST_RAD = 0.1, 0.15, 0.005
+ROAD_RELIEF_M = 0.15  # camber and kerbs; unlike rail tops, a road reaches up to the envelope's foot
 MOST_CANDIDATES = 32  # of each kind, the nearest first
 
 
@@ -78,11 +79,13 @@ class CandidateFinder:
         """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
         envelope = self.envelope
         on = lamina.on if self.use_lamina else np.zeros_like(image.near)
-        sigma_y_m = PATH_SIGMA_M + PATH_SHARE * axis.sigma_y_m if self.on_own_path else axis.sigma_y_m
+        sigma_y_m = _path_sigma_m(axis) if self.on_own_path else axis.sigma_y_m
         limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
         mask, rays, depth, evidence = _mark(placed, image.near, on, sigma_y_m, axis.sigma_z_m, *limits)
         solid = solidity(image.near, rays, depth)
         kept = solid > 0
+        if self.on_own_path:
+            kept &= (evidence > 0) | (placed[2].reshape(-1)[rays] > ROAD_RELIEF_M)
         mask.reshape(-1)[rays[~kept]] = False
         return Marks(mask, rays[kept], depth[kept], (evidence * solid)[kept])
 
@@ -102,6 +105,10 @@ class CandidateFinder:
         certain = rows[:, Candidate._fields.index("evidence")] > 1
         kinds = rows[certain], rows[touching & ~certain], rows[~touching]
         return [Candidate(*row) for kind in kinds for row in kind[:MOST_CANDIDATES].tolist()]
+
+
+def _path_sigma_m(axis: Axis) -> F64:
+    return PATH_SIGMA_M + np.minimum(PATH_SHARE * axis.sigma_y_m, PATH_MOST_RAD * np.arange(len(axis.sigma_y_m)))
 
 
 @fast_kernel

@@ -25,6 +25,7 @@ WALKING_MPS, DRIVING_MPS = 1.5, 12.0  # sigmas of a new track's speed
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
 LOOSE_RETURNS = 2  # so few may be dust, which shows in many such tracks and never in the same place
 BODY_DEPTH_M = 0.25
+APART_M = 0.5  # sideways, and twice that along, between two objects
 DOUBTFUL_AXIS_M, TALL_M = 0.2, 2.3  # with such a sigma, what is taller than a person is a mast or a tree
 ENTERING_S = 1.0
 UNDER_THE_NOSE_M = 2.5
@@ -119,9 +120,8 @@ class Tracker:
         self._predict(dt_s)
         sightings: dict[int, Candidate] = {}
         for candidate in candidates:
-            sigma_y_m = _at(axis, candidate.distance_m)
-            track = self._owner(candidate, sigma_y_m) or self._start(candidate, speed_mps)
-            if track is not None:
+            track = self._owner(candidate, _at(axis, candidate.distance_m), sightings)
+            if track := track or self._start(candidate, speed_mps):
                 sightings[track.id] = sightings[track.id].joined(candidate) if track.id in sightings else candidate
         for track in self.tracks:
             if track.id in sightings:
@@ -140,10 +140,12 @@ class Tracker:
             track.unseen_s += dt_s
             track.entering &= track.unseen_s < LEFT_S
 
-    def _owner(self, candidate: Candidate, sigma_y_m: float) -> Track | None:
+    def _owner(self, candidate: Candidate, sigma_y_m: float, sightings: dict[int, Candidate]) -> Track | None:
         best, least = None, 1.0
         for track in self.tracks:
             if abs(track.along.value - candidate.distance_m) < 10 + track.seen.length_m:
+                if track.id in sightings and _stands_apart(candidate, sightings[track.id]):
+                    continue  # or one large track would grow, and swallow all that stands around it
                 mismatch = track.mismatch(candidate, sigma_y_m)
                 if mismatch < 1 and (rank := mismatch - track.intrudes - track.evidence / CONFIRMED) < least:
                     best, least = track, rank
@@ -211,6 +213,15 @@ class Tracker:
         if out_of_view and track.unseen_s > 0 and self._speed_mps is not None:
             track.along.rate = -self._speed_mps if abs(self._speed_mps) > STANDING_MPS else 0.0
         return track.distance_m > 0 and (track.unseen_s < (BLIND_HOLD_S if sight.blind else HOLD_S) or out_of_view)
+
+
+def _stands_apart(candidate: Candidate, other: Candidate) -> bool:
+    """A few returns in the envelope may be the grazed side of something long, and so a part of it."""
+    both = candidate.joined(other)
+    along_m = both.length_m - candidate.length_m - other.length_m
+    aside_m = max(candidate.right_m - other.left_m, other.right_m - candidate.left_m)
+    distinct = candidate.returns >= VEHICLE_RETURNS or not candidate.touching
+    return distinct and max(along_m / 2, aside_m) > APART_M
 
 
 def _at(axis: Axis, distance_m: float) -> float:

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from railsight.pipeline import Config, Pipeline
+from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Fault, Haze, Obstacle, Stretch
 from tests.pipeline.drives import drive, faults, intruder, person, run
 
@@ -94,6 +96,18 @@ def test_a_crossover_that_is_taken_raises_no_alarm_on_the_wall_ahead():
     results, score = run(scenario)
     assert not faults(score)
     assert results[-1].decision.clear_m > 100
+
+
+def test_without_rails_a_person_on_a_tight_turn_is_found_and_the_road_is_clear():
+    street = Config.from_toml("sensor.forward = '-y'\ntrack.rails = false")
+    turn = Stretch(shape="box", width_m=9, floor="flush", radius_m=100)
+    pipeline = Pipeline(street)
+    scenario = drive(turn, speeds=[(0, 6)], obstacles=[person(42, base_m=0)])
+    scenario = scenario.with_sensor(yaw_deg=5)  # along its travel, which a long car's nose is not
+    result = [pipeline.step(cloud) for cloud, _ in simulate(scenario)][-1]
+    nearest = next(track for track in result.tracks if track.intrudes)
+    assert nearest.distance_m == pytest.approx(30.6, abs=0.5)
+    assert result.decision.clear_m == pytest.approx(30.6, abs=0.5)
 
 
 @pytest.mark.parametrize("kind", ["covered", "dirty", "cut_short"])

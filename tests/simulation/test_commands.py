@@ -140,7 +140,7 @@ def test_a_person_injected_into_a_real_street_drive_is_found():
     street = "[track]\nrails = false\n[envelope]\nheight_m = [0.3, 1.9]\nhalf_width_m = [0.9, 0.9]"
     Path("street.toml").write_text(f"[sensor]\nforward = '+x'\n{street}")
     run("inject", KITTI, "--config", "street.toml", "--start", 6, "--out", "person.mcap")
-    assert evaluate("person.mcap")["reach"]["held_m"] > 5
+    assert evaluate("person.mcap")["reach"]["held_m"] > 12  # it comes round a bend
 
     # The street has traffic of its own, so make sure that it was the person who was found.
     injected = open_drive("person.mcap")

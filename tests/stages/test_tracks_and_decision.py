@@ -50,6 +50,12 @@ def test_caution_turns_to_brake_at_the_stopping_distance_under_one_id():
     assert len({d.track_id for d in decisions}) == 1
 
 
+def test_intruders_that_were_one_cluster_get_a_track_each_when_they_part():
+    merged = [[thing(40 - i)._replace(length_m=3.2)] for i in range(3)]
+    tracker, _ = follow(merged + [[thing(37 - i), thing(40 - i)] for i in range(3)])
+    assert [(t.distance_m, t.intrudes) for t in tracker.tracks] == [(35, True), (38, True)]
+
+
 def test_faint_returns_add_up_over_frames():
     faint = [[thing(200 - i, evidence=2.5, returns=1)] for i in range(8)]
     assert follow(faint)[1][-1].reason == "intruder_far"
