@@ -13,6 +13,7 @@ from .ground import find_ground
 from .images import RangeImage
 from .layout import ScanLayout
 from .march import march
+from .masts import find_poles
 from .motion import Motion
 from .outline import new_outline, trace_outline
 from .path import own_path
@@ -101,7 +102,8 @@ class AxisFinder:
         slices = np.zeros((0, 3))
         if self._use_walls:
             trace_outline(image, layout, self._line, self._outline)
-            slices = march(self._line, self._outline, self._section, self._settings.gauge_m)
+            poles = find_poles(image.xyz, image.near, layout.column_step_rad, self._line.table, self._outline)
+            slices = march(self._line, self._outline, self._section, poles, self._settings.gauge_m)
         seen_m = float(slices[:, 0].max(initial=RAILS_REACH_M - 5)) + 5
         return estimate_of(self._line, slices, seen_m, self._calibration.factor), seen_m
 

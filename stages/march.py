@@ -7,6 +7,7 @@ from .arrays import F64
 from .bed import learn_bed, match_bed, new_bed
 from .compiled import fast_kernel
 from .flanks import match_flanks
+from .masts import match_masts
 from .outline import SLICE_EDGES_M, SLICES, Outline
 from .rail_profile import RAILS_REACH_M
 from .section import Section, forget_section, learn_section
@@ -21,7 +22,7 @@ SLACK = (0.02, 0.02, 0.005)  # between a slice and the one before, beyond what t
 
 
 @fast_kernel
-def march(line: Alignment, outline: Outline, section: Section, gauge_m: float) -> F64:
+def march(line: Alignment, outline: Outline, section: Section, poles: F64, gauge_m: float) -> F64:
     """Extend `line`, which holds the rails, as far as the outline goes.
 
     Returns a row for each slice: its x, and how well the line was known there (sideways, up) before it was matched.
@@ -36,6 +37,7 @@ def march(line: Alignment, outline: Outline, section: Section, gauge_m: float) -
         if far:
             match_wall_heading(line, outline.chords[k, : 2 * outline.chord_counts[k]])
             solve(line, SLICE_EDGES_M[k + 1])
+            match_masts(line, poles, SLICE_EDGES_M[k])
         doubt_y, doubt_z = sigma_at(line, SIDEWAYS, x_m), sigma_at(line, UP, x_m)
         if done and doubt_y > EXACT_M:
             last_m = slices[done - 1, 0]

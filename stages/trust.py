@@ -13,8 +13,8 @@ BEYOND_M = 40  # how far past the last returns the line is guessed
 CAUTION = (1.3, 1.1)  # sideways and up: the fit takes its errors to be independent and its matches right
 ROLL_LEVER_M = (1.5, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 REFOUND = 0.6  # a match after a stretch without any may be chance, so this share of the doubt stays
-TRUSTED_SIGMA_M = 0.2  # an error of 1 m, which would clear the wrong corridor, is then five sigmas
-WEAK_SIGMA_M, WEAK_FOR_M = 0.12, 30  # weak evidence confirms a wrong line too, and in this length a curve can begin
+TRUSTED_SIGMA_M = 0.15  # errors have long tails, and one of 1 m would clear the wrong corridor
+WEAK_SIGMA_M, WEAK_FOR_M = 0.1, 20  # weak evidence confirms a wrong line too, and in this length a curve can begin
 REPORTED_SIGMA_M = 0.5  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 

@@ -65,6 +65,11 @@ def test_in_a_curved_tunnel_the_axis_is_true_as_far_as_the_sight():
     assert np.median(score.axis_errors_m[120]) < 0.1
 
 
+def test_on_the_open_line_masts_carry_the_axis_beyond_the_bed():
+    _, score = run(drive(Stretch(shape="open", length_m=130), Stretch(shape="open", radius_m=1500)))
+    assert np.median(score.axis_errors_m[160]) < 0.25
+
+
 def test_a_track_carries_its_speed_over_the_ground_and_time_to_collision():
     results, _ = run(drive(obstacles=[person(90, along_mps=1.5)]))
     track = intruder(results[-1])
