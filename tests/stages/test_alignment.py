@@ -55,7 +55,7 @@ def test_the_axis_is_measured_along_its_own_length():
     [
         (lambda x: 0 * x + 0.01, 120, 120),
         (lambda x: np.where((x > 80) & (x < 90), 0.3, 0.01), 190, 80),  # later matches may be another track's
-        (lambda x: np.where(x > 80, 0.15, 0.01), 190, 110),
+        (lambda x: np.where(x > 80, 0.12, 0.01), 190, 100),
     ],
 )
 def test_trust_ends_with_the_returns_or_at_the_first_real_doubt(sigma_m, seen_m, trusted_m):
