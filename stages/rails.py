@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .alignment import Alignment, lay_through
+from .alignment import SIDEWAYS, Alignment, lay_through
 from .arrays import F32, F64, I64, Mask
 from .compiled import fast_kernel
 from .images import RangeImage
@@ -27,6 +27,7 @@ BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3
 MIN_STRIPS = 6  # on each rail
 ON_RAIL_M = 0.1
 PLAIN_STRIPS = 11
+PLAINER = 1.2  # a pair this much over plain wins against a faint one, wherever the rails ran a frame ago
 MOUNT_PLAY_M = 0.3  # overhang and sway move the sensor over its track by less
 AHEAD_M, SAME_PAIR_M = 28, 0.3
 
@@ -47,6 +48,24 @@ def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Ali
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope)
     ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
+    strength = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    if strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
+        # In a turnout the straight road stays the plainer pair, long after the train has left it.
+        others = _apart_from(line, half_spacing_m, ridges), _apart_from(line, half_spacing_m, grooves)
+        strength = _fit_pair(low, *others, half_spacing_m, mount, line)
+        if strength < PLAIN_STRIPS or abs(line.table[0, SIDEWAYS] - mount.left_m) > strayed_m:
+            strength = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    return strength
+
+
+def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
+    beside = marks[:, 1] - np.interp(marks[:, 0], np.arange(len(line.table)), line.table[:, SIDEWAYS])
+    return marks[np.abs(np.abs(beside) - half_spacing_m) > ON_RAIL_M]
+
+
+def _fit_pair(
+    low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, line: Alignment
+) -> float:
     marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount)
     if pair[0] < PLAIN_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
@@ -66,7 +85,9 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None) -> F64:
         likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / SAME_PAIR_M) ** 2))
     else:
         likely = np.exp(-((pairs[:, 1:] / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)) ** 2).sum(axis=1) / 2)
-    return pairs[np.argmax(pairs[:, 0] * likely)]
+    likeliest, plainest = pairs[np.argmax(pairs[:, 0] * likely)], pairs[np.argmax(pairs[:, 0])]
+    held_by_habit = mount and likeliest[0] < PLAIN_STRIPS < plainest[0] / PLAINER
+    return plainest if held_by_habit else likeliest
 
 
 def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> bool:
