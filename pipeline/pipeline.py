@@ -93,6 +93,7 @@ class Pipeline:
         watch.lap("tracks")
 
         fork_m = self._forks.update(placed, axis, self._travelled_m(dt_s))
+        self._forks.judge(tracks, axis)
         clear_m = min(clear_distance_m(sight, candidates, tracks), fork_m)
         decision = decide(tracks, clear_m, motion.speed_mps, self.config.braking, "covered" if sight.blind else None)
         return self._result(

@@ -8,6 +8,7 @@ REASONS = {
     "intruder_far": "Intruder",
     "unconfirmed": "Possible intruder",
     "entering": "Object about to enter",
+    "other_route": "Object on the other route of a switch",
     "no_data": "No data from the sensor",
     "no_track": "No track found",
     "forward_ambiguous": "Track on two sides; set sensor.forward",

@@ -55,6 +55,8 @@ def decide(
             return decision("caution", "unconfirmed", track)
         if track.entering:
             return decision("caution", "entering", track)
+        if track.on_other_route:
+            return decision("caution", "other_route", track)
     return decision("clear", "free")
 
 

@@ -9,6 +9,7 @@ from .axis import Axis
 from .compiled import fast_kernel
 from .envelope import Envelope
 from .settings import TrackSettings
+from .tracks import TALL_M, Track
 from .turnout import Turnout
 
 REACH_M = 120
@@ -23,6 +24,7 @@ SAME_SWITCH_M = 10.0
 CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
 BOTH_M = 0.7  # both routes are watched until they are this far apart
 KNOWN_M = 0.4  # once they are this far apart under the sensor, the rails show which one the train took
+FOLLOWED_M = 3.5  # farther apart, the other route may have turned to run alongside
 STANDING_M = 0.3  # lower things on the other route cannot be told from its rails and gear
 
 
@@ -50,6 +52,16 @@ class Forks:
             self._start_m = math.inf
             return math.inf
         return _free_m(placed, self._start_m, self._slope, self._envelope.widest_m, self._envelope.top_m)
+
+    def judge(self, tracks: list[Track], axis: Axis) -> None:
+        """Mark what stands on the other route, and acquit what stands on the road that the train has left."""
+        for track in tracks:
+            if self._turnout.taken and track.distance_m > len(axis.points):
+                track.intrudes, track.evidence = False, 0.0
+            apart_m = (track.distance_m - self._start_m) * abs(self._slope)
+            beside_m = abs(track.seen.offset_m - math.copysign(apart_m, self._slope))
+            stands = track.listed and STANDING_M < track.seen.top_m < TALL_M
+            track.on_other_route = stands and 0 < apart_m < FOLLOWED_M and beside_m < self._envelope.widest_m
 
 
 @fast_kernel

@@ -67,6 +67,7 @@ class Track:
     evidence: float = 0.0
     intrudes: bool = False
     entering: bool = False
+    on_other_route: bool = False  # of a facing switch ahead
     unseen_s: float = 0.0
     outside_s: float = 0.0
 

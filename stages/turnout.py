@@ -11,7 +11,7 @@ from .trust import TRUSTED_SIGMA_M, USELESS_SIGMA_M
 
 SWITCH_M = 25.0  # from the toe, to where the rails have shown which route the train took
 JUMP_M = 0.7  # at AHEAD_M between two frames: more than the tightest curve turns it
-TURNOUT_M = 45.0  # the rest of a crossover
+TURNOUT_M = 50.0  # the rest of a crossover
 SURE_M, CURVATURE = 6.0, 1 / 250  # from this far ahead, the rails may bend either way by so much
 
 
@@ -21,6 +21,10 @@ class Turnout:
         self._doubt_for_m = 0.0
         self._under_m = self._ahead_m = 0.0  # the axis's offsets: under the sensor at the toe, and ahead last frame
 
+    @property
+    def taken(self) -> bool:
+        return self._doubt_for_m > 0
+
     def temper(self, axis: Axis, switch_m: float, travelled_m: float) -> Axis:
         """The axis, cut short while the train leaves the straight road. `switch_m` is the distance to a toe."""
         under_m, ahead_m = axis.points[[0, min(AHEAD_M, len(axis.points) - 1)], 1].tolist()
@@ -28,14 +32,14 @@ class Turnout:
         self._doubt_for_m -= travelled_m
         left_behind = self._past_toe_m < SWITCH_M and abs(under_m - self._under_m) > MOUNT_PLAY_M
         if self._past_toe_m < SWITCH_M:
-            if left_behind or abs(ahead_m - self._ahead_m) > JUMP_M:
+            if not self.taken and (left_behind or abs(ahead_m - self._ahead_m) > JUMP_M):
                 self._doubt_for_m = TURNOUT_M
-        elif switch_m < SURE_M and self._doubt_for_m <= 0:
+        elif switch_m < SURE_M and not self.taken:
             self._past_toe_m, self._under_m = -switch_m, under_m
         self._ahead_m = ahead_m
         if left_behind:  # these rails are the other route's
             return replace(_near_part(axis), trusted_m=0.0)
-        return _near_part(axis) if self._doubt_for_m > 0 else axis
+        return _near_part(axis) if self.taken else axis
 
 
 def _near_part(axis: Axis) -> Axis:

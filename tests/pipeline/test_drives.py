@@ -103,6 +103,26 @@ def test_a_crossover_that_is_taken_raises_no_alarm_on_the_wall_ahead():
     assert results[-1].decision.clear_m > 100
 
 
+@pytest.mark.parametrize("neighbour_m", [-4.0, 4.0])
+def test_a_person_on_the_other_route_gives_caution_and_then_brake_once_the_train_takes_it(neighbour_m):
+    hall = Stretch(length_m=120, shape="box", neighbour_m=neighbour_m, switch="diverging")  # the toe is at 30 m
+    line = hall, Stretch(shape="box", neighbour_m=-neighbour_m)
+    results, _ = run(drive(*line, start_m=0, duration_s=4.8, speeds=[(0, 10)], obstacles=[person(60)]))
+    before_the_toe, past_it = results[10:30], results[-2:]
+    assert {result.decision.reason for result in before_the_toe} == {"other_route"}
+    assert {result.decision.level for result in past_it} == {"brake"}
+    assert results[-1].decision.clear_m == pytest.approx(13, abs=1)
+
+
+def test_an_intruder_on_the_road_not_taken_is_dropped_with_that_road():
+    hall = Stretch(length_m=120, shape="box", neighbour_m=4.0, switch="diverging")
+    line = hall, Stretch(shape="box", neighbour_m=-4.0)
+    scenario = drive(*line, start_m=0, duration_s=5, speeds=[(0, 10)], obstacles=[person(100, offset_m=-4.0)])
+    results, _ = run(scenario)
+    assert results[25].decision.reason.startswith("intruder")
+    assert {result.decision.level for result in results[46:]} == {"clear"}
+
+
 def test_without_rails_a_person_on_a_tight_turn_is_found_and_the_road_is_clear():
     street = Config.from_toml("sensor.forward = '-y'\ntrack.rails = false")
     turn = Stretch(shape="box", width_m=9, floor="flush", radius_m=100)
