@@ -73,7 +73,7 @@ class Pipeline:
         self._forward.note(track_found=course is not None)
         if course is None:
             return self._blind("no_track", cloud, dt_s, watch)
-        self._axis = axis = self._forks.temper(course.axis, self._travelled_m(dt_s))
+        self._axis = axis = self._forks.temper(course.axis, self._motion.travelled_m(dt_s))
         placed = axis.place(image.xyz, image.valid)
         watch.lap("axis")
 
@@ -92,16 +92,13 @@ class Pipeline:
         tracks = self._tracker.update(candidates, axis, motion.speed_mps, dt_s, sight)
         watch.lap("tracks")
 
-        fork_m = self._forks.update(placed, axis, self._travelled_m(dt_s))
+        fork_m = self._forks.update(placed, axis, motion.travelled_m(dt_s))
         self._forks.judge(tracks, axis)
         clear_m = min(clear_distance_m(sight, candidates, tracks), fork_m)
         decision = decide(tracks, clear_m, motion.speed_mps, self.config.braking, "covered" if sight.blind else None)
         return self._result(
             cloud, decision, watch, report_plane(course.plane), report_axis(axis), report_motion(motion)
         )
-
-    def _travelled_m(self, dt_s: float) -> float | None:
-        return None if self._motion.speed_mps is None else self._motion.speed_mps * dt_s
 
     def _blind(self, reason: str, cloud: Cloud, dt_s: float, watch: Stopwatch) -> Result:
         self._unseen_s += dt_s

@@ -77,9 +77,9 @@ def survey(clouds: Iterable[Cloud], pipeline: Pipeline, at_m: float | None) -> S
             f"the obstacle must stand on track that was driven, at least {2 * LAST_SEEN_M:.0f} m from the start; "
             f"the vehicle ran {run_m:.1f} m, so choose another --at or a longer drive"
         )
-    arrival = next(index for index, fix in enumerate(path) if fix.run_m > at_m - LAST_SEEN_M)
+    arrival = next(fix for fix in path if fix.run_m > at_m - LAST_SEEN_M)
     places = retrace(path, at_m, LEAD_IN_M)  # from the very spot: on a road, the last metres may turn
-    places = {frame: place for frame, place in places.items() if frame < path[arrival].frame}
+    places = {frame: place for frame, place in places.items() if frame < arrival.frame}
     if not places:
         raise InputError("the track or the speed was lost just before that place; choose another --at")
     return Site(at_m, places, layout, farthest_m)

@@ -63,7 +63,7 @@ class AxisFinder:
         if not strength and not self._lay_without_rails(image):
             return None
         estimate, seen_m = self._extend(image, layout)
-        travelled_m = None if motion.speed_mps is None else motion.speed_mps * dt_s
+        travelled_m = motion.travelled_m(dt_s)
         if strength:
             self._mount = _mount_of(self._line, expected, dt_s)
             self._calibration.update(self._line, seen_m, travelled_m)

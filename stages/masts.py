@@ -34,8 +34,10 @@ X, Y, OFFSET, GAP = range(4)  # of a pole; the last two are NaN until they are k
 @fast_kernel
 def find_poles(xyz: F32, near: F32, step_rad: float, table: F64, outline: Outline) -> F64:
     """A row for each thin, tall, free-standing thing beside the line, nearest first. None under a roof."""
+    if _under_a_roof(table, outline):
+        return np.empty((0, 4))
     sums, count = np.zeros((MOST_POLES, 5)), 0  # returns, x, y, lowest and highest
-    for row in range(0 if _under_a_roof(table, outline) else near.shape[0]):
+    for row in range(near.shape[0]):
         for column in range(near.shape[1]):
             x, y, z = xyz[0, row, column], xyz[1, row, column], xyz[2, row, column]
             if not 1 < x < REACH_M or not LOWEST_M < z - table[int(x), UP] < HIGHEST_M:

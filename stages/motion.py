@@ -26,6 +26,9 @@ class Motion:
     sigma_mps: float | None
     yaw_rate_dps: float | None  # positive to the left
 
+    def travelled_m(self, dt_s: float) -> float | None:
+        return None if self.speed_mps is None else self.speed_mps * dt_s
+
 
 @dataclass(frozen=True, slots=True)
 class _Frame:

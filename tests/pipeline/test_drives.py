@@ -95,19 +95,21 @@ def test_at_a_facing_switch_only_what_both_routes_share_is_clear():
     assert clear_m("facing") < 60 < 120 < clear_m("trailing")
 
 
+def through_a_crossover(neighbour_m, **changes):
+    """The toe is 30 m from the start."""
+    hall = Stretch(length_m=120, shape="box", neighbour_m=neighbour_m, switch="diverging")
+    return run(drive(hall, Stretch(shape="box", neighbour_m=-neighbour_m), start_m=0, **changes))
+
+
 def test_a_crossover_that_is_taken_raises_no_alarm_on_the_wall_ahead():
-    hall = Stretch(length_m=120, shape="box", neighbour_m=-4.3, switch="diverging")
-    scenario = drive(hall, Stretch(shape="box", neighbour_m=4.3), start_m=0, duration_s=8, speeds=[(0, 13)])
-    results, score = run(scenario)
+    results, score = through_a_crossover(-4.3, duration_s=8, speeds=[(0, 13)])
     assert not faults(score)
     assert results[-1].decision.clear_m > 100
 
 
 @pytest.mark.parametrize("neighbour_m", [-4.0, 4.0])
 def test_a_person_on_the_other_route_gives_caution_and_then_brake_once_the_train_takes_it(neighbour_m):
-    hall = Stretch(length_m=120, shape="box", neighbour_m=neighbour_m, switch="diverging")  # the toe is at 30 m
-    line = hall, Stretch(shape="box", neighbour_m=-neighbour_m)
-    results, _ = run(drive(*line, start_m=0, duration_s=4.8, speeds=[(0, 10)], obstacles=[person(60)]))
+    results, _ = through_a_crossover(neighbour_m, duration_s=4.8, speeds=[(0, 10)], obstacles=[person(60)])
     before_the_toe, past_it = results[10:30], results[-2:]
     assert {result.decision.reason for result in before_the_toe} == {"other_route"}
     assert {result.decision.level for result in past_it} == {"brake"}
@@ -115,10 +117,7 @@ def test_a_person_on_the_other_route_gives_caution_and_then_brake_once_the_train
 
 
 def test_an_intruder_on_the_road_not_taken_is_dropped_with_that_road():
-    hall = Stretch(length_m=120, shape="box", neighbour_m=4.0, switch="diverging")
-    line = hall, Stretch(shape="box", neighbour_m=-4.0)
-    scenario = drive(*line, start_m=0, duration_s=5, speeds=[(0, 10)], obstacles=[person(100, offset_m=-4.0)])
-    results, _ = run(scenario)
+    results, _ = through_a_crossover(4.0, duration_s=5, speeds=[(0, 10)], obstacles=[person(100, offset_m=-4.0)])
     assert results[25].decision.reason.startswith("intruder")
     assert {result.decision.level for result in results[46:]} == {"clear"}
 
