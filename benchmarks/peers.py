@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from railsight.pipeline import Cloud
-from railsight.stages.layout import HALF_SECTOR_RAD, ScanLayout
+from railsight.stages.core.scan_layout import HALF_SECTOR_RAD, ScanLayout
 from tests import oracle
 
 VOXEL_M = 0.15

@@ -12,7 +12,7 @@ import numpy as np
 from railsight.cpu.backend import CpuBackend
 from railsight.pipeline import Cloud, Config, Pipeline, Result
 from railsight.pipeline.agreement import differing_rays
-from railsight.stages.layout import ScanLayout
+from railsight.stages.core.scan_layout import ScanLayout
 from tests import oracle
 
 from . import report, scenes

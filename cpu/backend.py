@@ -3,12 +3,12 @@
 from functools import lru_cache
 from time import perf_counter
 
-from ..stages.arrays import F32, I32, Mask
-from ..stages.backend import LAYOUTS_KEPT
-from ..stages.cloud import Cloud
-from ..stages.images import View
-from ..stages.layout import ScanLayout
-from ..stages.point_bytes import point_bytes
+from ..stages.core.arrays import F32, I32, Mask
+from ..stages.core.backend import LAYOUTS_KEPT
+from ..stages.core.cloud import Cloud
+from ..stages.core.images import View
+from ..stages.core.point_bytes import point_bytes
+from ..stages.core.scan_layout import ScanLayout
 from .cluster import Clusterer
 from .lamina import LaminaFilter
 from .project import Projector

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..stages.arrays import F32, I32, Mask
-from ..stages.compiled import kernel
-from ..stages.dense_constants import JOIN_COLUMNS, JOIN_M, JOIN_ROWS, JOIN_SHARE
+from ..stages.core.arrays import F32, I32, Mask
+from ..stages.core.compiled import kernel
+from ..stages.core.dense_constants import JOIN_COLUMNS, JOIN_M, JOIN_ROWS, JOIN_SHARE
 
 
 class Clusterer:

@@ -8,9 +8,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..stages.arrays import F32, F64, U8, Mask
-from ..stages.compiled import kernel
-from ..stages.dense_constants import (
+from ..stages.core.arrays import F32, F64, U8, Mask
+from ..stages.core.compiled import kernel
+from ..stages.core.dense_constants import (
     BOXES,
     DISPARITY,
     MIN_CONTRAST_WEIGHT,
@@ -19,8 +19,8 @@ from ..stages.dense_constants import (
     SCALES,
     VALIDITY,
 )
-from ..stages.images import Lamina, RangeImage
-from ..stages.layout import MAX_ROWS
+from ..stages.core.images import Lamina, RangeImage
+from ..stages.core.scan_layout import MAX_ROWS
 from .buffers import aligned_zeros
 from .instructions import BLOCK, multiply_add, prefetch, transpose_block
 

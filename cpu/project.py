@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..stages.arrays import F32, I32, I64, U8, Mask
-from ..stages.compiled import kernel
-from ..stages.images import RangeImage
-from ..stages.layout import ON_RAY_SLACK_M, ScanLayout, Tables
-from ..stages.point_bytes import PointFormat
+from ..stages.core.arrays import F32, I32, I64, U8, Mask
+from ..stages.core.compiled import kernel
+from ..stages.core.images import RangeImage
+from ..stages.core.point_bytes import PointFormat
+from ..stages.core.scan_layout import ON_RAY_SLACK_M, ScanLayout, Tables
 from .buffers import LINE_BYTES, aligned_zeros
 from .instructions import load_float32, load_int32, load_uint16, prefetch
 

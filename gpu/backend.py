@@ -2,10 +2,10 @@
 
 from time import perf_counter
 
-from ..stages.arrays import F32, I32, Mask
-from ..stages.cloud import Cloud
-from ..stages.images import View
-from ..stages.layout import ScanLayout
+from ..stages.core.arrays import F32, I32, Mask
+from ..stages.core.cloud import Cloud
+from ..stages.core.images import View
+from ..stages.core.scan_layout import ScanLayout
 from .client import GpuClient, Link
 from .exchange import GpuError
 

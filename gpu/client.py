@@ -8,12 +8,12 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from ..stages.arrays import F32, I32, U8, Mask
-from ..stages.backend import LAYOUTS_KEPT
-from ..stages.cloud import Cloud
-from ..stages.images import View
-from ..stages.layout import ScanLayout, SlotOrder
-from ..stages.point_bytes import point_bytes
+from ..stages.core.arrays import F32, I32, U8, Mask
+from ..stages.core.backend import LAYOUTS_KEPT
+from ..stages.core.cloud import Cloud
+from ..stages.core.images import View
+from ..stages.core.point_bytes import point_bytes
+from ..stages.core.scan_layout import ScanLayout, SlotOrder
 from .exchange import HEADER_BYTES, ClusterPlan, GpuError, Reply, Request, SeePlan, SharedRegions, read_view
 
 PROGRAMS_KEPT = 4 * LAYOUTS_KEPT

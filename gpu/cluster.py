@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..stages.dense_constants import JOIN_COLUMNS, JOIN_M, JOIN_ROWS, JOIN_SHARE
+from ..stages.core.dense_constants import JOIN_COLUMNS, JOIN_M, JOIN_ROWS, JOIN_SHARE
 
 ROUNDS = 3  # settles compact objects; a longer shape takes another replay
 JUMPS = 4  # each halves the way to the root

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..stages.arrays import U8
+from ..stages.core.arrays import U8
 
 Launch = Callable[[], None]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from ..stages.arrays import U8
+from ..stages.core.arrays import U8
 from .cuda import Launch, capture_graph, pin, probe
 from .exchange import GpuError, Reply, Request, SeePlan, SharedRegions, first_line
 from .programs import ClusterProgram, SeeProgram

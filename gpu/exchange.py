@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..stages.arrays import I32, U8
-from ..stages.cloud import MAX_BYTES
-from ..stages.images import Lamina, RangeImage, View
-from ..stages.layout import Tables
-from ..stages.point_bytes import PointFormat
+from ..stages.core.arrays import I32, U8
+from ..stages.core.cloud import MAX_BYTES
+from ..stages.core.images import Lamina, RangeImage, View
+from ..stages.core.point_bytes import PointFormat
+from ..stages.core.scan_layout import Tables
 
 MESSAGE_BYTES = 4096  # so small that a send never blocks, even if the other side has stopped
 HEADER_BYTES = 64  # before an upload: one int32, which a graph reads on the device where a scalar would be baked in

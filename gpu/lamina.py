@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ..stages.dense_constants import BOXES, MIN_CONTRAST_WEIGHT, MIN_DISPARITY_RANGE_M, MIN_SURROUND_WEIGHT, SCALES
+from ..stages.core.dense_constants import BOXES, MIN_CONTRAST_WEIGHT, MIN_DISPARITY_RANGE_M, MIN_SURROUND_WEIGHT, SCALES
 
 # One more than half a window, so that every window has a prefix sum just before it.
 ABOVE, BESIDE = (int(size) // 2 + 1 for size in BOXES[:, 1:].max(axis=0))

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..stages.layout import ON_RAY_SLACK_M
+from ..stages.core.scan_layout import ON_RAY_SLACK_M
 from .exchange import SeePlan
 
 EMPTY = 0x7FFFFFFF << 32  # farther than any range, at point 0

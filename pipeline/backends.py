@@ -8,11 +8,11 @@ import structlog
 
 from ..cpu.backend import CpuBackend
 from ..gpu.exchange import GpuError
-from ..stages.backend import Backend
-from ..stages.cloud import Cloud
-from ..stages.errors import InputError
-from ..stages.images import View
-from ..stages.layout import ScanLayout
+from ..stages.core.backend import Backend
+from ..stages.core.cloud import Cloud
+from ..stages.core.errors import InputError
+from ..stages.core.images import View
+from ..stages.core.scan_layout import ScanLayout
 
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap")  # of a desktop or server, of WSL, and of a Jetson
 

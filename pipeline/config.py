@@ -1,14 +1,21 @@
 """All settings together, and their TOML form."""
 
 import difflib
-import json
 import tomllib
 from typing import Any, Self
 
+import tomli_w
 from pydantic import ValidationError
 
-from ..stages.errors import InputError
-from ..stages.settings import BrakingSettings, EnvelopeSettings, EvidenceSettings, SensorSettings, Table, TrackSettings
+from ..stages.core.errors import InputError
+from ..stages.core.settings import (
+    BrakingSettings,
+    EnvelopeSettings,
+    EvidenceSettings,
+    SensorSettings,
+    Table,
+    TrackSettings,
+)
 
 
 class Config(Table):
@@ -30,11 +37,7 @@ class Config(Table):
             raise InputError("; ".join(f"setting {name}: {why}" for name, why in problems.items())) from error
 
     def to_toml(self) -> str:
-        tables = self.model_dump(mode="json").items()  # of numbers, words and flat lists, which JSON spells alike
-        return "\n".join(
-            f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in table.items())
-            for name, table in tables
-        )
+        return tomli_w.dumps(self.model_dump(mode="json"))
 
 
 def _name(location: tuple[int | str, ...]) -> str:

@@ -10,10 +10,10 @@ from ..cpu.backend import CpuBackend
 from ..gpu.backend import WARM_UP_S, await_device
 from ..gpu.client import Answer, Call, GpuClient
 from ..gpu.exchange import GpuError
-from ..stages.arrays import F32, I32, Mask
-from ..stages.cloud import Cloud
-from ..stages.images import View
-from ..stages.layout import ScanLayout
+from ..stages.core.arrays import F32, I32, Mask
+from ..stages.core.cloud import Cloud
+from ..stages.core.images import View
+from ..stages.core.scan_layout import ScanLayout
 from .agreement import differing_rays
 from .gpu_process import GpuProcess
 

@@ -64,7 +64,7 @@ class GpuProcess:
         try:
             self._channel.send(pickle.dumps(request), socket.MSG_NOSIGNAL)
         except OSError as error:
-            raise GpuError(self._obituary()) from error
+            raise GpuError(self._exit_reason()) from error
 
     def receive(self, timeout_s: float) -> Reply | None:
         try:
@@ -75,7 +75,7 @@ class GpuProcess:
         except OSError:
             message = b""
         if not message:
-            raise GpuError(self._obituary())
+            raise GpuError(self._exit_reason())
         return pickle.loads(message)
 
     def kill(self) -> None:
@@ -89,7 +89,7 @@ class GpuProcess:
         self._channel.close()
         self._output.close()
 
-    def _obituary(self) -> str:
+    def _exit_reason(self) -> str:
         self._keeper.join(EXIT_STATUS_S)
         status, output = self._process.returncode, self._output.fileno()
         how = "" if status is None else f" ({signal.strsignal(-status) if status < 0 else f'status {status}'})"

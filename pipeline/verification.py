@@ -9,10 +9,10 @@ import numpy as np
 
 from ..cpu.backend import CpuBackend
 from ..gpu.backend import GpuBackend
-from ..stages.cloud import Cloud
-from ..stages.layout import AXES, ScanLayout
-from ..stages.layout_learning import LayoutLearner
-from ..stages.settings import SensorSettings
+from ..stages.core.cloud import Cloud
+from ..stages.core.scan_layout import AXES, ScanLayout
+from ..stages.core.settings import SensorSettings
+from ..stages.layout.learning import LayoutLearner
 from .agreement import differing_rays
 
 Value = TypeVar("Value")

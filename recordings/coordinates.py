@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..stages.cloud import Cloud
+from ..stages.core.cloud import Cloud
 
 MAX_MEDIAN_RANGE_M = 300.0  # half of a sweep's returns lie within some tens of metres, even for a long-range sensor
 _MIN_RANGE_SPREAD = 1.5  # far over near: a sweep fans out from its origin, while a piece of a map lies far from it

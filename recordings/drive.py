@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from ..stages.cloud import Cloud
-from ..stages.errors import InputError
+from ..stages.core.cloud import Cloud
+from ..stages.core.errors import InputError
 from .bags.topics import RAW_PACKETS
 from .clock import DriveClock
 from .coordinates import coordinates_fault, sample_returns

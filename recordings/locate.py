@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..stages.errors import InputError
+from ..stages.core.errors import InputError
 from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, METADATA, has_bag_name
 from .source import name_pattern, natural_order, some
 

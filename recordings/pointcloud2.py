@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..stages.cloud import MAX_BYTES, MAX_POINTS, Cloud
-from ..stages.errors import InputError
+from ..stages.core.cloud import MAX_BYTES, MAX_POINTS, Cloud
+from ..stages.core.errors import InputError
 from .fields import standard_names
 from .messages import CDR_LITTLE_ENDIAN
 

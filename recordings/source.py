@@ -8,8 +8,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ..stages.cloud import Cloud
-from ..stages.errors import InputError
+from ..stages.core.cloud import Cloud
+from ..stages.core.errors import InputError
 
 
 class Topic(NamedTuple):

@@ -16,8 +16,8 @@ from mcap import records
 from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 
-from ..stages.cloud import Cloud
-from ..stages.errors import InputError
+from ..stages.core.cloud import Cloud
+from ..stages.core.errors import InputError
 from .messages import CDR_LITTLE_ENDIAN, CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SPEED_SUFFIX, SPEED_TYPE
 from .pointcloud2 import Buffer, cdr_parts, stamp_ns
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ..stages.errors import InputError
+from ..stages.core.errors import InputError
 from .commands.batch import batch
 from .commands.demo import demo
 from .commands.diff import diff

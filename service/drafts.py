@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ..stages.errors import InputError
+from ..stages.core.errors import InputError
 
 
 class Draft:

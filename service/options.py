@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..stages.errors import InputError
+from ..stages.core.errors import InputError
 
 if TYPE_CHECKING:
     from ..pipeline import Config
@@ -35,15 +35,13 @@ def check_span(start_s: float | None, end_s: float | None) -> None:
 
 def load_config(path: Path | None) -> "Config":
     from ..pipeline import Config
+    from ..recordings.text import decode
 
     if path is None:
         return Config()
     try:
-        raw = path.read_bytes()
-        return Config.from_toml(raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"))
+        return Config.from_toml(decode(path.read_bytes()))
     except OSError as error:
         raise InputError(f"cannot read the settings file {path}: {error.strerror}; check --config") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save the settings as UTF-8") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

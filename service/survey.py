@@ -13,7 +13,7 @@ from ..pipeline import Cloud, Config, Pipeline, Result
 from ..recordings import Drive
 from ..recordings.clock import DriveClock
 from ..recordings.source import Topic, some
-from ..stages.layout import ScanLayout
+from ..stages.core.scan_layout import ScanLayout
 from .playback import play
 
 MOUNT_FRAMES = 20  # two seconds, over which the car's sway averages out

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..stages.arrays import F64
+from ..stages.core.arrays import F64
 from .scenario import Stretch
 
 STEP_M = 0.5  # a chord this long is 0.3 mm off the tightest curve

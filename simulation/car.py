@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..stages.arrays import F64
+from ..stages.core.arrays import F64
 from .alignment import Alignment
 from .scenario import Scenario
 

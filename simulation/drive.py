@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..pipeline import Cloud, Config
-from ..stages.arrays import F32, F64, I64
-from ..stages.settings import EnvelopeSettings, SensorSettings, TrackSettings
+from ..stages.core.arrays import F32, F64, I64
+from ..stages.core.settings import EnvelopeSettings, SensorSettings, TrackSettings
 from .alignment import Alignment
 from .car import Pose, sensor_pose, timetable
 from .echoes import BEYOND_RATED, Echoes, listen, pack, plain

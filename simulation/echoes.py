@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stages.arrays import F32, F64, I32
-from ..stages.compiled import fast_kernel
+from ..stages.core.arrays import F32, F64, I32
+from ..stages.core.compiled import fast_kernel
 from .car import RATE_HZ, Pose
 from .raster import Hits
 from .sensors import Lidar, Rays

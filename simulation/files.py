@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from ..pipeline import Cloud, Config
 from ..recordings import Drive, DriveWriter
-from ..stages.errors import InputError
+from ..recordings.text import decode
+from ..stages.core.errors import InputError
 from .scenario import Scenario
 from .scenarios import SCENARIOS
 from .truth import Truth
@@ -26,8 +27,8 @@ def load_scenario(source: str, seed: int | None) -> Scenario:
         remedy = f"did you mean {close[0]}?" if close else "`railsight simulate --list` names the scenarios"
         raise InputError(f"{source} is neither a file nor a scenario; {remedy}")
     try:
-        scenario = Scenario.from_toml(Path(source).read_text("utf-8-sig"))
-    except (OSError, UnicodeDecodeError) as error:
+        scenario = Scenario.from_toml(decode(Path(source).read_bytes()))
+    except OSError as error:
         raise InputError(f"{source} is not a readable text file; give a scenario in TOML, or its name") from error
     except InputError as error:
         raise InputError(f"{source}: {error}") from error

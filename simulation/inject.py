@@ -10,8 +10,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..pipeline import Cloud, Config, InputError, Pipeline, Result
-from ..stages.arrays import F64, I64, Mask
-from ..stages.layout import AXES, ScanLayout
+from ..stages.core.arrays import F64, I64, Mask
+from ..stages.core.scan_layout import AXES, ScanLayout
 from .car import Pose
 from .echoes import listen
 from .raster import cast

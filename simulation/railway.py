@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..stages.arrays import F32, F64
+from ..stages.core.arrays import F32, F64
 from .alignment import CROSSOVER_FROM_M, CROSSOVER_M, Alignment, crossed
 from .scenario import Stretch
 from .shapes import Material, blocks, collar, column, extrude, rectangle

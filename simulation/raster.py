@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..stages.arrays import F32, F64, I32, I64
-from ..stages.compiled import fast_kernel
+from ..stages.core.arrays import F32, F64, I32, I64
+from ..stages.core.compiled import fast_kernel
 from .car import RATE_HZ, Pose
 from .sensors import Rays
 

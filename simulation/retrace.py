@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from ..pipeline import Result
 from ..recordings.clock import DriveClock
-from ..stages.arrays import F64
+from ..stages.core.arrays import F64
 from .truth import AXIS_STEP_M
 
 NEAR_M = 30.0  # as far as rails show

@@ -10,8 +10,8 @@ from typing import Annotated, Literal, Self
 import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
-from ..stages.errors import InputError
-from ..stages.settings import Table
+from ..stages.core.errors import InputError
+from ..stages.core.settings import Table
 
 Positive = Annotated[float, Field(gt=0, le=100)]
 SensorModel = Literal["pandar128", "pandar128_full", "ring64", "ringless", "small"]

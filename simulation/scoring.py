@@ -10,7 +10,7 @@ import numpy as np
 from ..pipeline import Cloud, Pipeline, Result
 from ..pipeline.result import TrackReport
 from ..recordings.clock import DriveClock
-from ..stages.settings import BrakingSettings
+from ..stages.core.settings import BrakingSettings
 from .truth import AXIS_STEP_M, TrueObject, Truth
 
 FAULTS = ("false_alarm", "unsafe_clear", "missed", "wrong_level", "wrong_speed")

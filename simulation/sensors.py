@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ..stages.arrays import F32, F64, I32, I64
-from ..stages.settings import Forward
+from ..stages.core.arrays import F32, F64, I32, I64
+from ..stages.core.settings import Forward
 from .scenario import SensorModel
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..stages.arrays import F64
+from ..stages.core.arrays import F64
 
 
 class Material(NamedTuple):

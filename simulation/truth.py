@@ -4,8 +4,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ..stages.arrays import F64
-from ..stages.settings import EnvelopeSettings, Table
+from ..stages.core.arrays import F64
+from ..stages.core.settings import EnvelopeSettings, Table
 
 Vector = tuple[float, float, float]
 

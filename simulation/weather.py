@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..stages.arrays import F32, F64, Mask
+from ..stages.core.arrays import F32, F64, Mask
 from .echoes import Echoes
 from .scenario import Fault, Haze
 from .sensors import Rays

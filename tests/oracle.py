@@ -5,8 +5,8 @@ from scipy.ndimage import uniform_filter
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from railsight.stages.images import Lamina, RangeImage, View
-from railsight.stages.layout import AXES
+from railsight.stages.core.images import Lamina, RangeImage, View
+from railsight.stages.core.scan_layout import AXES
 
 f32 = np.float32
 

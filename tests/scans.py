@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from railsight.pipeline.agreement import differing_rays
-from railsight.stages.cloud import Cloud
-from railsight.stages.layout import AXES
-from railsight.stages.layout_learning import LayoutLearner
-from railsight.stages.settings import SensorSettings
+from railsight.stages.core.cloud import Cloud
+from railsight.stages.core.scan_layout import AXES
+from railsight.stages.core.settings import SensorSettings
+from railsight.stages.layout.learning import LayoutLearner
 
 DRIVER_POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("intensity", "<f4"), ("ring", "<u2"), ("t", "<f8")])
 POINT_TYPES = {

@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 
 import zstandard
 
-from ...stages.cloud import MAX_BYTES, Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import MAX_BYTES, Cloud
+from ...stages.core.errors import InputError
 from ..formats import METADATA
 from ..messages import SPEED_SUFFIX, SPEED_TYPE
 from ..pointcloud2 import cloud_from_cdr, cloud_from_ros1, peek_stamp

@@ -15,7 +15,7 @@ from mcap.reader import SeekingReader
 from mcap.records import Attachment, Channel, Schema
 from mcap.summary import Summary
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..messages import MCAP_MAGIC
 from ..source import Topic, library_reading, losing
 from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, open_unpacked, read_up_to

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from rosbags.rosbag1.reader import ChunkInfo, Header, Reader, RecordType
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..source import Topic, library_reading, losing
 from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, read_up_to
 

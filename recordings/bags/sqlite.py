@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import zstandard
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..source import Topic, library_reading, losing
 from .sqlite_pages import Pages
 from .storage import CUT_OFF, Message, open_unpacked, read_up_to

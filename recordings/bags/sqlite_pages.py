@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from .storage import CUT_OFF, MAX_CHUNK_BYTES
 
 _TABLE_LEAF = 13

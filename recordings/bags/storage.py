@@ -10,7 +10,7 @@ import lz4.frame
 import numpy as np
 import zstandard
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..source import Topic, library_reading
 
 MAX_CHUNK_BYTES = 256 * 2**20  # recorders close a chunk at 1 to 8 MiB, or after one large frame

@@ -2,7 +2,7 @@
 
 import re
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..source import Topic, some
 
 _CLOUD_TYPES = ("sensor_msgs/msg/PointCloud2", "sensor_msgs/PointCloud2", "sensor_msgs::msg::PointCloud2")

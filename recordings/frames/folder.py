@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from ..formats import LIDAR_FOLDER, frame_format
 from ..pointcloud2 import cloud_from_cdr
 from ..source import Frame, Topic, losing

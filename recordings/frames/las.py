@@ -8,8 +8,8 @@ import laspy
 import lazrs
 import numpy as np
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from ..coordinates import coordinates_fault
 from ..pointcloud2 import check_size
 from ..source import library_reading

@@ -8,8 +8,8 @@ from pathlib import Path
 import lzf
 import numpy as np
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from ..pointcloud2 import MAX_FIELDS, check_size
 from ..source import library_reading
 from .points import MAX_HEADER_BYTES, ascii_table, binary_records, cloud_from_columns, read_bytes

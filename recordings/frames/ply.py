@@ -6,8 +6,8 @@ from pathlib import Path
 
 from plyfile import PlyData, PlyListProperty
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from ..pointcloud2 import check_size
 from ..source import library_reading
 from .points import MAX_HEADER_BYTES, ascii_table, binary_records, cloud_from_columns, cloud_from_records, read_bytes

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stages.cloud import MAX_BYTES, Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import MAX_BYTES, Cloud
+from ...stages.core.errors import InputError
 from ..fields import standard_names
 from ..pointcloud2 import check_size
+from ..text import decode
 
 MAX_FILE_BYTES = 4 * MAX_BYTES  # a number takes more room as text
 MAX_HEADER_BYTES = 2**16
@@ -27,20 +28,10 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_decoded(path: Path) -> str:
-    """A text file, in whichever encoding Windows or a spreadsheet saved it."""
-    content = read_bytes(path)
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        text = content.decode("utf-16", errors="replace")
-    elif content[1:8:2] == bytes(4) and content[0]:
-        text = content.decode("utf-16-le", errors="replace")
-    else:
-        try:
-            text = content.decode()
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    text = decode(read_bytes(path))
     if "\0" in text:
         raise InputError("it is not text, so it is corrupt or of an unknown kind; convert it to PCD, PLY or a bag")
-    for odd, plain in (("\ufeff", ""), ("\x1a", ""), ("\u2212", "-"), ("\xa0", " ")):
+    for odd, plain in (("\ufeff", ""), ("\x1a", ""), ("\u2212", "-"), ("\xa0", " "), ("\\xa0", " ")):
         text = text.replace(odd, plain)
     return _plain_nan(text)
 

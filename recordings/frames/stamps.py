@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from .points import read_decoded
 
 LIST_NAMES = ("times.txt", "timestamps.txt")

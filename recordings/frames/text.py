@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from ..fields import standard_names
 from ..pointcloud2 import check_size
 from .points import cloud_from_columns, cloud_from_table, load_numbers, read_decoded

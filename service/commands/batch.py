@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..options import BackendChoice, BackendOption, ConfigOption, RateOption, TopicOption, load_config
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 
 LONGEST_ANSWER_BYTES = 2**16
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..live.options import AllowOption, KeyOption
 from ..live.stopping import StopRequest
 from ..options import DriveArgument, TopicOption

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..live.options import InputKeyOption, InputOption, KeyOption
 from ..live.stopping import StopRequest
 

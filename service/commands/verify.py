@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..options import ConfigOption, DriveArgument, EndOption, RateOption, TopicOption, load_config
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 from distributed.system import MEMORY_LIMIT
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from .job import Job, Outcome, run_job
 
 CONNECT_LIMIT_S = 10

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...recordings.clock import DriveClock
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 
 
 class _Frame(NamedTuple):

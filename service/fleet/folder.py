@@ -12,7 +12,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..drafts import Draft, replacing
 from ..summary import Event
 from .job import Outcome

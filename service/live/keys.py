@@ -7,7 +7,7 @@ from pathlib import Path
 import zmq
 from zmq.auth.certs import create_certificates, load_certificate
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 
 KEY_CHARACTERS = 40  # 32 bytes in Z85
 

@@ -7,7 +7,7 @@ import zmq
 
 from ...recordings.clock import DriveClock
 from ...recordings.pointcloud2 import cloud_to_cdr
-from ...stages.cloud import Cloud
+from ...stages.core.cloud import Cloud
 from .stopping import LOOK_S, StopRequest
 from .wire import encode_frame
 

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator
 
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 from .journal import Journal
 from .stopping import LOOK_S, StopRequest
 from .subscription import Subscription

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from .journal import Journal
 from .keys import ClientKeys, ServerKeys
 

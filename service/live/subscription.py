@@ -6,8 +6,8 @@ from typing import Self
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from ...stages.cloud import MAX_BYTES
-from ...stages.errors import InputError
+from ...stages.core.cloud import MAX_BYTES
+from ...stages.core.errors import InputError
 from . import sockets
 from .journal import Journal
 from .keys import ClientKeys

@@ -15,8 +15,8 @@ from numba.core import event
 from ...pipeline import Config, Pipeline
 from ...simulation.drive import settings_for, simulate
 from ...simulation.scenario import Haze, Obstacle, Scenario, Sensor, Stretch
-from ...stages.compiled import KERNELS
-from ...stages.settings import TrackSettings
+from ...stages.core.compiled import KERNELS
+from ...stages.core.settings import TrackSettings
 
 # Long enough to learn the layout, find the speed and confirm the person. Dust and switches have kernels of their own.
 REHEARSAL = Scenario(

@@ -7,8 +7,8 @@ import msgpack
 import numpy as np
 
 from ...recordings.pointcloud2 import cloud_from_cdr, cloud_from_fields, describe
-from ...stages.cloud import Cloud
-from ...stages.errors import InputError
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
 
 SCHEMA = 1
 HEADER_BYTES = 2**16  # for all keys but `data`; a real header is a few hundred bytes

@@ -11,7 +11,7 @@ from mcap_protobuf.schema import register_schema
 
 from ...pipeline import Cloud, Config, Pipeline, Result
 from ...recordings.clock import DriveClock
-from ...stages.settings import Forward
+from ...stages.core.settings import Forward
 from ..drafts import Draft
 from . import foxglove
 

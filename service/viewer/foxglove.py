@@ -23,10 +23,10 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from ...pipeline import Cloud, Result
 from ...pipeline.result import AxisReport, TrackReport, Vector
-from ...stages.arrays import F64
-from ...stages.axis import Axis
-from ...stages.layout import AXES
-from ...stages.settings import EnvelopeSettings, Forward
+from ...stages.core.arrays import F64
+from ...stages.core.axis import Axis
+from ...stages.core.scan_layout import AXES
+from ...stages.core.settings import EnvelopeSettings, Forward
 
 FRAME_ID = "railsight"
 SMALLEST_CUBE_M = 0.1  # an object of one return has no size
@@ -85,7 +85,7 @@ def log(result: Result, time_ns: int) -> Log:
 def _hoops(axis: AxisReport, settings: EnvelopeSettings, clear_m: float) -> F64:
     """(hoops, corners, 3): the envelope's outline at each point of the axis, and last at `clear_m`."""
     points, zeros = np.array(axis.points, float), np.zeros(len(axis.points))
-    frames = Axis(points, np.radians(axis.roll_deg or zeros), zeros, zeros, clear_m, "rails").frames()
+    frames = Axis(points, np.radians(axis.roll_deg or zeros), zeros, zeros, clear_m, "rails").frames
     side = np.array([settings.half_width_m, settings.height_m]).T
     hoops = frames[:, :1] + np.concatenate([side, side[::-1] * (-1, 1)]) @ frames[:, 2:]
     along_m = np.concatenate([[0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])

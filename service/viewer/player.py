@@ -19,7 +19,7 @@ from starlette.routing import Route
 from ...pipeline import Cloud, Config, Pipeline, Result
 from ...recordings import Drive
 from ...recordings.clock import NOMINAL_PERIOD_S
-from ...stages.errors import InputError
+from ...stages.core.errors import InputError
 from ..live.http import HttpServer
 from ..playback import play
 from ..summary import Summary

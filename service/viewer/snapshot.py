@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...pipeline import Pipeline, Result
-from ...stages.arrays import F32, U8, Mask
-from ...stages.layout import ScanLayout
+from ...stages.core.arrays import F32, U8, Mask
+from ...stages.core.scan_layout import ScanLayout
 
 NEAREST_M = 0.04  # under any valid return
 STEPS_AN_E_FOLD = 1000  # ranges are kept to 0.05 %; finer steps would only store the sensor's noise

@@ -5,8 +5,8 @@ from hypothesis import given
 from railsight.cpu import cluster, lamina, project
 from railsight.cpu.backend import CpuBackend
 from railsight.pipeline.agreement import differing_rays
-from railsight.stages.cloud import Cloud
-from railsight.stages.images import RangeImage
+from railsight.stages.core.cloud import Cloud
+from railsight.stages.core.images import RangeImage
 from tests import oracle, scans
 from tests.scans import HOME, POINT_TYPES, Scanner, assert_same_view, examples
 

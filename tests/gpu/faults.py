@@ -16,7 +16,7 @@ from railsight.gpu import engine, programs, worker
 from railsight.pipeline import Pipeline, pipeline
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Obstacle, Scenario
-from railsight.stages.cloud import Cloud
+from railsight.stages.core.cloud import Cloud
 
 SCENARIO = Scenario(duration_s=1.0, obstacles=(Obstacle(at_m=50),)).with_sensor(model="small")
 PATIENCE_S = 120

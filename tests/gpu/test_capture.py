@@ -6,7 +6,7 @@ import torch
 
 from railsight.gpu.exchange import ClusterPlan
 from railsight.gpu.programs import ClusterProgram, SeeProgram
-from railsight.stages.cloud import Cloud
+from railsight.stages.core.cloud import Cloud
 from tests.gpu.stand_ins import CaptureGuard, local_backend, record
 from tests.scans import POINT_TYPES, Scanner, retyped
 

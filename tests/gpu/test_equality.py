@@ -12,7 +12,7 @@ from railsight.gpu.backend import GpuBackend
 from railsight.gpu.client import PROGRAMS_KEPT
 from railsight.gpu.exchange import HEADER_BYTES
 from railsight.pipeline.gpu_process import GpuProcess
-from railsight.stages.cloud import Cloud
+from railsight.stages.core.cloud import Cloud
 from tests import scans
 from tests.gpu.stand_ins import LocalLink, local_backend, record
 from tests.scans import HOME, Scanner, assert_same_view, examples

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from railsight.pipeline import InputError, backends, gpu_process
 from railsight.recordings import DriveWriter
 from railsight.service.cli import app
-from railsight.stages.cloud import Cloud
+from railsight.stages.core.cloud import Cloud
 from tests.gpu.faults import FAULTS, Saboteur
 from tests.scans import Scanner, filtered
 

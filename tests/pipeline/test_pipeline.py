@@ -9,7 +9,7 @@ import pytest
 from railsight.pipeline import Cloud, Config, InputError, Pipeline
 from railsight.service.wording import REASONS
 from railsight.simulation.drive import simulate
-from railsight.stages.tracks import Tracker
+from railsight.stages.tracks.tracker import Tracker
 from tests.pipeline.drives import drive, intruder, person
 
 AHEAD = Config.from_toml("sensor.forward = '+x'")

@@ -11,7 +11,7 @@ from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.inject import Site, inject, standing
 from railsight.simulation.retrace import fixes, retrace
 from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
-from railsight.stages.layout_learning import LayoutLearner
+from railsight.stages.layout.learning import LayoutLearner
 
 AT_M = 100.0
 PERSON = standing("person", None, 0.3, 0.15, rails=True).model_copy(update={"at_m": AT_M})

@@ -10,7 +10,7 @@ from railsight.simulation.scenario import Scenario, Stretch
 from railsight.simulation.scenarios import SCENARIOS
 from railsight.simulation.scenes import SCENES
 from railsight.simulation.truth import gap_m, outside_m
-from railsight.stages.settings import EnvelopeSettings
+from railsight.stages.core.settings import EnvelopeSettings
 
 
 def least_clearance_m(line, from_m, to_m, gauge_m=1.52, seed=0):

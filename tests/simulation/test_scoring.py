@@ -11,7 +11,7 @@ from railsight.pipeline.result import AxisReport, Decision, MotionReport, TrackR
 from railsight.simulation.figures import drive_text, figures, figures_text, most_per_km
 from railsight.simulation.scoring import Scorer
 from railsight.simulation.truth import TrueObject, Truth
-from railsight.stages.settings import BrakingSettings
+from railsight.stages.core.settings import BrakingSettings
 
 AXIS = [(5.0 * index, 0.0, -1.5) for index in range(41)]
 STOPPING_M = 10 * 1.5 + 10**2 / 2.2 + 10

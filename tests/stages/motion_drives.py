@@ -11,9 +11,9 @@ from railsight.cpu.backend import CpuBackend
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
 from railsight.simulation.truth import AXIS_STEP_M, Truth
-from railsight.stages.axis import Axis
-from railsight.stages.images import RangeImage
-from railsight.stages.layout_learning import LayoutLearner
+from railsight.stages.core.axis import Axis
+from railsight.stages.core.images import RangeImage
+from railsight.stages.layout.learning import LayoutLearner
 
 SENSOR = Sensor(model="small", roll_deg=1.5, pitch_deg=0.5, yaw_deg=-0.7)
 BARE = {"fittings": False, "stained": False, "floor": "slab"}

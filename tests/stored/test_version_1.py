@@ -14,7 +14,7 @@ from railsight.service.live.wire import decode_frame
 from railsight.service.options import load_config
 from railsight.service.playback import settings_for
 from railsight.simulation.files import with_truth
-from railsight.stages.layout import ScanLayout
+from railsight.stages.core.scan_layout import ScanLayout
 
 V1 = Path(__file__).parent / "v1"
 

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, Shuttle, open_socket, wait_for
 from railsight.recordings import DriveWriter
 from railsight.service.live.vitals import FRESH_S
-from railsight.stages.cloud import MAX_BYTES
+from railsight.stages.core.cloud import MAX_BYTES
 from tests.service.live.messages import BAD_MESSAGES, mutations, packed
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

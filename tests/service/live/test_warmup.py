@@ -9,7 +9,7 @@ from railsight.service.live.warmup import warm_up
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Haze, Obstacle, Scenario, Stretch
 from railsight.service.live.wire import decode_frame, encode_frame
-from railsight.stages.compiled import KERNELS
+from railsight.stages.core.compiled import KERNELS
 
 def signatures():
     ours = (kernel for kernel in KERNELS if "simulation" not in kernel.__module__)

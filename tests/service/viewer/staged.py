@@ -7,8 +7,8 @@ import numpy as np
 
 from railsight.pipeline import Cloud, Result
 from railsight.pipeline.result import AxisReport, Decision, MotionReport, TrackReport
-from railsight.stages.images import Lamina, RangeImage, View
-from railsight.stages.layout import ScanLayout
+from railsight.stages.core.images import Lamina, RangeImage, View
+from railsight.stages.core.scan_layout import ScanLayout
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b id="smuggled">'
 WALL_M, SLANT, RAIL_Z_M = 150.0, 0.02, -1.5

@@ -1,0 +1,1 @@
+"""Takes a frame's stamp. Gives the time since the last frame."""

@@ -1,0 +1,82 @@
+"""The relief of the track bed, as a guide where there are no walls: rails, drain and ballast shoulders."""
+
+import numpy as np
+
+from ..core.arrays import F64
+from ..core.compiled import fast_kernel
+from ..core.physics import BEAM_SIGMA_RAD
+from ..plane.alignment import NOWHERE, Alignment, observe_sideways
+
+HALF_WIDTH_M, TOP_M, BOTTOM_M = 3.6, 0.15, -1.5  # farther out, the land does not follow the track
+BIN_M = 0.05  # under a rail's width
+BINS = round(2 * HALF_WIDTH_M / BIN_M) + 1
+LOW, HIGH = range(2)  # of the heights at one offset
+ROUGHNESS_M = 0.025  # of ballast
+NEEDED_FROM_M = 0.06  # a line that is known better than this gains nothing
+MIN_RETURNS = 12  # fewer fit some shift by chance
+MISFIT = 3.0  # the most that one return can count against a shift
+MOST_MISFITS = 0.12  # share of returns; with more, it is another kind of bed
+CORRELATION_DISCOUNT = 0.6  # neighbouring returns share their errors
+IRREGULAR_M = 0.06  # ballast is not laid more exactly
+
+
+@fast_kernel
+def new_bed() -> F64:
+    """The lowest and highest return at each offset from the line."""
+    heights = np.full((BINS, 2), np.inf)
+    heights[:, HIGH] = -np.inf
+    return heights
+
+
+@fast_kernel
+def match_bed(heights: F64, line: Alignment, section: F64, x_m: float, sigma_m: float) -> bool:
+    """Tell the line, so far known to within `sigma_m`, where a far slice's returns (n, 2) put it; if they can."""
+    if sigma_m < NEEDED_FROM_M:
+        return False
+    mean_m, variance = _posterior(heights, section, sigma_m, np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * x_m) ** 2))
+    if not variance < 0.7 * sigma_m**2:
+        return False
+    alone = 1 / (1 / variance - 1 / sigma_m**2)  # the variance of this slice's own measurement
+    observe_sideways(line, x_m, NOWHERE, mean_m * alone / variance, np.sqrt(alone + IRREGULAR_M**2))
+    return True
+
+
+@fast_kernel
+def learn_bed(heights: F64, section: F64) -> None:
+    for i in range(len(section)):
+        y, z = section[i, 0], section[i, 1]
+        if abs(y) < HALF_WIDTH_M and BOTTOM_M < z < TOP_M:
+            k = int((y + HALF_WIDTH_M) / BIN_M + 0.5)
+            heights[k, LOW], heights[k, HIGH] = min(heights[k, LOW], z), max(heights[k, HIGH], z)
+
+
+@fast_kernel
+def _posterior(heights: F64, section: F64, sigma_m: float, noise_m: float) -> tuple[float, float]:
+    """Mean and variance of the line's error over all shifts, so that two that fit leave it open."""
+    wide = min(int(4 * sigma_m / BIN_M) + 1, 24)
+    blurred = np.empty((BINS, 2))
+    for k in range(BINS):  # a far return may lie a bin off
+        before, after = max(k - 1, 0), min(k + 1, BINS - 1)
+        blurred[k, LOW] = min(heights[before, LOW], heights[k, LOW], heights[after, LOW])
+        blurred[k, HIGH] = max(heights[before, HIGH], heights[k, HIGH], heights[after, HIGH])
+    cost, count = np.zeros((2 * wide + 1, 5)), 0
+    for i in range(len(section)):
+        y, z = section[i, 0], section[i, 1]
+        if abs(y) >= HALF_WIDTH_M - wide * BIN_M / 2 or not BOTTOM_M < z < TOP_M:
+            continue
+        count += 1
+        for shift in range(2 * wide + 1):
+            k = min(max(int((y + HALF_WIDTH_M) / BIN_M + 0.5) - shift + wide, 0), BINS - 1)
+            for lift in range(5):
+                up = z + (lift - 2) * noise_m / 2
+                miss = max(blurred[k, LOW] - up, up - blurred[k, HIGH], 0.0) / noise_m
+                cost[shift, lift] += min(miss * miss / 2, MISFIT) if miss < np.inf else 0.3
+    least = cost.min()
+    if count < MIN_RETURNS or least > MOST_MISFITS * MISFIT * count:
+        return 0.0, np.inf
+    total = first = second = 0.0
+    for shift in range(2 * wide + 1):
+        y = (shift - wide) * BIN_M
+        weight = np.exp(-CORRELATION_DISCOUNT * (cost[shift].min() - least) - (y / sigma_m) ** 2 / 2)
+        total, first, second = total + weight, first + weight * y, second + weight * y * y
+    return first / total, second / total - (first / total) ** 2 + BIN_M**2 / 12

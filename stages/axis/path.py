@@ -1,0 +1,130 @@
+"""The axis where no rails show: the vehicle's own path, laid on the road."""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import F32, F64, Mask
+from ..core.axis import ABOVE, ACROSS, ALONG, Axis, Plane
+from ..core.compiled import kernel
+from ..core.images import RangeImage
+from ..core.motion import Motion
+from ..plane.ground import upward
+
+HEIGHT, GRADE, FALL = range(3)  # of the road's profile
+LENGTH_M = 100  # no ring meets a level road farther out
+CREEPING_MPS = 1.0  # around and below this, yaw rate over speed says little about the steering
+TIGHTEST_RADIUS_M = 6.0  # a car's turning circle
+LONGEST_TURN_RAD = 0.7  # a turn ends, and by then the path has left the view
+HEADING_SIGMA_RAD = 0.01  # the sensor is taken to look where the vehicle goes
+CURVATURE_SIGMA = 0.001  # 1/m: the driver steers; a turn is also uncertain by half of itself
+
+LANES, LANE_M = 6, 0.5  # strips of road under and beside the vehicle, each sampled every metre
+FLAT_M = 0.12  # a sample whose returns span more height than this holds a kerb or an object
+ROAD_SIGMA_M = 0.025  # of a sample about the road's profile
+GRADE_SIGMA = 0.004  # change of gradient over a metre, which allows crests down to about 100 m radius
+ROLL_SIGMA = 0.004  # change of cross-fall over a metre
+HIGHEST_STEP_M = 0.2  # however long the road was unseen, what lies higher than this is an object
+OBSTACLE_M = 0.3  # above the road
+OBSTACLE_DEPTH_M = 3.0  # trust reaches this far into an object that hides the road
+
+
+def own_path(image: RangeImage, plane: Plane, motion: Motion | None) -> Axis:
+    """An arc at the present rate of turn, which follows the road up and down as far as that is seen."""
+    along = np.arange(LENGTH_M + 1.0)
+    curvature = _curvature(motion)
+    heading = LONGEST_TURN_RAD * np.tanh(curvature * (along[1:] - 0.5) / LONGEST_TURN_RAD)
+    up = upward(plane)
+    left = np.array([0.0, up[2], -up[1]]) / math.hypot(up[1], up[2])
+    ahead = np.array([left[1] * up[2] - left[2] * up[1], left[2] * up[0], -left[1] * up[0]])
+    steps = np.cos(heading)[:, None] * ahead + np.sin(heading)[:, None] * left
+    points = np.vstack([np.zeros(3), steps]).cumsum(axis=0) - plane.height_m * up
+    roll = np.full(len(along), -math.radians(plane.roll_deg))
+    sigma_y = 0.05 + HEADING_SIGMA_RAD * along + math.hypot(CURVATURE_SIGMA, curvature / 2) * along**2 / 2
+
+    flat = Axis(points, roll, sigma_y, sigma_y, 0.0, "path")
+    lowest, tops = _sample_road(flat.to_track_frame(image), image.valid)
+    profile, sigma_z, seen = _follow_road(lowest, tops)
+    blocked = np.greater(tops[:, 1:-1].max(axis=1), profile[:, HEIGHT] + OBSTACLE_M)
+    trusted_m = _trusted_m(seen, blocked, plane.height_m)
+    return Axis(points + profile[:, HEIGHT, None] * up, roll + profile[:, FALL], sigma_y, sigma_z, trusted_m, "path")
+
+
+def _curvature(motion: Motion | None) -> float:
+    if motion is None or motion.speed_mps is None or motion.yaw_rate_dps is None:
+        return 0.0
+    speed = motion.speed_mps
+    curvature = math.radians(motion.yaw_rate_dps) * speed**3 / (speed**4 + CREEPING_MPS**4)
+    return min(max(curvature, -1 / TIGHTEST_RADIUS_M), 1 / TIGHTEST_RADIUS_M)
+
+
+def _trusted_m(seen: Mask, blocked: Mask, height_m: float) -> float:
+    """To the first gap in the road that the rings' spacing does not explain, or into the object that causes it."""
+
+    def reach(at: int) -> int:
+        return int(max(at + 4, 1.4 * at, 6 * height_m))  # the lowest ring may look down by as little as 10°
+
+    last = 0
+    for at in np.flatnonzero(seen).tolist():
+        if at > reach(last):
+            break
+        last = at
+    start = max(last - int(OBSTACLE_DEPTH_M), 0)
+    hiding = np.flatnonzero(blocked[start : reach(last) + 1])
+    return float(min(start + hiding[0] + OBSTACLE_DEPTH_M, LENGTH_M)) if len(hiding) else float(last)
+
+
+@kernel
+def _sample_road(track_points: F32, valid: Mask) -> tuple[F64, F64]:
+    """For each metre and lane: the lowest return as (along, left, up), and the height of the highest."""
+    lowest, tops = np.full((LENGTH_M + 1, LANES, 3), np.inf), np.full((LENGTH_M + 1, LANES), -np.inf)
+    for row in range(valid.shape[0]):
+        for column in range(valid.shape[1]):
+            along, left, up = (
+                track_points[ALONG, row, column],
+                track_points[ACROSS, row, column],
+                track_points[ABOVE, row, column],
+            )
+            # Roofs, wires and branches say nothing of the road beneath them.
+            if abs(left) < LANES * LANE_M / 2 and 0 < along < LENGTH_M and up < 2 + 0.04 * along:
+                at, lane = int(along + 0.5), int(left / LANE_M + LANES / 2)
+                tops[at, lane] = max(tops[at, lane], up)
+                if up < lowest[at, lane, ABOVE]:
+                    lowest[at, lane, ALONG], lowest[at, lane, ACROSS], lowest[at, lane, ABOVE] = along, left, up
+    return lowest, tops
+
+
+@kernel
+def _follow_road(lowest: F64, tops: F64) -> tuple[F64, F64, Mask]:
+    """A Kalman filter outward over (height, gradient, cross-fall); also its sigma, and where it saw road."""
+    n = len(lowest)
+    profile, sigma, seen = np.zeros((n, 3)), np.zeros(n), np.zeros(n, np.bool_)
+    height = grade = fall = 0.0
+    hh, hg, gg, ff = ROAD_SIGMA_M**2, 0.0, GRADE_SIGMA**2, 0.01**2  # covariances
+    anchor = 0
+    for at in range(n):
+        gate = min(3 * math.sqrt(hh + ROAD_SIGMA_M**2), HIGHEST_STEP_M)
+        count, rise, tilt, width = 0, 0.0, 0.0, 0.0
+        for lane in range(LANES):
+            along, left, up = lowest[at, lane, ALONG], lowest[at, lane, ACROSS], lowest[at, lane, ABOVE]
+            above = up - (height + grade * (along - at) + fall * left)
+            if tops[at, lane] - up < FLAT_M and -2 * gate < above < gate:
+                count, rise, tilt, width = count + 1, rise + above, tilt + above * left, width + left * left
+        if count >= LANES // 2:
+            seen[at] = True
+            total = hh + ROAD_SIGMA_M**2  # the lanes of one ring share their error
+            height, grade = height + hh / total * rise / count, grade + hg / total * rise / count
+            hh, hg, gg = hh - hh * hh / total, hg - hh * hg / total, gg - hg * hg / total
+            if count == LANES:
+                gain = ff / (ff + ROAD_SIGMA_M**2 * LANES / width)
+                fall, ff = fall + gain * tilt / width, ff * (1 - gain)
+            for between in range(anchor + 1, at):  # spread the correction over the stretch that was not seen
+                profile[between, HEIGHT] = profile[anchor, HEIGHT] + (height - profile[anchor, HEIGHT]) * (
+                    between - anchor
+                ) / (at - anchor)
+            anchor = at
+        profile[at, HEIGHT], profile[at, GRADE], profile[at, FALL] = height, grade, fall
+        sigma[at] = math.sqrt(hh + ROAD_SIGMA_M**2)
+        height += grade
+        hh, hg, gg, ff = hh + 2 * hg + gg, hg + gg, gg + GRADE_SIGMA**2, ff + ROLL_SIGMA**2
+    return profile, sigma, seen

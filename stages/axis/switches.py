@@ -1,0 +1,143 @@
+"""Facing switches: a second pair of rails that leaves ours. Which way the blades lie cannot be seen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import F32, F64
+from ..core.axis import ABOVE, ACROSS, ALONG, Axis
+from ..core.compiled import fast_kernel
+from ..core.envelope import Envelope
+from ..core.settings import TrackSettings
+from ..core.timing import timed
+from .turnout import Turnout
+
+REACH_M = 120  # farther, no ring resolves a rail from the bed
+RAIL_LOW_M, RAIL_HIGH_M = -0.1, 0.04  # above the fastenings, up to the rail tops
+OURS_M = 0.16  # returns this close to our own rails are theirs
+SLOPES = np.concatenate([np.geomspace(1 / 25, 1 / 5, 9), -np.geomspace(1 / 25, 1 / 5, 9)])  # crossing angles
+STEP_M = 0.1  # sideways
+SPAN_M = 1.3  # the other route is followed until it is this far from ours
+MIN_STEPS = 4  # in which each of its rails must show
+CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
+SAME_SWITCH_M = 10.0  # the error of a toe that is found from the crossing rail
+CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
+BOTH_M = 0.7  # both routes are watched until they are this far apart
+KNOWN_M = 0.4  # once they are this far apart under the sensor, the rails show which one the train took
+FOLLOWED_M = 3.5  # farther apart, the other route may have turned to run alongside
+STANDING_M = 0.3  # lower things on the other route cannot be told from its rails and gear
+
+
+@dataclass(frozen=True, slots=True)
+class Routes:
+    """Where the train may go. The other route of a switch is taken as a straight line out of the axis."""
+
+    toe_m: float = math.inf  # along the axis; infinite with no switch ahead
+    slope: float = 1.0  # to the left
+    shared_m: float = math.inf  # how far both routes are known to be clear
+    axis_ends_m: float = math.inf  # in a turnout: what was seen beyond this stands on the route that was left
+
+    def is_on_other(self, along_m: float, left_m: float, half_width_m: float) -> bool:
+        apart_m = (along_m - self.toe_m) * abs(self.slope)
+        return 0 < apart_m < FOLLOWED_M and abs(left_m - math.copysign(apart_m, self.slope)) < half_width_m
+
+
+class Switches:
+    def __init__(self, settings: TrackSettings, envelope: Envelope) -> None:
+        self._rails, self._half_gauge_m, self._envelope = settings.rails, settings.gauge_m / 2, envelope
+        self._toe_m, self._slope = math.inf, 1.0
+        self._turnout = Turnout()
+
+    @timed("axis")
+    def truncate(self, axis: Axis, travelled_m: float | None) -> Axis:
+        """The axis, or only its near part once the train has taken the other route."""
+        return self._turnout.truncate(axis, self._toe_m, CREEP_M if travelled_m is None else abs(travelled_m))
+
+    @timed("axis")
+    def update(self, track_points: F32, axis: Axis, travelled_m: float | None) -> Routes:
+        """Rings can miss a switch in one frame, so it is remembered until it has been passed."""
+        if not self._rails:
+            return Routes()
+        track_points = track_points.reshape(3, -1)
+        returns = _rail_height_returns(track_points, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
+        toe_m, slope = _find_toe(returns, self._half_gauge_m, SLOPES)
+        self._toe_m -= CREEP_M if travelled_m is None else travelled_m
+        if toe_m < self._toe_m + SAME_SWITCH_M and toe_m < math.inf:
+            self._toe_m, self._slope = toe_m, slope
+        axis_ends_m = len(axis.points) if self._turnout.taken else math.inf
+        if not -KNOWN_M / abs(self._slope) < self._toe_m < REACH_M:
+            self._toe_m = math.inf
+            return Routes(axis_ends_m=axis_ends_m)
+        shared_m = _free_m(track_points, self._toe_m, self._slope, self._envelope.widest_m, self._envelope.top_m)
+        return Routes(self._toe_m, self._slope, shared_m, axis_ends_m)
+
+
+@fast_kernel
+def _free_m(track_points: F32, toe_m: float, slope: float, half_width_m: float, top_m: float) -> float:
+    """To the first return in the strip that only the other route sweeps."""
+    free_m = toe_m + BOTH_M / abs(slope)
+    for i in range(track_points.shape[1]):
+        along, outward, up = (
+            track_points[ALONG, i],
+            track_points[ACROSS, i] * np.sign(slope) - half_width_m,
+            track_points[ABOVE, i],
+        )
+        if toe_m < along < free_m and 0 < outward < (along - toe_m) * abs(slope) and STANDING_M < up < top_m:
+            free_m = along
+    return free_m
+
+
+@fast_kernel
+def _rail_height_returns(track_points: F32, half_gauge_m: float, reach_m: float) -> F64:
+    """(along, left) of those that are not on our rails: one for each metre and step, in order along the track."""
+    half = int((half_gauge_m + SPAN_M) / STEP_M) + 1
+    cells = np.zeros((REACH_M + 1, 2 * half + 1, 2))
+    for i in range(track_points.shape[1]):
+        along, left, up = track_points[ALONG, i], track_points[ACROSS, i], track_points[ABOVE, i]
+        if (up > RAIL_LOW_M) & (abs(left) < half_gauge_m + SPAN_M) & (along > 0) & (along < reach_m):
+            at, step = int(along), int(left / STEP_M + half + 0.5)
+            if up < RAIL_HIGH_M and cells[at, step, ALONG] >= 0:
+                cells[at, step, ALONG], cells[at, step, ACROSS] = along, left
+            elif RAIL_HIGH_M + 0.05 < up < 0.5:  # the foot of something taller
+                cells[at, step, ALONG] = -1.0
+    returns, count = np.empty((cells.size // 2, 2)), 0
+    for at in range(len(cells)):
+        for step in range(2 * half + 1):
+            if cells[at, step, ALONG] > 0 and abs(abs(cells[at, step, ACROSS]) - half_gauge_m - 0.035) > OURS_M:
+                returns[count, ALONG], returns[count, ACROSS] = cells[at, step, ALONG], cells[at, step, ACROSS]
+                count += 1
+    return returns[:count]
+
+
+@fast_kernel
+def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, float]:
+    """Try each return between our rails as a point of the rail that crosses towards the frog."""
+    steps = int(SPAN_M / STEP_M) + 1
+    shown = np.empty((2, steps), np.bool_)
+    for seed in range(len(returns)):
+        if abs(returns[seed, ACROSS]) > half_gauge_m:
+            continue
+        for slope in slopes:
+            side = np.sign(slope)
+            toe_m = returns[seed, ALONG] - (returns[seed, ACROSS] + side * half_gauge_m) / slope
+            if toe_m < 0:
+                continue
+            shown[:] = False
+            on_rails = elsewhere = 0
+            for i in range(len(returns)):
+                apart = (returns[i, ALONG] - toe_m) * abs(slope)
+                if apart >= SPAN_M:
+                    break
+                if apart > 0:
+                    off = side * returns[i, ACROSS] - apart
+                    if abs(abs(off) - half_gauge_m - 0.03) < 0.1:
+                        shown[int(off > 0), int(apart / STEP_M)] = True
+                        on_rails += 1
+                    else:
+                        elsewhere += abs(returns[i, ACROSS]) < half_gauge_m
+            if min(shown[0].sum(), shown[1].sum()) >= MIN_STEPS and elsewhere * CLUTTER < on_rails:
+                return toe_m, slope
+            if elsewhere > 60:  # paved: no need to try the other slopes
+                break
+    return np.inf, 1.0

@@ -1,0 +1,105 @@
+"""The vehicle's own speed and rate of turn, from one frame to the next."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import F32, F64
+from ..core.axis import AHEAD, LEFT, Axis
+from ..core.images import RangeImage
+from ..core.motion import Motion
+from ..core.settings import TrackSettings
+from ..core.timing import timed
+from .faces import RAIL_BANDS, ROAD_BANDS, FaceScan, Grid, on_grid, scan_faces
+from .hypotheses import SpeedHypotheses, shifts_to_try_m
+from .pose import along_the_walls, find_surfaces, pose_on_arc, pose_on_axis, register
+from .shift import FramePair, Shift
+from .speed_filter import SpeedFilter
+from .wheels import WheelOdometry
+
+LONGEST_DT_S = 1.0  # frames farther apart share too little
+YAW_SMOOTHING_S = 0.15  # a frame or two: steering changes more slowly
+CHORD_M = 20  # over which the track's curvature is taken
+
+
+@dataclass(frozen=True, slots=True)
+class _Frame:
+    grid: Grid
+    scan: FaceScan
+    axis_frames: F64
+    curvature: float  # of the track, or of the walls where there is none
+    surfaces: F64 | None  # only without rails
+
+
+class LidarOdometry:
+    def __init__(self, settings: TrackSettings) -> None:
+        self._rails = settings.rails
+        self._before: _Frame | None = None
+        self._hypotheses, self._speed, self._wheels = SpeedHypotheses(settings.rails), SpeedFilter(), WheelOdometry()
+        self._yaw_rate: float | None = None  # rad/s
+
+    @timed("motion")
+    def update(
+        self, image: RangeImage, axis: Axis, track_points: F32, dt_s: float, odometer_mps: float | None
+    ) -> Motion:
+        """`track_points` is the image along `axis`, and `dt_s` the time since the last call."""
+        now = _prepare(image, axis, track_points, on_rails=self._rails and axis.source != "path")
+        before, self._before = self._before, now
+        shift = self._measure(before, now, dt_s) if before is not None and 0 < dt_s <= LONGEST_DT_S else None
+        if shift is None:
+            self._speed.coast(max(dt_s, 0.0))
+        else:
+            self._speed.travel(shift, dt_s)
+
+        seen = self._speed.estimate()
+        if seen is None and odometer_mps is not None and self._hypotheses.rules_out(odometer_mps):
+            odometer_mps = None
+        speed, sigma = self._wheels.blend(odometer_mps, dt_s, seen) or (None, None)
+        if now.surfaces is None:
+            self._yaw_rate = None if speed is None else speed * now.curvature
+        unknown = speed is None or self._yaw_rate is None  # in a curved tunnel, neither shows without the other
+        return Motion(speed, sigma, None if unknown else math.degrees(self._yaw_rate or 0.0))
+
+    def _measure(self, before: _Frame, now: _Frame, dt_s: float) -> Shift | None:
+        expected = self._speed.expected(dt_s)
+        guess_m = (self._hypotheses.likeliest_mps if expected is None else expected) * dt_s
+        if before.surfaces is None and now.surfaces is None:
+            pose, yaw_seen, bands = pose_on_axis(before.axis_frames, now.axis_frames, guess_m), False, RAIL_BANDS
+        else:
+            ahead, bands = before.axis_frames[0, AHEAD], ROAD_BANDS
+            turn = guess_m * now.curvature if self._yaw_rate is None else self._yaw_rate * dt_s
+            surfaces = find_surfaces(now.grid.xyz, now.grid.ray) if now.surfaces is None else now.surfaces
+            pose, yaw_seen = register(before.grid, surfaces, pose_on_arc(ahead, guess_m, turn))
+            guess_m = float(pose[:3, 3] @ ahead)
+        pair = FramePair(before.scan, now.scan, pose, guess_m, bands)
+
+        self._hypotheses.update(pair.costs(shifts_to_try_m(dt_s)), dt_s)
+        speed = expected
+        if speed is None or not self._hypotheses.allows(speed, dt_s):
+            self._speed.forget()
+            speed = self._hypotheses.unrivalled(dt_s)
+        shift = None if speed is None else pair.refine(speed * dt_s)
+        if shift is not None:
+            self._hypotheses.confirm(shift.metres / dt_s)
+
+        beyond_m = 0.0 if shift is None else shift.metres - guess_m
+        self._turn((math.atan2(pose[1, 0], pose[0, 0]) + beyond_m * now.curvature) / dt_s if yaw_seen else None, dt_s)
+        return shift
+
+    def _turn(self, rate: float | None, dt_s: float) -> None:
+        if rate is not None and self._yaw_rate is not None:
+            rate += (self._yaw_rate - rate) * YAW_SMOOTHING_S / (dt_s + YAW_SMOOTHING_S)
+        self._yaw_rate = rate
+
+
+def _prepare(image: RangeImage, axis: Axis, track_points: F32, on_rails: bool) -> _Frame:
+    grid, frames = on_grid(image), axis.frames
+    if on_rails:
+        chord = min(CHORD_M, len(frames) - 1)
+        surfaces, curvature = None, float(frames[chord, AHEAD] @ frames[0, LEFT]) / chord
+        ahead = frames[:, AHEAD].astype(np.float32)
+    else:
+        surfaces = find_surfaces(grid.xyz, grid.ray)
+        ahead, curvature = along_the_walls(surfaces, frames[0, AHEAD], len(frames))
+    return _Frame(grid, scan_faces(grid, track_points, ahead), frames, curvature, surfaces)

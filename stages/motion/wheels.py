@@ -1,0 +1,40 @@
+"""The vehicle's own odometer, blended with the LiDAR's speed."""
+
+import math
+
+from ..core.physics import HARDEST_BRAKING_MPS2
+
+FASTEST_MPS = 120.0  # a greater reading is a fault
+WHEEL_SIGMA_MPS, WHEEL_SIGMA_SHARE = 0.1, 0.02  # pulses, and wear
+
+
+class WheelOdometry:
+    """The vehicle's odometer: believed until it does the impossible, or the LiDAR shows otherwise."""
+
+    def __init__(self) -> None:
+        self._last_mps: float | None = None
+        self._age_s = 0.0
+        self._disproved = False
+
+    def blend(
+        self, reading_mps: float | None, dt_s: float, seen: tuple[float, float] | None
+    ) -> tuple[float, float] | None:
+        """The best speed and sigma from a reading and from what the LiDAR has `seen`."""
+        self._age_s += dt_s
+        if reading_mps is None or not abs(reading_mps) <= FASTEST_MPS:
+            return seen
+        sigma = WHEEL_SIGMA_MPS + WHEEL_SIGMA_SHARE * abs(reading_mps)
+        if seen is not None:
+            self._disproved = abs(reading_mps - seen[0]) > 3 * math.hypot(sigma, seen[1])
+        elif (
+            self._last_mps is not None
+            and abs(reading_mps - self._last_mps) > HARDEST_BRAKING_MPS2 * self._age_s + 3 * sigma
+        ):
+            return None
+        if self._disproved:
+            return seen
+        self._last_mps, self._age_s = reading_mps, 0.0
+        if seen is None:
+            return reading_mps, sigma
+        share = seen[1] ** 2 / (seen[1] ** 2 + sigma**2)
+        return seen[0] + share * (reading_mps - seen[0]), sigma * math.sqrt(share)

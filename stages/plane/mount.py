@@ -1,0 +1,36 @@
+"""Where the sensor sits over the track."""
+
+import math
+from typing import NamedTuple
+
+from ..core.axis import Plane
+from .alignment import HEADING, ROLL, SIDEWAYS, UP, Alignment
+
+AHEAD_M = 28  # the farthest that most sensors show both rails, where two pairs through a switch lie well apart
+MOUNT_PLAY_M = 0.3  # overhang and sway move the sensor over its track by less
+MOUNT_MEMORY_S = 10.0  # longer than a turnout takes to pass
+CHORD_M = 10  # about a car's wheelbase, over which its body takes the track's gradient
+
+
+class Mount(NamedTuple):
+    """Where the line ran under the sensor when rails last showed."""
+
+    left_m: float
+    up_m: float
+    roll_rad: float
+    slope: float
+    ahead_left_m: float  # at AHEAD_M
+
+
+def mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
+    left_m, up_m, roll_rad, _, slope = line.table[0].tolist()
+    if before:  # slowly, or it would follow the wrong rails out of a switch
+        left_m = before.left_m + (left_m - before.left_m) * min(dt_s / MOUNT_MEMORY_S, 1.0)
+    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS])
+
+
+def plane_of(line: Alignment) -> Plane:
+    under = line.table[0].tolist()
+    slope = (line.table[CHORD_M, UP] - under[UP]) / CHORD_M - under[ROLL] * under[HEADING]
+    height_m = (under[SIDEWAYS] * math.sin(under[ROLL]) - under[UP] * math.cos(under[ROLL])) / math.hypot(1, slope)
+    return Plane(height_m, math.degrees(math.atan(slope)), -math.degrees(under[ROLL]))

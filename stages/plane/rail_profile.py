@@ -1,0 +1,74 @@
+"""Fit the line to the rails' own shape, to a few millimetres, once it lies roughly on them."""
+
+import numpy as np
+
+from ..core.arrays import F64
+from ..core.compiled import fast_kernel
+from .alignment import HEADING, NOWHERE, ROLL, SIDEWAYS, SLOPE, UP, Alignment, across, drop_evidence, observe, solve
+
+RAILS_REACH_M = 40.0  # farther, a rail's head is narrower than the gap between two rays
+# Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web.
+HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.01, 0.12
+GATES_M = (0.04, 0.02, 0.015)  # narrowing from a ridge's error to the range noise
+STRETCHES = int(RAILS_REACH_M) // 2
+SIDES, LEFT_TOP, RIGHT_TOP = range(3)
+WEAR_M = 0.008  # what is left however many returns there are
+
+
+@fast_kernel
+def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
+    """In every two metres, the rail tops give height and roll, and the sides of head and web the offset."""
+    close = _close_to_rails(low, line.table, half_spacing_m)
+    information, target = np.empty((3, 3)), np.empty(3)
+    for gate_m in GATES_M:
+        weights, errors = _misfits(close, across(line.table, close), half_spacing_m, gate_m)
+        drop_evidence(line)
+        for k in range(STRETCHES):
+            x = 2 * k + 1
+            information[:], target[:] = 0.0, 0.0
+            for face in range(3):
+                if weights[k, face] == 0:
+                    continue
+                precision = 1 / (WEAR_M**2 + (0.012 + 4e-4 * x) ** 2 / weights[k, face])
+                lever = half_spacing_m if face == LEFT_TOP else -half_spacing_m
+                gradient = (1.0, 0.0, 0.0) if face == SIDES else (0.0, 1.0, lever)
+                for a in range(3):
+                    target[a] += precision * gradient[a] * errors[k, face] / weights[k, face]
+                    for b in range(3):
+                        information[a, b] += precision * gradient[a] * gradient[b]
+                        target[a] += precision * gradient[a] * gradient[b] * line.table[x, b]
+            observe(line, float(x), NOWHERE, information, target)
+        solve(line, RAILS_REACH_M)
+
+
+@fast_kernel
+def _close_to_rails(low: F64, table: F64, half_spacing_m: float) -> F64:
+    close, count = np.empty((len(low), 3)), 0
+    for i in range(len(low)):
+        x, y, z = low[i, 0], low[i, 1], low[i, 2]
+        at = np.uint32(x + 0.5)
+        beside = y - table[at, SIDEWAYS] - table[at, HEADING] * (x - at)
+        above = z - table[at, UP] - table[at, SLOPE] * (x - at) - table[at, ROLL] * beside
+        close[count, 0], close[count, 1], close[count, 2] = x, y, z
+        count += (abs(abs(beside) - half_spacing_m) < 0.15) & (abs(above + 0.03) < 0.13)
+    return close[:count]
+
+
+@fast_kernel
+def _misfits(points: F64, section: F64, half_spacing_m: float, gate_m: float) -> tuple[F64, F64]:
+    """By stretch and face: the returns' robust weights, and their weighted distances from the face."""
+    weights, errors = np.zeros((STRETCHES, 3)), np.zeros((STRETCHES, 3))
+    for i in range(len(points)):
+        y, z = section[i, 0], section[i, 1]
+        off_centre = y - np.sign(y) * half_spacing_m
+        half_width = HEAD_HALF_WIDTH_M if z > -HEAD_DEPTH_M else WEB_HALF_WIDTH_M
+        if abs(off_centre) < HEAD_HALF_WIDTH_M + gate_m and -z < min(HEAD_HALF_WIDTH_M - abs(off_centre), gate_m):
+            face, error = LEFT_TOP if y > 0 else RIGHT_TOP, z
+        elif -WEB_FOOT_M < z < 0:
+            face, error = SIDES, off_centre - np.sign(off_centre) * half_width
+        else:
+            continue
+        weight = 1 / (1 + (error / (gate_m + 3e-4 * points[i, 0])) ** 2) ** 2
+        weights[int(points[i, 0] / 2), face] += weight
+        errors[int(points[i, 0] / 2), face] += weight * error
+    return weights, errors

@@ -1,0 +1,30 @@
+"""Position and rate along one coordinate."""
+
+from dataclasses import dataclass
+
+ACCELERATION_MPS2 = 2.5  # a person who sets off, or a train's emergency brake
+
+
+@dataclass(slots=True)
+class KalmanFilter1D:
+    """A Kalman filter for one coordinate at a steady rate."""
+
+    value: float
+    rate: float
+    variance: float
+    rate_variance: float
+    covariance: float = 0.0
+
+    def predict(self, dt_s: float) -> None:
+        self.value += self.rate * dt_s
+        self.variance += dt_s * (2 * self.covariance + dt_s * self.rate_variance)
+        self.covariance += dt_s * self.rate_variance
+        self.rate_variance += (ACCELERATION_MPS2 * dt_s) ** 2
+
+    def correct(self, measured: float, sigma: float) -> None:
+        total, error = self.variance + sigma**2, measured - self.value
+        self.value += self.variance / total * error
+        self.rate += self.covariance / total * error
+        self.rate_variance -= self.covariance**2 / total
+        self.covariance *= sigma**2 / total
+        self.variance *= sigma**2 / total

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from railsight.stages.core.errors import NoEvidence
+from railsight.stages.core.images import RangeImage
+from railsight.stages.echoes.dust import solid_returns, solidity
+
+WALL_M = 60.0
+
+
+def before_a_wall(near):
+    near = near.astype(np.float32)
+    xyz = np.stack([near, 0 * near, 0 * near])
+    return RangeImage(near, np.full_like(near, WALL_M), 0 * near, near > 0, xyz, by_order=True)
+
+
+def dust(share):
+    rng = np.random.default_rng(0)
+    return np.where(rng.random((40, 60)) < share, rng.uniform(10, 25, (40, 60)), WALL_M)
+
+
+def test_dust_gives_way_to_the_second_echo():
+    image = before_a_wall(dust(0.3))
+    cleaned = solid_returns(image)
+    assert (cleaned.near == WALL_M).all()
+    assert np.allclose(cleaned.xyz[0], WALL_M)
+    assert (image.near < WALL_M).any()  # the backend's own buffers are left alone
+
+
+def test_a_cable_that_lets_the_beam_pass_stays():
+    near = np.full((40, 60), WALL_M)
+    near[5:30, 30] = 20
+    assert (solid_returns(before_a_wall(near)).near == near).all()
+
+
+def test_a_return_from_the_window_alone_is_no_return():
+    near = np.full((4, 6), 0.2, np.float32)
+    image = RangeImage(near, near, near, near > 0, np.stack([near] * 3), by_order=True)
+    with pytest.raises(NoEvidence, match="covered"):
+        solid_returns(image)
+
+
+def test_with_one_echo_a_body_inside_a_cloud_is_solid_and_the_cloud_is_not():
+    near, body = dust(0.1).astype(np.float32), np.zeros((40, 60), bool)
+    body[10:30, 28:32] = True
+    near[body] = 18
+    rays = np.flatnonzero(near < WALL_M)
+    solid = solidity(near, rays, np.full(len(rays), 10, np.float32))
+    assert (solid[body.flat[rays]] == 1).all()
+    assert np.mean(solid[~body.flat[rays]] > 0) < 0.02
