@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
+from ..core.physics import BEAM_SIGMA_RAD
 from ..plane.alignment import NOWHERE, Alignment, observe_sideways
 from ..plane.rail_profile import HEAD_HALF_WIDTH_M
 
@@ -18,7 +19,7 @@ def match_flanks(line: Alignment, points: F64, section: F64, gauge_m: float) -> 
     x_m, off_m, count = _agreeing_flanks(points, section, gauge_m / 2 + HEAD_HALF_WIDTH_M)
     if count >= MIN_FLANK_RETURNS:
         # Either flank may be the one in view.
-        sigma_m = np.sqrt(HEAD_HALF_WIDTH_M**2 + (0.03 + 5e-4 * x_m) ** 2 / count)
+        sigma_m = np.sqrt(HEAD_HALF_WIDTH_M**2 + (HEAD_HALF_WIDTH_M + BEAM_SIGMA_RAD * x_m) ** 2 / count)
         observe_sideways(line, x_m, NOWHERE, off_m, sigma_m)
 
 
@@ -35,7 +36,7 @@ def _agreeing_flanks(points: F64, section: F64, half_spacing_m: float) -> tuple[
     for i in range(count):
         total_x, total_off, agree = 0.0, 0.0, 0
         for j in range(count):
-            if abs(off[j] - off[i]) < 0.06 + 4e-4 * x[j]:
+            if abs(off[j] - off[i]) < 2 * HEAD_HALF_WIDTH_M + BEAM_SIGMA_RAD * x[j]:
                 total_x, total_off, agree = total_x + x[j], total_off + off[j], agree + 1
         if agree > max(best[2], 0.7 * count):
             best = total_x / agree, total_off / agree, agree

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.arrays import F32, F64, I64
 from ..core.compiled import fast_kernel
+from ..core.physics import BEAM_SIGMA_RAD
 from ..plane.alignment import Alignment
 
 CELL_M = 0.1  # the size of a cable tray or a rail
@@ -16,7 +17,6 @@ WEIGHT, Y, Z, YY, YZ, ZZ, SLICE = range(7)  # a cell's moments
 LEARNED_X, LEARNED_LINE, BOOST = 0, 1, 4  # the columns of `Section.slices`; the line has three
 
 ROUGHNESS_M = 0.02  # of a lining or a bed, with the sensor's range noise
-BEAM_RAD = 4e-4  # a beam answers from anywhere in its spot
 THICK_M = 0.065  # a patch that is thicker than this is no surface
 SHORT_M = 0.03  # and one that is shorter has no direction
 MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e
@@ -49,7 +49,7 @@ def forget_section(section: Section) -> None:
 
 @fast_kernel
 def noise_at(x_m: float) -> float:
-    return np.sqrt(ROUGHNESS_M**2 + (BEAM_RAD * x_m) ** 2)
+    return np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * x_m) ** 2)
 
 
 @fast_kernel

@@ -2,6 +2,7 @@
 
 # A beam is about 1.2 mrad wide, and answers from anywhere in its spot: as a sigma, that is its width over √12.
 BEAM_SIGMA_RAD = 3.5e-4
+RANGE_SIGMA_M = 0.012  # data sheets give 1 to 2 cm
 
 HARDEST_BRAKING_MPS2 = 5.0  # above any tram's emergency brake
 PERSON_HEIGHT_M, PERSON_WIDTH_M, PERSON_DEPTH_M = 1.6, 0.4, 0.25  # a small adult

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
+from ..core.physics import BEAM_SIGMA_RAD, RANGE_SIGMA_M
 from .alignment import HEADING, NOWHERE, ROLL, SIDEWAYS, SLOPE, UP, Alignment, across, drop_evidence, observe, solve
 
 RAILS_REACH_M = 40.0  # farther, a rail's head is narrower than the gap between two rays
@@ -29,7 +30,7 @@ def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
             for face in range(3):
                 if weights[k, face] == 0:
                     continue
-                precision = 1 / (WEAR_M**2 + (0.012 + 4e-4 * x) ** 2 / weights[k, face])
+                precision = 1 / (WEAR_M**2 + (RANGE_SIGMA_M + BEAM_SIGMA_RAD * x) ** 2 / weights[k, face])
                 lever = half_spacing_m if face == LEFT_TOP else -half_spacing_m
                 gradient = (1.0, 0.0, 0.0) if face == SIDES else (0.0, 1.0, lever)
                 for a in range(3):
@@ -68,7 +69,7 @@ def _misfits(points: F64, section: F64, half_spacing_m: float, gate_m: float) ->
             face, error = SIDES, off_centre - np.sign(off_centre) * half_width
         else:
             continue
-        weight = 1 / (1 + (error / (gate_m + 3e-4 * points[i, 0])) ** 2) ** 2
+        weight = 1 / (1 + (error / (gate_m + BEAM_SIGMA_RAD * points[i, 0])) ** 2) ** 2
         weights[int(points[i, 0] / 2), face] += weight
         errors[int(points[i, 0] / 2), face] += weight * error
     return weights, errors
