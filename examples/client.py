@@ -35,6 +35,7 @@ def main(endpoint: str = "tcp://127.0.0.1:5556", own_key: str = "", service_key:
     socket.conflate = True  # only the newest result matters
     # A service that loses power sends no goodbye; without probes, this end would never connect again.
     socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 1, 1
+    socket.connect_timeout = 1000  # or the kernel would wait ever longer between attempts, while a link is down
     if own_key:
         socket.curve_publickey, socket.curve_secretkey = load_certificate(own_key)
         socket.curve_serverkey = load_certificate(service_key)[0]

@@ -1,32 +1,34 @@
 """The per-frame algorithm."""
 
+from dataclasses import replace
 from typing import Literal, Self
 
 import structlog
 
-from ..stages.admission.clock import Clock
+from ..stages.admission.admission import Admission, Tick
 from ..stages.axis.finder import AxisFinder
 from ..stages.axis.switches import Switches
 from ..stages.core.arrays import F32, I32, Mask
 from ..stages.core.axis import Axis
 from ..stages.core.cloud import Cloud
 from ..stages.core.envelope import Envelope
-from ..stages.core.errors import NoEvidence
+from ..stages.core.errors import INTERNAL_ERROR, NoEvidence
 from ..stages.core.images import View
 from ..stages.core.motion import UNKNOWN_MOTION
+from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import Stopwatch, book, timed
-from ..stages.decision import clear_distance_m, decide
+from ..stages.decision import Decider, Scene, seen_free
 from ..stages.echoes.dust import solid_returns
 from ..stages.motion.odometry import LidarOdometry
 from ..stages.tracks.detector import Detector
 from ..stages.tracks.tracker import Tracker
-from ..stages.visibility.sight import measure_visibility
+from ..stages.visibility.visibility import VisibilityMeter
 from .backends import open_backend
 from .config import Config
 from .forward import ForwardFinder
-from .reports import Scene, report
-from .result import Result
+from .reports import report
+from .result import MotionReport, Result
 
 log = structlog.get_logger()
 
@@ -40,62 +42,94 @@ class Pipeline:
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
         self._backend = open_backend(backend)
         self._envelope = Envelope(config.envelope)
-        self._braking = config.braking
-        self._clock = Clock()
+        self._admission = Admission(config.sensor.frame_id)
         self._forward = ForwardFinder(config)
+        self._restart_axis()
+        self._odometry = LidarOdometry(config.track)
+        self._visibility = VisibilityMeter(self._envelope, config.evidence.lamina)
         self._detector = Detector(self._envelope, config.evidence.lamina, not config.track.rails, self._cluster)
         self._tracker = Tracker(self._envelope, config.braking.top_speed_mps, config.evidence.over_frames)
-        self._frame = -1
-        self._start_afresh()
+        self._decider = Decider(config.braking)
+        self._frame, self._scene = -1, Scene(UNKNOWN_MOTION, blind_for="no_data")
+        # Of the last frame that showed the track, and the time since then.
+        self._axis: Axis | None = None
+        self._motion, self._since_s = UNKNOWN_MOTION, 0.0
 
     def step(self, cloud: Cloud) -> Result:
         """Decide on one frame. Nothing in a frame makes this raise."""
         self._frame += 1
         with Stopwatch() as stopwatch:
-            dt_s = self._clock.tick(cloud.stamp)
-            if dt_s is None:
-                self._start_afresh()
+            tick = Tick()
             try:
-                scene = self._perceive(cloud, dt_s or 0.0)
+                tick = self._admission.admit(cloud)
+                if not tick.is_repeat:
+                    self._scene = self._perceive(cloud, tick)
             except Exception as error:
-                scene = self._without_evidence(error, dt_s or 0.0)
-            decision = decide(scene.objects, scene.clear_m, scene.motion.speed_mps, self._braking, scene.blind_for)
-            return Result(
-                frame=self._frame,
-                stamp=self._clock.stamp,
-                backend=self.backend_name,
-                decision=decision,
-                forward=self._forward.side,
-                **report(scene, self._axis),
-                timing_ms=stopwatch.read(),
-            )
+                self._scene = self._without_evidence(error, tick.dt_s)
+            return replace(self._result(self._scene, self._frame, self._admission.stamp), timing_ms=stopwatch.read())
 
-    def _perceive(self, cloud: Cloud, dt_s: float) -> Scene:
+    def _perceive(self, cloud: Cloud, tick: Tick) -> Scene:
         """A stage that finds nothing to work on raises `NoEvidence`."""
-        self._unseen_s += dt_s
+        self._since_s = since_s = self._since_s + tick.dt_s
+        if tick.refusal:
+            raise NoEvidence(tick.refusal)
+        if tick.dt_s > LONGEST_GAP_S:
+            self._restart_axis()
         layout, view = self._see(cloud)
         image = solid_returns(view.image)
-        course = self._axis_finder.update(image, layout, self._motion, self._unseen_s)
-        self._axis = axis = self._switches.truncate(course.axis, self._motion.travelled_m(dt_s))
+        course = self._axis_finder.update(image, layout, self._motion, since_s)
+        axis = self._switches.truncate(course.axis, self._motion.travelled_m(since_s))
         points = axis.to_track_frame(image)
-        self._motion = motion = self._odometry.update(image, axis, points, self._unseen_s, cloud.speed_mps)
-        self._unseen_s = 0.0
-        routes = self._switches.update(points, axis, motion.travelled_m(dt_s))
-        visibility = measure_visibility(image, layout, axis, self._envelope)
+        motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed)
+        routes = self._switches.update(points, axis, motion.travelled_m(since_s))
+        visibility = self._visibility.measure(image, view.lamina, layout, axis, motion.travelled_m(since_s), since_s)
         detections = self._detector.detect(image, view.lamina, layout, axis, points)
-        objects = self._tracker.update(detections, axis, motion.speed_mps, dt_s, visibility, routes)
-        clear_m = min(clear_distance_m(visibility, detections, objects), routes.shared_m)
+        self._tracker.update(detections, visibility, routes, motion, tick.dt_s)
+
         self._forward.note(track_found=True)
-        return Scene(objects, clear_m, "covered" if visibility.blind else None, course.plane, axis, motion)
+        self._axis, self._motion, self._since_s = axis, motion, 0.0
+        free_m, blind_for = seen_free(visibility, detections, routes.shared_m)
+        return Scene(motion, free_m, blind_for, course.plane, axis, visibility.rays_missing)
 
     def _without_evidence(self, error: Exception, dt_s: float) -> Scene:
-        reason = error.reason if isinstance(error, NoEvidence) else "internal_error"
-        if reason == "internal_error":
+        reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
+        if reason == INTERNAL_ERROR:
             log.error("frame_failed", frame=self._frame, exc_info=error)
-            self._axis_finder = AxisFinder(self.config.track, self.config.evidence.walls)
+            self._restart_axis()
         elif reason == "no_track":
             self._forward.note(track_found=False)
-        return Scene(self._tracker.coast(dt_s), 0.0, reason)
+        motion = self._motion.carried(self._since_s)
+        self._tracker.coast(motion, dt_s)
+        return Scene(motion, blind_for=reason)
+
+    def idle(self, reason: str) -> Result:
+        """The result while no frame comes: `blind` for `reason`, or the brake that is held."""
+        return replace(self._result(Scene(self._scene.motion, blind_for=reason), None, None), motion=MotionReport())
+
+    def acknowledge(self, idle_s: float = 0.0) -> list[int]:
+        """An operator has checked the track: drop the intruders that can no longer be seen, and return their ids.
+
+        One that is in view stays. `idle_s` is the time since the last frame, if the frames have stopped.
+        """
+        ended = self._tracker.acknowledge(idle_s)
+        log.info("acknowledged", track_ids=[t.id for t in ended], distances_m=[round(t.distance_m, 1) for t in ended])
+        return [tracked.id for tracked in ended]
+
+    def take_over(self, other: "Pipeline") -> None:
+        """Go on with the intruders and the brake of a pipeline that this one replaces."""
+        self._tracker, self._decider, self._axis = other._tracker, other._decider, other._axis
+        self._motion, self._since_s, self._scene = other._motion, other._since_s, other._scene
+
+    def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:
+        objects = self._tracker.objects
+        return Result(
+            frame=frame,
+            stamp=stamp,
+            backend=self.backend_name,
+            decision=self._decider.decide(scene, objects),
+            forward=self._forward.side,
+            **report(scene, objects, self._axis),
+        )
 
     @timed("project")
     def _see(self, cloud: Cloud) -> tuple[ScanLayout, View]:
@@ -109,14 +143,9 @@ class Pipeline:
     def _cluster(self, mask: Mask, ranges: F32) -> I32:
         return self._backend.cluster(mask, ranges)
 
-    def _start_afresh(self) -> None:
+    def _restart_axis(self) -> None:
         self._axis_finder = AxisFinder(self.config.track, self.config.evidence.walls)
-        self._odometry = LidarOdometry(self.config.track)
         self._switches = Switches(self.config.track, self._envelope)
-        self._tracker.forget()
-        self._axis: Axis | None = None
-        self._motion = UNKNOWN_MOTION
-        self._unseen_s = 0.0
 
     @property
     def backend_name(self) -> str:

@@ -1,43 +1,45 @@
 """Turn what the stages know into the result's plain, rounded numbers."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..stages.core.axis import Axis, Plane
-from ..stages.core.motion import UNKNOWN_MOTION, Motion
+from ..stages.core.motion import Motion
 from ..stages.core.timing import timed
-from ..stages.tracks.tracker import TrackedObject
+from ..stages.decision import Scene
+from ..stages.tracks.objects import TrackedObject
 from .result import AxisReport, MotionReport, PlaneReport, TrackReport
 
 AXIS_STEP_M = 5
-KNOWN_SPEED_MPS = 2.0  # sigma of an object's speed, beyond which it is reported as unknown
-CLOSING_MPS = 0.3
-
-
-@dataclass(frozen=True, slots=True)
-class Scene:
-    """What the stages found in one frame."""
-
-    objects: list[TrackedObject]
-    clear_m: float
-    blind_for: str | None  # the reason why the frame gave no usable evidence
-    plane: Plane | None = None
-    axis: Axis | None = None
-    motion: Motion = UNKNOWN_MOTION
+RUNNING_MPS = 4.0  # a person does not close faster than this by their own legs
+CLOSING_MPS = 0.3  # less may be the noise of a steady gap
 
 
 @timed("decision")
-def report(scene: Scene, last_axis: Axis | None) -> dict[str, Any]:
+def report(scene: Scene, objects: list[TrackedObject], last_axis: Axis | None) -> dict[str, Any]:
     """The fields of a `Result` that describe the scene."""
-    motion = report_motion(scene.motion)
+    listed = [t for t in objects if (t.listed if scene.axis else t.intrudes)]
     return {
         "plane": report_plane(scene.plane) if scene.plane else PlaneReport(),
         "axis": report_axis(scene.axis) if scene.axis else AxisReport(),
-        "motion": motion,
-        "tracks": report_tracks(scene.objects, last_axis, motion.speed_mps),
+        "motion": report_motion(scene.motion),
+        "tracks": report_tracks(listed, last_axis, scene.motion),
+        "blind_for": scene.blind_for,
+        "warnings": _warnings(scene, objects),
     }
+
+
+def _warnings(scene: Scene, objects: list[TrackedObject]) -> list[str]:
+    motion = scene.motion
+    closing_mps = max((t.closing_mps or 0.0 for t in objects if t.intrudes and t.in_view), default=0.0)
+    outrun = motion.source == "wheels" and closing_mps > abs(motion.speed_mps or 0.0) + RUNNING_MPS
+    applies = {
+        "no_time": not motion.timed,
+        "odometer_wrong": motion.wheels_rejected or outrun,
+        "rays_missing": scene.rays_missing,
+    }
+    return [warning for warning in applies if applies[warning]]
 
 
 def report_plane(plane: Plane) -> PlaneReport:
@@ -55,21 +57,21 @@ def report_axis(axis: Axis) -> AxisReport:
 
 
 def report_motion(motion: Motion) -> MotionReport:
+    if motion.known_mps is None or not motion.timed:
+        return MotionReport()
     return MotionReport(*(_rounded(value, 3) for value in (motion.speed_mps, motion.sigma_mps, motion.yaw_rate_dps)))
 
 
-def report_tracks(tracks: list[TrackedObject], axis: Axis | None, own_mps: float | None) -> list[TrackReport]:
+def report_tracks(objects: list[TrackedObject], axis: Axis | None, motion: Motion) -> list[TrackReport]:
     """Nearest first. `axis` is the latest one known."""
-    if axis is None:
-        return []
-    listed = sorted((tracked for tracked in tracks if tracked.listed), key=lambda tracked: tracked.distance_m)
-    return [_report_track(tracked, axis, own_mps) for tracked in listed]
+    nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
+    return [_report_track(tracked, axis, motion) for tracked in nearest_first] if axis else []
 
 
-def _report_track(tracked: TrackedObject, axis: Axis, own_mps: float | None) -> TrackReport:
+def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackReport:
     seen, distance_m = tracked.seen, tracked.distance_m
     x, y, z = axis.point(distance_m, seen.offset_m, (seen.bottom_m + seen.top_m) / 2)
-    rate_mps = tracked.along.rate if tracked.hits > 1 and tracked.along.rate_variance < KNOWN_SPEED_MPS**2 else None
+    own_mps, closing_mps = motion.known_mps, tracked.closing_mps if motion.timed else None
     return TrackReport(
         id=tracked.id,
         intrudes=tracked.intrudes,
@@ -77,9 +79,9 @@ def _report_track(tracked: TrackedObject, axis: Axis, own_mps: float | None) -> 
         offset_m=round(seen.offset_m, 2),
         position=(round(x, 2), round(y, 2), round(z, 2)),
         size=(round(seen.length_m, 2), round(seen.left_m - seen.right_m, 2), round(seen.top_m - seen.bottom_m, 2)),
-        speed_mps=None if rate_mps is None or own_mps is None else round(rate_mps + own_mps, 2),
-        ttc_s=None if rate_mps is None or rate_mps > -CLOSING_MPS else round(distance_m / -rate_mps, 2),
-        returns=0 if tracked.unseen_s else int(seen.returns),
+        speed_mps=None if closing_mps is None or own_mps is None else round(own_mps - closing_mps, 2),
+        ttc_s=None if closing_mps is None or closing_mps < CLOSING_MPS else round(distance_m / closing_mps, 2),
+        returns=int(seen.returns) if tracked.in_view else 0,
     )
 
 

@@ -57,12 +57,15 @@ class Result:
     axis: AxisReport = field(default_factory=AxisReport)
     motion: MotionReport = MotionReport()
     tracks: list[TrackReport] = field(default_factory=list)
+    blind_for: str | None = None  # why the frame gave no evidence, also while a brake outranks `blind`
+    warnings: list[str] = field(default_factory=list)
     timing_ms: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def blind(cls, reason: str, *, backend: str, frame: int | None = None, stamp: float | None = None) -> Self:
         """A result that rests on no evidence at all."""
-        return cls(frame=frame, stamp=stamp, backend=backend, decision=Decision("blind", reason, None, 0.0, None, 0.0))
+        decision = Decision("blind", reason, None, 0.0, None, 0.0)
+        return cls(frame=frame, stamp=stamp, backend=backend, decision=decision, blind_for=reason)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON or msgpack."""

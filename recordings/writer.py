@@ -79,16 +79,17 @@ class DriveWriter:
         self._chunks: list[records.ChunkIndex] = []
         self._attachments: list[records.AttachmentIndex] = []
         self._counts: Counter[int] = Counter()
-        self._log_ns = self._stamp_ns = 0
+        self._log_ns = self._moment_ns = 0
         self._size = self._file.write(MCAP_MAGIC)
         self._put(records.Header(profile="ros2", library="railsight"))
         self._declare(_CLOUDS, topic, CLOUD_TYPE)
 
     def write(self, cloud: Cloud) -> None:
         # Players sort by log time, so it must rise even when the sensor's clock stops or jumps back.
-        stamp = stamp_ns(cloud.stamp)
-        self._log_ns += stamp - self._stamp_ns if stamp > self._stamp_ns else _NOMINAL_PERIOD_NS
-        self._stamp_ns = stamp
+        moment_ns = stamp_ns(cloud.stamp if cloud.received_at is None else cloud.received_at)
+        step_ns = moment_ns - self._moment_ns if self._chunks else stamp_ns(cloud.stamp)
+        self._log_ns += step_ns if step_ns > 0 else _NOMINAL_PERIOD_NS
+        self._moment_ns = moment_ns
         self.write_packed(pack(cloud, self._log_ns))
 
     def write_packed(self, frame: PackedFrame) -> None:

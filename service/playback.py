@@ -1,7 +1,7 @@
 """Running recorded clouds through the pipeline as fast as they can be read."""
 
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -12,16 +12,18 @@ from numba.core import event
 
 from ..pipeline import Cloud, Config, InputError, Pipeline, Result
 from ..recordings import Drive
+from ..recordings.source import some
+from ..stages.admission.admission import is_from
 
 READ_AHEAD_FRAMES = 3  # enough to even out a slow read; each may hold 64 MiB
 SETTINGS_ATTACHMENT = "config.toml"
 MAX_LOSS_LINES = 20
-DAMAGED_DRIVE = 3  # the exit status
+STAGES_FAILED, DAMAGED_DRIVE = 1, 3  # exit statuses
 
 
 def play(clouds: Iterable[Cloud], pipeline: Pipeline) -> Generator[tuple[Cloud, Result]]:
     """Each cloud with its result. The next clouds are read, and their points counted, in a thread meanwhile."""
-    source = iter(clouds)
+    source = of_one_sensor(clouds, pipeline.config.sensor.frame_id)
 
     def read() -> tuple[Cloud, int] | None:
         cloud = next(source, None)
@@ -37,6 +39,26 @@ def play(clouds: Iterable[Cloud], pipeline: Pipeline) -> Generator[tuple[Cloud, 
                 yield cloud, replace(pipeline.step(cloud), points=points)
     finally:
         reader.shutdown(cancel_futures=True)
+
+
+def of_one_sensor(clouds: Iterable[Cloud], frame_id: str) -> Iterator[Cloud]:
+    """The clouds of the sensor `frame_id`. With none named, sensors that take turns are refused."""
+    names: list[str] = []  # in the order of their turns
+    heard = False
+    for cloud in clouds:
+        if names[-1:] != [cloud.frame_id]:
+            if cloud.frame_id in names and not frame_id:
+                raise InputError(f"the drive mixes the sensors {_quoted(names)}; choose one with sensor.frame_id")
+            names = [*(name for name in names[-MAX_LOSS_LINES:] if name != cloud.frame_id), cloud.frame_id]
+        if is_from(cloud, frame_id):
+            heard = True
+            yield cloud
+    if names and not heard:
+        raise InputError(f"sensor.frame_id is {frame_id!r}, but the drive has only {_quoted(names)}; correct it")
+
+
+def _quoted(names: list[str]) -> str:
+    return some([repr(name[:60]) for name in sorted(names)])
 
 
 def settings_for(drive: Drive, given: Config | None) -> Config:
@@ -55,17 +77,19 @@ def log_notes(drive: Drive) -> None:
         structlog.get_logger().warning(note)
 
 
-def finish(drive: Drive) -> None:
-    """End a command that read a drive: if it was damaged, say what was lost and exit with 3."""
-    if not drive.losses:
-        return
+def finish(drive: Drive, failed_frames: int = 0) -> None:
+    """End a command that read a drive. If it was damaged, or a stage failed on it, say so and exit with a status."""
     log = structlog.get_logger()
     for loss in drive.losses[:MAX_LOSS_LINES]:
         log.error(f"lost: {loss}")
     if len(drive.losses) > MAX_LOSS_LINES:
         log.error(f"lost: {len(drive.losses) - MAX_LOSS_LINES} more frames or parts")
-    log.error("the drive is damaged; every frame that could be read was used")
-    raise typer.Exit(DAMAGED_DRIVE)
+    if drive.losses:
+        log.error("the drive is damaged; every frame that could be read was used")
+    if failed_frames:
+        log.error(f"railsight failed on {failed_frames} frames, and saw nothing in them; please report the error above")
+    if failed_frames or drive.losses:
+        raise typer.Exit(STAGES_FAILED if failed_frames else DAMAGED_DRIVE)
 
 
 def announce_compiling() -> AbstractContextManager[object]:

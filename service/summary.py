@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ..pipeline import Result
 from ..recordings.clock import DriveClock
+from ..stages.core.errors import INTERNAL_ERROR
+from .wording import REASONS
 
 MAX_GAP_S = 1.0  # over a longer gap in the recording, the distance run is not known
 MAX_BLIND_LINES = 10  # a flickering sensor must not bury the alarms
@@ -38,6 +40,7 @@ class Summary:
         self.duration_s = 0.0
         self.distance_m = 0.0
         self.levels: Counter[str] = Counter()
+        self.faults: Counter[str] = Counter()  # frames, by warning and by reason for having no evidence
         self.events: list[Event] = []
         self._start_s = start_s
         self._clock = DriveClock()
@@ -60,6 +63,7 @@ class Summary:
         else:
             self.distance_m += abs(speed_mps) * period_s
         self.levels[result.decision.level] += 1
+        self.faults.update(filter(None, [result.blind_for, *result.warnings]))
         self._clear_sum_m += result.decision.clear_m
         self._backends[result.backend] += 1
         if result.forward:
@@ -71,6 +75,10 @@ class Summary:
             self._step_bins[round(math.log(total_ms) * _BINS_AN_E_FOLD)] += 1
         self.frames += 1
         return self._follow_event(result)
+
+    @property
+    def failed_frames(self) -> int:
+        return self.faults[INTERNAL_ERROR]
 
     def step_ms(self, quantile: float) -> float | None:
         """A quantile of the time that `step` took, after the first frame."""
@@ -92,6 +100,11 @@ class Summary:
         }
         if seeing := self.frames - self.levels["blind"]:
             rows["Seen clear"] = f"{self._clear_sum_m / seeing:.0f} m ahead on average"
+        if self.faults:
+            lines = [
+                f"{REASONS.get(fault, fault)} ({fault}, {n} of the frames)" for fault, n in self.faults.most_common()
+            ]
+            rows["Faults"] = ("\n" + " " * 14).join(lines)
         if self._first_step_ms:
             later = f"{self.step_ms(0.5):.1f} ms median, {self.step_ms(0.99):.1f} ms p99, " if self._step_bins else ""
             rows["Time a frame"] = f"{later}{self._first_step_ms:.0f} ms the first, on {', then '.join(self._backends)}"
@@ -135,7 +148,7 @@ class Summary:
         lines = [_event_line(event) for event in self.events if event.first_frame not in left_out]
         if left_out:
             lines.append(f"And {len(left_out)} shorter blind spells.")
-        if len(blind) == len(self.events):
+        if len(blind) == len(self.events) and not self.failed_frames:
             lines.append("No caution and no brake.")
         return lines
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-# A reason that is not here is shown as its code.
+# A reason or warning that is not here is shown as its code.
 REASONS = {
     "intruder": "Intruder",
     "intruder_far": "Intruder",
@@ -16,6 +16,13 @@ REASONS = {
     "no_input": "No frames are arriving",
     "bad_input": "The frames are malformed",
     "frozen": "The sensor repeats one frame",
+    "bad_time": "The frames' times are not usable",
+    "two_sensors": "Two sensors share the stream; set sensor.frame_id",
+    "wrong_sensor": "The frames are another sensor's; check sensor.frame_id",
+    "no_time": "No steady clock, so no speed",
+    "odometer_wrong": "The odometer contradicts the LiDAR",
+    "rays_missing": "Dead rings or lost packets shorten the view",
+    "late": "Frames arrive late against their stamps",
     "starting": "Starting",
     "stopping": "Stopping",
     "internal_error": "Internal error; see the log",

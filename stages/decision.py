@@ -1,18 +1,36 @@
-"""From tracks and visibility to a level."""
+"""From the objects, the visibility and the speed to a level."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
+from .core.axis import Axis, Plane
+from .core.motion import Motion
 from .core.settings import BrakingSettings
 from .core.timing import timed
 from .tracks.detector import Detection
-from .tracks.tracker import DOUBTFUL, POSSIBLE, TrackedObject
-from .visibility.sight import Visibility
+from .tracks.objects import DOUBTFUL, POSSIBLE, TrackedObject
+from .visibility.visibility import Visibility
 
 Level = Literal["clear", "caution", "brake", "blind"]
 
 TOUCHING_RETURNS = 5  # this many at the envelope's edge end the clear stretch, even with no evidence of an intruder
+LEAST_SIGHT_M = 10.0  # no train stops within less, so it is as good as none
+SPEED_MARGIN_MPS = 0.2  # at most, for the speed's error: the brake comes a frame early and not a frame late
+OPENING_MPS = 0.5  # a gap that grows by less may be the noise of a standstill
+SAME_PLACE_M = 5.0  # an intruder this close behind the one that was braked for may be that one, under a new id
+
+
+@dataclass(frozen=True, slots=True)
+class Scene:
+    """What the stages found in one frame, besides the objects."""
+
+    motion: Motion
+    free_m: float = 0.0  # how far the envelope was seen to be free
+    blind_for: str | None = None  # why the frame gave no usable evidence
+    plane: Plane | None = None
+    axis: Axis | None = None
+    rays_missing: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,45 +43,81 @@ class Decision:
     safe_speed_mps: float
 
 
-def clear_distance_m(visibility: Visibility, detections: list[Detection], tracks: list[TrackedObject]) -> float:
-    """To the end of sight, or to the first thing that may be in the way."""
-    now = (c.distance_m for c in detections if c.evidence >= POSSIBLE or c.touching >= TOUCHING_RETURNS)
-    remembered = (t.distance_m for t in tracks if t.intrudes or t.evidence >= 3 * POSSIBLE)
-    return max(min([visibility.distance_m, *now, *remembered]), 0.0)
+def seen_free(visibility: Visibility, detections: list[Detection], routes_m: float) -> tuple[float, str | None]:
+    """To the first place that is occupied or unknown; and the reason for being blind, if that is unknown and near."""
+    occupied = (d.distance_m for d in detections if d.evidence >= POSSIBLE or d.touching >= TOUCHING_RETURNS)
+    occupied_m = min(occupied, default=math.inf)
+    if visibility.seen_m < LEAST_SIGHT_M and occupied_m > visibility.seen_m + SAME_PLACE_M:
+        return 0.0, "no_track" if visibility.axis.trusted_m < LEAST_SIGHT_M else "covered"
+    # Sight is measured by the metre, and ends in front of the very thing that was detected.
+    return min(occupied_m if occupied_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
 
 
-@timed("decision")
-def decide(
-    tracks: list[TrackedObject],
-    clear_m: float,
-    speed_mps: float | None,
-    braking: BrakingSettings,
-    blind_for: str | None = None,
-) -> Decision:
-    """`blind_for` is the reason why the frame gave no usable evidence, if it did not."""
-    stopping_m = stopping_distance_m(braking.top_speed_mps if speed_mps is None else max(speed_mps, 0.0), braking)
-    clear_m = 0.0 if blind_for else clear_m
+class Decider:
+    """Remembers one thing: where the intruder is that it brakes for."""
 
-    def decision(level: Level, reason: str, tracked: TrackedObject | None = None) -> Decision:
-        safe_mps = math.floor(100 * safe_speed_mps(clear_m, braking)) / 100
-        return Decision(level, reason, tracked and tracked.id, round(clear_m, 2), round(stopping_m, 2), safe_mps)
+    def __init__(self, braking: BrakingSettings) -> None:
+        self._braking = braking
+        self._braked_id, self._braked_m = 0, -math.inf
 
-    nearest_first = sorted(tracks, key=lambda tracked: tracked.distance_m)
-    intruder = next((tracked for tracked in nearest_first if tracked.intrudes), None)
-    if intruder and intruder.distance_m <= stopping_m:
-        return decision("brake", "intruder", intruder)
-    if blind_for:
-        return decision("blind", blind_for)
-    if intruder:
-        return decision("caution", "intruder_far", intruder)
-    for tracked in nearest_first:
-        if tracked.evidence >= DOUBTFUL:
-            return decision("caution", "unconfirmed", tracked)
-        if tracked.entering:
-            return decision("caution", "entering", tracked)
-        if tracked.on_other_route:
-            return decision("caution", "other_route", tracked)
-    return decision("clear", "free")
+    @timed("decision")
+    def decide(self, scene: Scene, objects: list[TrackedObject]) -> Decision:
+        nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
+        in_the_way = (t.distance_m for t in objects if t.intrudes or t.evidence >= 3 * POSSIBLE)
+        clear_m = max(min([scene.free_m, *in_the_way]), 0.0)
+        level, reason, cause = self._level(scene, nearest_first)
+        stopping_m = stopping_distance_m(self._speed_mps(scene.motion), self._braking)
+        safe_mps = math.floor(100 * safe_speed_mps(clear_m, self._braking)) / 100
+        return Decision(level, reason, cause and cause.id, round(clear_m, 2), round(stopping_m, 2), safe_mps)
+
+    def _level(self, scene: Scene, objects: list[TrackedObject]) -> tuple[Level, str, TrackedObject | None]:
+        intruders = [tracked for tracked in objects if tracked.intrudes]
+        held = next((tracked for tracked in intruders if self._holds(tracked, scene.motion)), None)
+        cause = next((t for t in intruders if t is held or self._is_too_near(t, scene)), None)
+        # A brake for the sake of an unknown speed ends when the speed turns out to be low.
+        for_good = cause and (held or (scene.motion.known_mps is not None and scene.motion.timed))
+        self._braked_id, self._braked_m = (cause.id, cause.distance_m) if cause and for_good else (0, -math.inf)
+        if cause:
+            return "brake", "intruder", cause
+        if scene.blind_for:
+            return "blind", scene.blind_for, None
+        if intruders:
+            return "caution", "intruder_far", intruders[0]
+        for tracked in objects:
+            if tracked.evidence >= DOUBTFUL:
+                return "caution", "unconfirmed", tracked
+            if tracked.entering:
+                return "caution", "entering", tracked
+            if tracked.on_other_route:
+                return "caution", "other_route", tracked
+        return "clear", "free", None
+
+    def _holds(self, intruder: TrackedObject, motion: Motion) -> bool:
+        """Braking shortens the stopping distance, which must not release the brake."""
+        same = intruder.id == self._braked_id or intruder.distance_m < self._braked_m + SAME_PLACE_M
+        closing_mps = intruder.closing_mps if intruder.in_view else motion.known_mps
+        sigma_mps = math.sqrt(intruder.along.rate_variance) if intruder.in_view else 0.0
+        return same and (closing_mps or 0.0) > -OPENING_MPS - sigma_mps
+
+    def _is_too_near(self, intruder: TrackedObject, scene: Scene) -> bool:
+        motion = scene.motion
+        speed_mps = self._speed_mps(motion)
+        if scene.blind_for and motion.timed and motion.speed_mps is not None:  # mere doubt raises no brake
+            speed_mps = max(motion.speed_mps, 0.0)
+        if motion.source == "wheels":
+            speed_mps = max(speed_mps, intruder.closing_mps or 0.0)
+        speed_mps += min(2 * (motion.sigma_mps or 0.0), SPEED_MARGIN_MPS)
+        return intruder.distance_m <= stopping_distance_m(speed_mps, self._braking)
+
+    def _speed_mps(self, motion: Motion) -> float:
+        """While it is unknown: the most that it can have become."""
+        if motion.speed_mps is None or not motion.timed:
+            return self._braking.top_speed_mps
+        if motion.known_mps is None:
+            return max(
+                min(abs(motion.speed_mps) + (motion.sigma_mps or 0.0), self._braking.top_speed_mps), motion.speed_mps
+            )
+        return max(motion.known_mps, 0.0)
 
 
 def stopping_distance_m(speed_mps: float, braking: BrakingSettings) -> float:

@@ -1,6 +1,7 @@
 """The clouds of one topic, over all the files of a bag."""
 
 import functools
+import heapq
 import math
 import struct
 from collections import Counter
@@ -52,16 +53,28 @@ class Bag:
 
     def frames(self, losses: list[str]) -> Iterator[Frame]:
         losses += self._absent
-        speeds = {t.name for t in self.topics if (t.name, t.type) == (f"{self.topic}{SPEED_SUFFIX}", SPEED_TYPE)}
+        speeds = [t.name for t in self.topics if (t.name, t.type) == (f"{self.topic}{SPEED_SUFFIX}", SPEED_TYPE)]
         index, speed_mps = 0, None
-        for storage in self._each_storage():
-            for message in storage.messages({str(self.topic), *speeds}, losses):
-                if message.topic in speeds:
-                    with losing(losses, f"the speed before frame {index}"):
-                        speed_mps = _speed(message)
-                    continue
-                yield Frame(f"frame {index}", _stamp(message), functools.partial(_cloud, message, speed_mps))
-                index, speed_mps = index + 1, None
+        for message in self._messages(speeds[:1], losses):
+            if message.topic in speeds:
+                with losing(losses, f"the speed before frame {index}"):
+                    speed_mps = _speed(message)
+                continue
+            yield Frame(f"frame {index}", _stamp(message), functools.partial(_cloud, message, speed_mps))
+            index, speed_mps = index + 1, None
+
+    def _messages(self, beside: list[str], losses: list[str]) -> Iterator[Message]:
+        """The clouds and the topics `beside` them, which a second recorder may have put into files of their own."""
+        topics = [*beside, str(self.topic)]
+        apart = [
+            storage
+            for storage in (self._each_storage() if beside and len(self._storages) > 1 else ())
+            if not any(topic.name == self.topic and topic.messages for topic in storage.topics([]))
+        ]
+        together = (
+            m for storage in self._each_storage() if storage not in apart for m in storage.messages(topics, losses)
+        )
+        return heapq.merge(*(storage.messages(topics, losses) for storage in apart), together, key=lambda m: m.log_ns)
 
     def attachments(self) -> dict[str, bytes]:
         read = getattr(self._storages[0], "attachments", dict)  # only MCAP has them
@@ -174,4 +187,5 @@ def _cloud(message: Message, speed_mps: float | None) -> Cloud:
     decoders = {"cdr": cloud_from_cdr, "ros1": cloud_from_ros1}
     if message.encoding not in decoders:
         raise InputError(f"it is encoded as {message.encoding[:20]!r}; record PointCloud2 as {some(list(decoders))}")
-    return replace(decoders[message.encoding](_unpacked(message)), speed_mps=speed_mps)
+    cloud = decoders[message.encoding](_unpacked(message))
+    return replace(cloud, speed_mps=speed_mps, received_at=message.log_ns / 1e9)

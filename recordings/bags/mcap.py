@@ -5,24 +5,34 @@ import io
 import struct
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 from mcap.data_stream import ReadDataStream
 from mcap.opcode import Opcode
 from mcap.reader import SeekingReader
-from mcap.records import Attachment, Channel, Schema
+from mcap.records import Attachment, Channel, ChunkIndex, Schema
 from mcap.summary import Summary
 
 from ...stages.core.errors import InputError
 from ..messages import MCAP_MAGIC
 from ..source import Topic, library_reading, losing
-from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, open_unpacked, read_up_to
+from .storage import (
+    CUT_OFF,
+    MAX_CHUNK_BYTES,
+    Message,
+    Span,
+    counted,
+    decompress,
+    in_log_order,
+    open_unpacked,
+    read_up_to,
+)
 
 _RECORD_HEAD = struct.Struct("<BQ")  # opcode, size
 _CHUNK_HEAD = struct.Struct("<16xQII")  # size unpacked, its CRC, size of the compression's name
-_MESSAGE_HEAD = struct.Struct("<H20x")  # channel
+_MESSAGE_HEAD = struct.Struct("<H4xQ8x")  # channel, log time
 _FOOTER = struct.Struct("<9xQ8xI8s")  # where the summary starts, its CRC, the magic
 
 Record = tuple[int, memoryview]
@@ -42,13 +52,20 @@ class McapFile:
         types = {number: schema.name for number, schema in self._schemas.items()}
         return [Topic(c.topic, types.get(c.schema_id, "?"), counts.get(c.id, 0)) for c in self._channels.values()]
 
-    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
+    def messages(self, topics: Sequence[str], losses: list[str]) -> Iterator[Message]:
+        def chosen(records: Iterator[Record]) -> Iterator[Message]:
+            return (message for _, message in self._messages(records, losses) if message.topic in topics)
+
         summary = self._summary
-        records = self._indexed(summary, topics, losses) if summary and summary.chunk_indexes else self._scan(losses)
+        wanted = {channel.id for channel in self._channels.values() if channel.topic in topics}
+        if summary and summary.chunk_indexes:
+            indexes = sorted(summary.chunk_indexes, key=lambda i: (i.message_start_time, i.chunk_start_offset))
+            indexes = [i for i in indexes if not i.message_index_offsets or wanted & i.message_index_offsets.keys()]
+            found = in_log_order(((i.message_start_time, chosen(self._chunk(i, losses))) for i in indexes), topics)
+        else:
+            found = chosen(self._scan(losses))
         counts = summary.statistics.channel_message_counts if summary and summary.statistics else {}
-        listed = sum(counts.get(channel.id, 0) for channel in self._channels.values() if channel.topic in topics)
-        found = (Message(c.topic, c.message_encoding, data) for c, data in self._messages(records, losses))
-        return counted((message for message in found if message.topic in topics), listed, self._path, losses)
+        return counted(found, sum(counts.get(number, 0) for number in wanted), self._path, losses)
 
     def attachments(self) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
@@ -86,13 +103,10 @@ class McapFile:
                 return summary
         return None
 
-    def _indexed(self, summary: Summary, topics: Collection[str], losses: list[str]) -> Iterator[Record]:
-        wanted = {channel.id for channel in summary.channels.values() if channel.topic in topics}
-        with self._path.open("rb") as file:
-            for index in sorted(summary.chunk_indexes, key=lambda index: index.chunk_start_offset):
-                if not index.message_index_offsets or wanted & index.message_index_offsets.keys():
-                    with losing(losses, f"{self._path.name}, the chunk at byte {index.chunk_start_offset:,}"):
-                        yield from _chunk_records(_record_at(file, index.chunk_start_offset)[1])
+    def _chunk(self, index: ChunkIndex, losses: list[str]) -> Iterator[Record]:
+        start = index.chunk_start_offset
+        with losing(losses, f"{self._path.name}, the chunk at byte {start:,}"), self._path.open("rb") as file:
+            yield from _chunk_records(_record_at(file, start)[1])
 
     def _scan(self, losses: list[str]) -> Iterator[Record]:
         with losing(losses, self._path.name), open_unpacked(self._path) as file:
@@ -107,13 +121,14 @@ class McapFile:
                     yield opcode, body
             raise InputError(CUT_OFF)
 
-    def _messages(self, records: Iterator[Record], losses: list[str]) -> Iterator[tuple[Channel, memoryview]]:
+    def _messages(self, records: Iterator[Record], losses: list[str]) -> Iterator[tuple[Channel, Message]]:
         for opcode, body in records:
             with losing(losses, self._path.name):
                 if opcode == Opcode.MESSAGE:
-                    if not (channel := self._channels.get(_MESSAGE_HEAD.unpack_from(body)[0])):
+                    number, log_ns = _MESSAGE_HEAD.unpack_from(body)
+                    if not (channel := self._channels.get(number)):
                         raise InputError("a message belongs to no known topic")
-                    yield channel, body[_MESSAGE_HEAD.size :]
+                    yield channel, Message(channel.topic, channel.message_encoding, body[_MESSAGE_HEAD.size :], log_ns)
                 elif opcode in (Opcode.SCHEMA, Opcode.CHANNEL):
                     self._declare(opcode, ReadDataStream(io.BytesIO(body)))
 

@@ -4,7 +4,7 @@ import functools
 import io
 import struct
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -12,7 +12,7 @@ from rosbags.rosbag1.reader import ChunkInfo, Header, Reader, RecordType
 
 from ...stages.core.errors import InputError
 from ..source import Topic, library_reading, losing
-from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, read_up_to
+from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, in_log_order, read_up_to
 
 MAGIC = b"#ROSBAG V2.0\n"
 
@@ -34,28 +34,31 @@ class Ros1File:
         counts = Counter(number for number, _ in self._messages(self._scan(losses), losses))
         return [topic._replace(messages=counts[number]) for number, topic in self._connections.items()]
 
-    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
-        records = self._scan(losses) if self._chunks is None else self._indexed(self._chunks, topics, losses)
-        listed = sum(topic.messages for topic in self._connections.values() if topic.name in topics)
-        found = (Message(self._connections[n].name, "ros1", data) for n, data in self._messages(records, losses))
-        return counted((message for message in found if message.topic in topics), listed, self._path, losses)
+    def messages(self, topics: Sequence[str], losses: list[str]) -> Iterator[Message]:
+        def chosen(records: Iterator[Record]) -> Iterator[Message]:
+            return (message for _, message in self._messages(records, losses) if message.topic in topics)
+
+        chunks = self._chunks
+        wanted = {number: topic.messages for number, topic in self._connections.items() if topic.name in topics}
+        if chunks is None:
+            found = chosen(self._scan(losses))
+        else:
+            chunks = [chunk for chunk in chunks if wanted.keys() & chunk.connection_counts.keys()]
+            found = in_log_order(((chunk.start_time, chosen(self._chunk(chunk, losses))) for chunk in chunks), topics)
+        return counted(found, sum(wanted.values()), self._path, losses)
 
     @functools.cached_property
     def _chunks(self) -> list[ChunkInfo] | None:
         """The index at the end of the file, if it is there and sound."""
         with losing([], "index"), library_reading("the index"), Reader(self._path) as reader:
             self._connections = {c.id: Topic(c.topic, c.msgtype, c.msgcount) for c in reader.connections}
-            return sorted(reader.chunk_infos, key=lambda chunk: chunk.pos)
+            return sorted(reader.chunk_infos, key=lambda chunk: (chunk.start_time, chunk.pos))
         return None
 
-    def _indexed(self, chunks: list[ChunkInfo], topics: Collection[str], losses: list[str]) -> Iterator[Record]:
-        wanted = {number for number, topic in self._connections.items() if topic.name in topics}
-        with self._path.open("rb") as file:
-            for chunk in chunks:
-                if wanted & chunk.connection_counts.keys():
-                    with losing(losses, f"{self._path.name}, the chunk at byte {chunk.pos:,}"):
-                        file.seek(chunk.pos)
-                        yield from _chunk_records(next(_records(file)))
+    def _chunk(self, chunk: ChunkInfo, losses: list[str]) -> Iterator[Record]:
+        with losing(losses, f"{self._path.name}, the chunk at byte {chunk.pos:,}"), self._path.open("rb") as file:
+            file.seek(chunk.pos)
+            yield from _chunk_records(next(_records(file)))
 
     def _scan(self, losses: list[str]) -> Iterator[Record]:
         with losing(losses, self._path.name), self._path.open("rb") as file:
@@ -70,13 +73,14 @@ class Ros1File:
                     yield record
             raise InputError("it has no sound index, so it was cut off, and its last moments may be lost")
 
-    def _messages(self, records: Iterator[Record], losses: list[str]) -> Iterator[tuple[int, memoryview]]:
+    def _messages(self, records: Iterator[Record], losses: list[str]) -> Iterator[tuple[int, Message]]:
         for kind, header, data in records:
             with losing(losses, self._path.name):
                 if kind == RecordType.MSGDATA:
                     if (number := _number(header, "conn")) not in self._connections:
                         raise InputError("a message belongs to no known topic")
-                    yield number, data
+                    seconds, nanoseconds = struct.unpack("<II", header.get("time", b""))
+                    yield number, Message(self._connections[number].name, "ros1", data, seconds * 10**9 + nanoseconds)
                 elif kind == RecordType.CONNECTION:
                     topic = Topic(_text(header, "topic"), _text(_header(data), "type"), 0)
                     self._connections.setdefault(_number(header, "conn"), topic)

@@ -1,12 +1,13 @@
 """The `.db3` files of rosbag2. Nothing is ever written beside them."""
 
+import functools
 import os
 import shutil
 import sqlite3
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -35,23 +36,26 @@ class SqliteFile:
             return [Topic(name, kind, counts.get(number, 0)) for number, (name, kind) in _topics(database).items()]
         return []
 
-    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
+    def messages(self, topics: Sequence[str], losses: list[str]) -> Iterator[Message]:
         with losing(losses, self._path.name), self._open(losses) as (database, pages):
             names = {number: name for number, (name, _) in _topics(database).items() if name in topics}
-            last_id = -1
+            rows, read = [], functools.partial(_data, database)
             if pages.is_whole:
-                query = f"SELECT id, topic_id FROM messages WHERE topic_id IN ({','.join('?' * len(names))}) ORDER BY 1"
                 try:
-                    for last_id, topic_id in database.execute(query, list(names)):
-                        with losing(losses, f"{self._path.name}, message {last_id}"):
-                            yield Message(names[topic_id], "cdr", _data(database, last_id))
-                    return
+                    rows = database.execute(
+                        "SELECT id, topic_id, CAST(timestamp AS INTEGER) FROM messages NOT INDEXED"
+                    ).fetchall()
                 except sqlite3.DatabaseError:
                     losses.append(f"{self._path.name}: its table of messages is corrupt, and some may be lost")
-            for row in pages.rows():
-                if row.id > last_id and row.topic_id in names:
-                    with losing(losses, f"{self._path.name}, message {row.id}"):
-                        yield Message(names[row.topic_id], "cdr", pages.data(row))
+            if not rows:
+                found = {row.id: row for row in pages.rows()}
+                rows, read = [row[:3] for row in found.values()], lambda number: pages.data(found[number])
+            order = (
+                (log_ns or 0, topics.index(names[topic]), number) for number, topic, log_ns in rows if topic in names
+            )
+            for log_ns, topic, number in sorted(order):
+                with losing(losses, f"{self._path.name}, message {number}"):
+                    yield Message(topics[topic], "cdr", read(number), log_ns)
 
     def release(self) -> None:
         """Free the disk space of the unpacked copy, if there is one."""

@@ -21,6 +21,7 @@ _FIRST_BLOB_TYPE = 12
 class Row(NamedTuple):
     id: int
     topic_id: int
+    log_ns: int
     payload_at: int  # in the file
     payload_size: int
     data_size: int
@@ -78,7 +79,8 @@ class Pages:
                 adds_up = size == head_size + topic_size + _INTEGER_BYTES[time_type] + data_size
                 if adds_up and head_size == end - start and 0 <= data_size <= MAX_CHUNK_BYTES:
                     topic_id = int.from_bytes(page[end : end + topic_size]) if topic_size else topic_type - 8
-                    yield Row(row_id, topic_id, (number - 1) * self._page_size + start, size, data_size)
+                    log_ns = int.from_bytes(page[end + topic_size : end + topic_size + _INTEGER_BYTES[time_type]])
+                    yield Row(row_id, topic_id, log_ns, (number - 1) * self._page_size + start, size, data_size)
 
 
 def _varints(page: bytes, at: int, count: int) -> tuple[list[int], int]:

@@ -1,8 +1,10 @@
 """What the three kinds of bag file share: their interface, and decompression within a limit."""
 
 import bz2
+import heapq
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -22,6 +24,7 @@ class Message(NamedTuple):
     topic: str
     encoding: str  # "cdr" or "ros1"
     data: memoryview
+    log_ns: int  # when the recorder received it
 
 
 class Storage(Protocol):
@@ -29,8 +32,8 @@ class Storage(Protocol):
 
     def topics(self, losses: list[str]) -> list[Topic]: ...
 
-    def messages(self, topics: Collection[str], losses: list[str]) -> Iterator[Message]:
-        """In the order in which they were recorded, which a clock that jumps cannot upset."""
+    def messages(self, topics: Sequence[str], losses: list[str]) -> Iterator[Message]:
+        """By log time, and at equal times in the order of `topics`. A file with no index plays as it is stored."""
         ...
 
 
@@ -43,6 +46,20 @@ class Span:
     def read(self, size: int, /) -> memoryview:
         taken, self._rest = self._rest[:size], self._rest[size:]
         return taken
+
+
+def in_log_order(chunks: Iterable[tuple[int, Iterator[Message]]], topics: Sequence[str]) -> Iterator[Message]:
+    """Merge chunks that may overlap in time. Each comes with the time of its first message, earliest first."""
+    waiting: list[tuple[int, int, int, Message]] = []
+    order, waiting_bytes = count(), 0
+    for start_ns, messages in chunks:
+        while waiting and (waiting[0][0] < start_ns or waiting_bytes > MAX_CHUNK_BYTES):
+            waiting_bytes -= len((message := heapq.heappop(waiting)[-1]).data)
+            yield message
+        for message in messages:
+            heapq.heappush(waiting, (message.log_ns, topics.index(message.topic), next(order), message))
+            waiting_bytes += len(message.data)
+    yield from (message for *_, message in sorted(waiting))
 
 
 def counted(messages: Iterator[Message], listed: int, path: Path, losses: list[str]) -> Iterator[Message]:

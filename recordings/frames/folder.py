@@ -25,6 +25,8 @@ class FrameFiles:
     topic: str | None = None
 
     def __init__(self, files: list[Path], rate_hz: float) -> None:
+        if named := stamps.epoch_stamps(files):
+            files = [file for _, file in sorted(zip(named, files, strict=True))]
         self._files = files
         self.files = list(files)
         self.format = frame_format(files[0]) + (f", {len(files)} files" if len(files) > 1 else "")

@@ -1,17 +1,17 @@
 """When each file's frame was taken."""
 
+import math
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
-from ...stages.core.cloud import Cloud
+from ...stages.core.cloud import TIME_FIELDS, Cloud, as_seconds
 from ...stages.core.errors import InputError
 from .points import read_decoded
 
 LIST_NAMES = ("times.txt", "timestamps.txt")
-TIME_FIELDS = ("timestamp", "time_stamp", "time", "t", "stamp", "gps_time", "timestamps")
 MAX_PERIOD_S = 10.0  # frames farther apart than this were not counted in the unit that we took
 _EARLIEST_S = 3e8  # 1979. Anything less counts from a start of its own, in a unit that cannot be told
 
@@ -46,15 +46,26 @@ def listed_stamps(path: Path, files: list[Path]) -> list[float]:
 
 
 def epoch_stamps(files: list[Path]) -> list[float] | None:
-    """From names such as `1635236489.468.pcd` or `lidar_1532402927647951.bin`."""
-    stamps = []
-    for file in files:
-        if not (found := _EPOCH.findall(bare_name(file))):
-            return None
-        seconds, fraction, ticks, short_seconds, short_fraction = found[-1]
-        decimal = f"{seconds or short_seconds}.{fraction or short_fraction}"
-        stamps.append(_seconds(int(ticks)) if ticks else float(decimal))
-    return stamps if advances(stamps) else None
+    """From names such as `1635236489.468.pcd` or `lidar_1532402927647951.bin`, in any order."""
+    found = [matches[-1] for file in files if (matches := _EPOCH.findall(bare_name(file)))]
+    if len(found) < len(files):
+        return None
+    decimals = [
+        as_seconds(int(ticks)) if ticks else float(f"{seconds or short_seconds}.{fraction or short_fraction}")
+        for seconds, fraction, ticks, short_seconds, short_fraction in found
+    ]
+    readings = [decimals]
+    if all(parts[0] for parts in found) and len({len(parts[1]) for parts in found}) > 1:
+        # Printed as two numbers, `12.5000000` is 5 ms past the second. Only one reading gives a sensor's even steps.
+        unit = 10 ** (3 * math.ceil(max(len(parts[1]) for parts in found) / 3))
+        readings.append([int(parts[0]) + int(parts[1]) / unit for parts in found])
+    stamps = min(readings, key=_unevenness)
+    return stamps if advances(sorted(stamps)) else None
+
+
+def _unevenness(stamps: list[float]) -> float:
+    steps = np.diff(sorted(stamps))
+    return float(np.abs(steps / max(float(np.median(steps)), 1e-9) - 1).sum()) if len(steps) else 0.0
 
 
 def date_stamps(files: list[Path]) -> list[float] | None:
@@ -78,7 +89,7 @@ def own_stamp(cloud: Cloud) -> float | None:
         return cloud.stamp
     times = cloud.points[names[0]]
     times = times[(times > 0) & (times < 2**63)]
-    return _seconds(times.min().item()) if len(times) and times.min() > _EARLIEST_S else None
+    return as_seconds(times.min().item()) if len(times) and times.min() > _EARLIEST_S else None
 
 
 def advances(stamps: list[float]) -> bool:
@@ -99,12 +110,7 @@ def _listed_stamp(line: str) -> float | None:
     numbers = [word for word in re.split(r'[\s,;"]+', line) if _NUMBER.fullmatch(word)]
     if len(numbers) == 2 and numbers[0].isdigit() and len(numbers[0]) < 9:  # the frame's number comes first
         del numbers[0]
-    return _seconds(float(numbers[0])) if len(numbers) == 1 and abs(float(numbers[0])) < 2**63 else None
-
-
-def _seconds(ticks: float) -> float:
-    """Seconds, milliseconds, microseconds or nanoseconds since 1970: only one of them gives a likely year."""
-    return ticks / next(unit for unit in (10**9, 10**6, 10**3, 1) if ticks >= 10**8 * unit or unit == 1)
+    return as_seconds(float(numbers[0])) if len(numbers) == 1 and abs(float(numbers[0])) < 2**63 else None
 
 
 def _date(text: str) -> float | None:

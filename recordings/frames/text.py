@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stages.core.cloud import Cloud
+from ...stages.core.cloud import TIME_FIELDS, Cloud
 from ...stages.core.errors import InputError
 from ..fields import standard_names
 from ..pointcloud2 import check_size
 from .points import cloud_from_columns, cloud_from_table, load_numbers, read_decoded
-from .stamps import TIME_FIELDS
 
 _SEPARATORS = (";", "\t", "|", ",", None)  # None is any white space
 _COMMENTS = ("#", "//", "%")

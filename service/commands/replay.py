@@ -36,8 +36,8 @@ def replay(
 ) -> None:
     """Run a recorded drive through the detector, and say what it saw.
 
-    Exit status: 0 when the run finished, whatever it saw; 2 for bad usage, settings or input; 3 for a damaged
-    drive, of which every readable frame was replayed.
+    Exit status: 0 when the run finished, whatever it saw; 1 if a stage failed; 2 for bad usage, settings or input;
+    3 for a damaged drive, of which every readable frame was replayed.
     """
     import structlog
 
@@ -83,7 +83,7 @@ def replay(
 
     if not summary.frames:
         raise InputError(f"{drive} has no frame between --start and --end; `railsight info` shows how long it is")
-    if total and summary.frames < total and not recording.losses:
+    if total and summary.frames < total and not recording.losses and not settings.sensor.frame_id:
         structlog.get_logger().warning(f"the bag's metadata lists {total} frames, but its files hold {summary.frames}")
     print(summary.text(), file=sys.stderr if out == STDOUT else sys.stdout)
-    finish(recording)
+    finish(recording, summary.failed_frames)

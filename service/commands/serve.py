@@ -1,13 +1,14 @@
 """`railsight serve`."""
 
 import os
+import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..live.options import AllowOption, InputKeyOption, InputOption, KeyOption
-from ..live.stopping import StopRequest
+from ..live.stopping import SignalRequest, StopRequest
 from ..options import BackendChoice, BackendOption, ConfigOption, load_config
 
 STOP_LIMIT_S = 1.7  # within the two seconds promised
@@ -25,8 +26,11 @@ def serve(
     input_key: InputKeyOption = None,
     allow: AllowOption = None,
 ) -> None:
-    """Take frames from a stream, and publish a decision for each."""
-    stop = StopRequest(STOP_LIMIT_S)
+    """Take frames from a stream, and publish a decision for each.
+
+    SIGUSR1 acknowledges a held intruder that can no longer be seen.
+    """
+    stop, acknowledge = StopRequest(STOP_LIMIT_S), SignalRequest(signal.SIGUSR1)
     from ..live import keys
     from ..live.service import ServiceOptions, run_service
     from ..logs import configure_logging
@@ -43,5 +47,5 @@ def serve(
         quota_bytes=quota_mb * 10**6,
     )
     keys.refuse_idle_key(key, options.input_keys, options.output_keys, needs="--input-key, --allow or both")
-    run_service(options, load_config(config), stop)
+    run_service(options, load_config(config), stop, acknowledge)
     os._exit(0)  # all is closed; the interpreter's own exit would wait for a compiler that is still at work

@@ -65,6 +65,8 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
             summary.add(result)
             had_speed |= result.motion.speed_mps is not None
             lines.write(json.dumps(result.to_dict()) + "\n")
+    if summary.failed_frames:
+        raise RuntimeError(f"a stage failed on {summary.failed_frames} frames; replay the drive to see why")
     outcome = Outcome(
         drive=str(job.drive),
         status="damaged" if drive.losses else "ok",

@@ -2,9 +2,12 @@
 
 import threading
 import time
+from dataclasses import replace
 from typing import Self
 
+from ...stages.admission.admission import is_from
 from .journal import Journal
+from .lateness import Lateness
 from .subscription import Subscription
 from .vitals import Vitals
 from .wire import Frame
@@ -14,11 +17,11 @@ FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
 
 
 class Inbox:
-    def __init__(self, subscription: Subscription, vitals: Vitals, journal: Journal) -> None:
-        self._subscription, self._vitals, self._journal = subscription, vitals, journal
+    def __init__(self, subscription: Subscription, vitals: Vitals, journal: Journal, frame_id: str = "") -> None:
+        self._subscription, self._vitals, self._journal, self._frame_id = subscription, vitals, journal, frame_id
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
-        self._stamp: float | None = None
+        self._lateness = Lateness()
         self._fault = ("no_input", 0.0)
         self._closing = False
         self._thread = threading.Thread(target=self._drain, name="inbox", daemon=True)
@@ -60,12 +63,14 @@ class Inbox:
         if frame is None:
             return
         self._vitals.count("lost", self._subscription.lost - self._vitals.counts["lost"])
-        stamp, previous = frame.cloud.stamp, self._stamp
-        self._stamp = stamp
-        if stamp and stamp == previous:  # zero is a driver that sets no stamps, not a stopped clock
-            self._skip("frozen", "frozen")
-            self._journal.fault("input_frozen", f"the stamp {stamp} repeats; check the sensor and its driver")
+        cloud = frame.cloud
+        if not is_from(cloud, self._frame_id):
+            self._skip("foreign", "wrong_sensor")
+            self._journal.fault(
+                "wrong_sensor", f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says"
+            )
             return
+        frame = replace(frame, late_s=self._lateness.update(cloud.stamp, frame.arrived_at))
         with self._arrival:
             overtaken, self._newest = self._newest is not None, frame
             self._arrival.notify()

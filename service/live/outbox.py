@@ -22,18 +22,18 @@ class Outbox:
     def send(self, result: Result, frame: Frame | None) -> bytes:
         """Publish the result of `frame`, or one that stands in for a frame. Returns the message."""
         fields = result.to_dict()
-        age_s = time.monotonic() - frame.arrived_at if frame else 0.0
+        age_s, late_s = (time.monotonic() - frame.arrived_at, frame.late_s) if frame else (0.0, 0.0)
         fields |= {
             "run_id": self._vitals.run_id,
             "count": self._vitals.counts["results"],
             "seq": frame.seq if frame else None,
             "sent_at": time.time(),
             "age_ms": round(1000 * age_s, 3),
-            "valid_for_ms": round(1000 * max(0.0, FRESH_S - age_s)),
+            "valid_for_ms": round(1000 * max(0.0, FRESH_S - age_s - late_s)),
         }
         message = self._packer.pack(fields)
         self._socket.send(message)
-        self._vitals.note(result, frame.arrived_at if frame else None)
+        self._vitals.note(result, frame.arrived_at if frame else None, late_s)
         self._log_changes(result, fields["decision"])
         return message
 
@@ -44,7 +44,7 @@ class Outbox:
         if self._is_new("decision", (result.decision.level, result.decision.reason)):
             self._journal.change("decision", decision=decision, frame=result.frame, stamp=result.stamp)
         if self._is_new("status", status):
-            self._journal.change("status", status=status)
+            self._journal.change("status", status=status, warnings=vitals.warnings())
 
     def _is_new(self, name: str, state: object) -> bool:
         known, self._states[name] = self._states.get(name), state

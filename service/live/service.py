@@ -19,7 +19,7 @@ from .journal import Journal
 from .keys import ClientKeys, ServerKeys
 from .outbox import Outbox
 from .probes import probe_routes
-from .stopping import StopRequest
+from .stopping import SignalRequest, StopRequest
 from .subscription import Subscription
 from .vitals import Vitals
 from .warmup import warm_up
@@ -40,7 +40,7 @@ class ServiceOptions:
     quota_bytes: int
 
 
-def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> None:
+def run_service(options: ServiceOptions, config: Config, stop: StopRequest, acknowledge: SignalRequest) -> None:
     process.prepare(frugal=options.incidents is not None)
     vitals, view = Vitals(), LiveView(config)
     with ExitStack() as stack:
@@ -50,7 +50,7 @@ def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> N
         output = own(sockets.bound(sockets.RESULTS, options.output, options.output_keys, journal))
         http = own(HttpServer(options.http, [*probe_routes(vitals), *view.routes]))
         subscription = own(Subscription(options.input, options.input_keys, journal, backlog=INPUT_BACKLOG))
-        inbox = own(Inbox(subscription, vitals, journal))
+        inbox = own(Inbox(subscription, vitals, journal, config.sensor.frame_id))
         watch = own(Watch(config, options.backend, inbox, vitals, journal))
         incidents = options.incidents and own(
             IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, journal)
@@ -70,6 +70,8 @@ def run_service(options: ServiceOptions, config: Config, stop: StopRequest) -> N
             if incidents and frame:
                 incidents.offer(frame.cloud, result, message)
             del frame  # or it would be held all through the next step
+            if acknowledge.take():
+                watch.acknowledge()
             process.stay_small()
         outbox.send(watch.blind("stopping"), None)
         systemd.notify("STOPPING=1")

@@ -14,6 +14,7 @@ from .journal import Journal
 from .keys import ClientKeys, ServerKeys
 
 SUBSCRIPTION_BYTES = 4096  # subscribers send nothing longer than a CURVE handshake
+CONNECT_TIMEOUT_MS = 1000  # or the kernel would wait ever longer between its attempts, while a link is down
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +87,7 @@ def _socket(context: zmq.Context, kind: int) -> zmq.Socket:
     made = context.socket(kind)
     # A peer that loses power sends no goodbye, and a subscriber never writes, so only probes can tell.
     made.tcp_keepalive, made.tcp_keepalive_idle, made.tcp_keepalive_intvl, made.tcp_keepalive_cnt = 1, 1, 1, 3
+    made.connect_timeout = CONNECT_TIMEOUT_MS
     return made
 
 

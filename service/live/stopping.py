@@ -1,4 +1,4 @@
-"""SIGTERM and SIGINT as a request that a loop can look at between frames."""
+"""Signals as requests that a loop can look at between frames."""
 
 import os
 import signal
@@ -27,3 +27,19 @@ class StopRequest:
             deadline.daemon = True
             deadline.start()
         self.made = True
+
+
+class SignalRequest:
+    """A signal that asks for something to be done between two frames."""
+
+    def __init__(self, number: signal.Signals) -> None:
+        self._made = self._taken = 0
+        signal.signal(number, self._make)
+
+    def take(self) -> bool:
+        """Whether it has come since the last call."""
+        before, self._taken = self._taken, self._made
+        return self._taken > before
+
+    def _make(self, *_: object) -> None:
+        self._made += 1

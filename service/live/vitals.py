@@ -23,7 +23,8 @@ COUNTERS = {
     "dropped": "Good frames overtaken by a newer one",
     "lost": "Frames missing from the input's sequence numbers",
     "rejected": "Messages skipped as malformed",
-    "frozen": "Frames skipped because their stamp repeats",
+    "frozen": "Frames that repeat an earlier picture",
+    "foreign": "Frames skipped because they are another sensor's",
     "errors": "Frames on which the pipeline failed",
     "results": "Results published",
     "incidents_saved": "Incidents saved",
@@ -51,19 +52,22 @@ class Vitals:
         self._started_at = time.monotonic()
         self._latest = (Result.blind("starting", backend=self.backend), self._started_at)
         self._sighted_at = -FRESH_S
+        self._faults_at: dict[str, float] = {}
         self._frames: deque[tuple[float, float]] = deque(maxlen=1000)  # arrival and latency, in seconds
 
     def count(self, name: str, amount: int = 1) -> None:
         with self._counting:
             self.counts[name] += amount
 
-    def note(self, result: Result, arrived_at: float | None) -> None:
+    def note(self, result: Result, arrived_at: float | None, late_s: float = 0.0) -> None:
         """Record a result that was just sent. It has no arrival if it stands in for a frame."""
         now = time.monotonic()
         self._latest = (result, now)
         self.count("results")
-        if result.decision.level != "blind":
-            self._sighted_at = now
+        if not result.blind_for:
+            self._sighted_at = now - late_s
+        faults = [*result.warnings, *([result.blind_for] if result.blind_for and arrived_at is not None else [])]
+        self._faults_at = self._faults_at | dict.fromkeys(faults, now)  # a new one, since HTTP reads it meanwhile
         if arrived_at is not None:
             self.count("frames")
             self._frames.append((arrived_at, now - arrived_at))
@@ -75,7 +79,11 @@ class Vitals:
     def status(self) -> Status:
         if time.monotonic() - self._sighted_at >= FRESH_S:
             return "unavailable"
-        return "degraded" if self.fallback_reason or self.incident_fault else "ok"
+        return "degraded" if self.fallback_reason or self.incident_fault or self.warnings() else "ok"
+
+    def warnings(self) -> list[str]:
+        """What has lately been wrong with the frames, so that a poll does not miss a fault that flickers."""
+        return sorted(fault for fault, at in self._faults_at.items() if time.monotonic() - at < RECENT_S)
 
     def result(self) -> Result:
         """The latest result, or a blind one if that is stale."""
@@ -93,6 +101,8 @@ class Vitals:
             "rate_hz": len(latencies) / RECENT_S,
             "latency_ms": {"p50": _share_ms(latencies, 0.5), "p99": _share_ms(latencies, 0.99)} if latencies else None,
             "decision": asdict(self.result().decision),
+            "blind_for": self.result().blind_for,
+            "warnings": self.warnings(),
             **self.counts,
             "incident_fault": self.incident_fault,
             "run_id": self.run_id,

@@ -16,6 +16,7 @@ from ...pipeline import Config, Pipeline
 from ...simulation.drive import settings_for, simulate
 from ...simulation.scenario import Haze, Obstacle, Scenario, Sensor, Stretch
 from ...stages.core.compiled import KERNELS
+from ...stages.core.errors import INTERNAL_ERROR
 from ...stages.core.settings import TrackSettings
 
 # Long enough to learn the layout, find the speed and confirm the person. Dust and switches have kernels of their own.
@@ -52,7 +53,10 @@ def rehearse(config: Config) -> None:
     for settings, clouds in ((rails, mixed), (street, shuffled), (config, ordered)):
         with Pipeline(settings, "cpu") as pipeline:
             for cloud in clouds:
-                pipeline.step(cloud)
+                if pipeline.step(cloud).blind_for == INTERNAL_ERROR:
+                    raise RuntimeError(
+                        "the warm-up failed, so the service cannot be trusted; see frame_failed in the log"
+                    )
 
 
 class _NotCached(BaseException):

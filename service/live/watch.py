@@ -1,4 +1,4 @@
-"""The frame loop: one result for each frame, and `blind` ten times a second while there is none."""
+"""The frame loop: one result for each frame, and ten a second while there is none: `blind`, or the held brake."""
 
 import dataclasses
 import time
@@ -7,7 +7,8 @@ from typing import Literal, Self
 
 import structlog
 
-from ...pipeline import Cloud, Config, Pipeline, Result
+from ...pipeline import Config, Pipeline, Result
+from ...stages.core.errors import INTERNAL_ERROR
 from .inbox import Inbox
 from .journal import Journal
 from .vitals import Vitals
@@ -15,7 +16,7 @@ from .wire import Frame
 
 PATIENCE_S = 0.25  # one lost frame at 10 Hz, or a 5 Hz sensor, is not yet silence
 BLIND_PERIOD_S = 0.1
-FAILED = "internal_error"
+LATE_S = 0.2  # more than a busy host adds
 FAILURES_BEFORE_RENEWAL = 10  # one may be the frame's fault; a run of them points to the pipeline's state
 
 
@@ -27,7 +28,7 @@ class Watch:
     ) -> None:
         self.pipeline = Pipeline(config, backend)
         self._inbox, self._vitals, self._journal = inbox, vitals, journal
-        self._failures = 0
+        self._failures, self._stepped_at = 0, time.monotonic()
         self._report_backend()
 
     def results(self, go_on: Callable[[], bool]) -> Iterator[tuple[Result, Frame | None]]:
@@ -35,14 +36,21 @@ class Watch:
         while go_on():
             frame = self._inbox.take(max(0.0, due - time.monotonic()))
             if frame:
-                yield self._step(frame.cloud), frame
+                yield self._step(frame), frame
                 frame, due = None, time.monotonic() + PATIENCE_S
             else:
                 yield self.blind(self._inbox.why_empty()), None
                 due = max(due + BLIND_PERIOD_S, time.monotonic() + BLIND_PERIOD_S / 2)
 
     def blind(self, reason: str) -> Result:
-        return Result.blind(reason, backend=self.pipeline.backend_name)
+        """A result with no frame behind it."""
+        try:
+            return self.pipeline.idle(reason)
+        except Exception:  # as in `_step`
+            return Result.blind(reason, backend=self.pipeline.backend_name)
+
+    def acknowledge(self) -> None:
+        self.pipeline.acknowledge(time.monotonic() - self._stepped_at)
 
     def __enter__(self) -> Self:
         return self
@@ -50,26 +58,33 @@ class Watch:
     def __exit__(self, *_: object) -> None:
         self.pipeline.close()
 
-    def _step(self, cloud: Cloud) -> Result:
+    def _step(self, frame: Frame) -> Result:
+        self._stepped_at = time.monotonic()
         try:
-            result = self.pipeline.step(cloud)
+            result = self.pipeline.step(frame.cloud)
         except Exception:  # the pipeline catches its own failures, unless its state is too broken even for that
             structlog.get_logger().exception("frame_failed")
-            result = self.blind(FAILED)
-        failed = result.decision.reason == FAILED
+            result = self.blind(INTERNAL_ERROR)
+        failed = result.blind_for == INTERNAL_ERROR
         self._vitals.count("errors", failed)
+        if result.blind_for == "frozen":
+            self._vitals.count("frozen")
+            self._journal.fault("input_frozen", "the picture repeats; check the sensor and its driver")
         self._failures = self._failures + 1 if failed else 0
         self._report_backend()
         if self._failures == FAILURES_BEFORE_RENEWAL:
             self._renew_pipeline()
-        return dataclasses.replace(result, frame=self._vitals.counts["frames"])
+        warnings = [*result.warnings, "late"] if frame.late_s > LATE_S else result.warnings
+        return dataclasses.replace(result, frame=self._vitals.counts["frames"], warnings=warnings)
 
     def _renew_pipeline(self) -> None:
         cause = f"{FAILURES_BEFORE_RENEWAL} frames in a row failed"
         if self.pipeline.backend_name != "cpu":
             self._vitals.fallback_reason = cause
-        self.pipeline.close()
-        self.pipeline, self._failures = Pipeline(self.pipeline.config, "cpu"), 0
+        failed = self.pipeline
+        failed.close()
+        self.pipeline, self._failures = Pipeline(failed.config, "cpu"), 0
+        self.pipeline.take_over(failed)
         self._journal.fault("pipeline_restarted", cause)
 
     def _report_backend(self) -> None:

@@ -1,6 +1,6 @@
 """One frame as one message: a msgpack map, or a serialised ROS 2 PointCloud2. docs/stream.md describes both."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgpack
@@ -26,12 +26,13 @@ class Frame:
     arrived_at: float  # on the monotonic clock
     seq: int | None = None
     odometer_fault: str | None = None  # why the message's speed was left out
+    late_s: float = 0.0  # how long it was held up on its way, beyond the usual
 
 
 def decode_frame(message: memoryview, arrived_at: float) -> Frame:
     """The cloud is a view of the message. Raises `InputError`."""
     if message[:1] == b"\0":  # CDR starts so, and no msgpack map does
-        return Frame(cloud_from_cdr(message), arrived_at)
+        return Frame(replace(cloud_from_cdr(message), received_at=arrived_at), arrived_at)
     keys = _unpack(message)
     if keys.get("schema", SCHEMA) != SCHEMA:
         raise InputError(f"the message's schema is {keys['schema']!r:.20}; send schema {SCHEMA}")
@@ -57,7 +58,7 @@ def decode_frame(message: memoryview, arrived_at: float) -> Frame:
         frame_id=keys["frame_id"] if isinstance(keys.get("frame_id"), str) else "",
         speed_mps=None if speed is None else float(speed),
     )
-    return Frame(cloud, arrived_at, seq, odometer_fault)
+    return Frame(replace(cloud, received_at=arrived_at), arrived_at, seq, odometer_fault)
 
 
 def encode_frame(cloud: Cloud, seq: int) -> bytes:

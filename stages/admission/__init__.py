@@ -1,1 +1,1 @@
-"""Takes a frame's stamp. Gives the time since the last frame."""
+"""Takes a cloud. Says whether it is a new frame of our sensor, and how long after the last one."""

@@ -51,9 +51,9 @@ def own_path(image: RangeImage, plane: Plane, motion: Motion | None) -> Axis:
 
 
 def _curvature(motion: Motion | None) -> float:
-    if motion is None or motion.speed_mps is None or motion.yaw_rate_dps is None:
+    if motion is None or motion.known_mps is None or motion.yaw_rate_dps is None:
         return 0.0
-    speed = motion.speed_mps
+    speed = motion.known_mps
     curvature = math.radians(motion.yaw_rate_dps) * speed**3 / (speed**4 + CREEPING_MPS**4)
     return min(max(curvature, -1 / TIGHTEST_RADIUS_M), 1 / TIGHTEST_RADIUS_M)
 

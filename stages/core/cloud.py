@@ -9,6 +9,7 @@ from .errors import InputError
 
 MAX_POINTS = 2_000_000  # twice a Pandar128's full sweep with both echoes
 MAX_BYTES = 64 * 2**20  # so many points of 32 bytes
+TIME_FIELDS = ("timestamp", "time_stamp", "time", "t", "stamp", "gps_time", "timestamps")  # of a point
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +21,11 @@ class Cloud:
     """
 
     points: NDArray[np.void]
-    stamp: float | None = None  # seconds; None or 0 counts as 10 Hz
+    stamp: float | None = None  # seconds; None or 0 if the sensor sets none
     speed_mps: float | None = None  # from an odometer
     frame_id: str = ""
     height: int = 1  # rows of an organised cloud
+    received_at: float | None = None  # seconds on any steady clock: when it arrived, or was logged
 
     def __post_init__(self) -> None:
         names = self.points.dtype.names or ()
@@ -39,3 +41,8 @@ class Cloud:
         return int(
             np.count_nonzero(np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0)))
         )
+
+
+def as_seconds(ticks: float) -> float:
+    """Seconds, milliseconds, microseconds or nanoseconds since 1970: only one of them gives a likely year."""
+    return ticks / next(unit for unit in (10**9, 10**6, 10**3, 1) if ticks >= 10**8 * unit or unit == 1)

@@ -13,4 +13,6 @@ class Envelope:
         heights = np.arange(0.0, self.top_m + 2 * STEP_M, STEP_M)
         self.half_width_m = np.interp(heights, settings.height_m, settings.half_width_m)  # every STEP_M from 0
         self.widest_m = max(settings.half_width_m)
-        self.narrowest_m = min(settings.half_width_m)
+
+    def half_width_at(self, height_m: float) -> float:
+        return float(self.half_width_m[min(round(height_m / STEP_M), len(self.half_width_m) - 1)])

@@ -1,5 +1,7 @@
 """The error that users are meant to see, and the way out of a frame that shows nothing."""
 
+INTERNAL_ERROR = "internal_error"  # the reason for being blind when a stage has raised
+
 
 class InputError(ValueError):
     """Bad usage, settings or data. The message names the cause and the remedy."""

@@ -1,6 +1,11 @@
 """The vehicle's own motion. None is unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from .physics import USUAL_ACCELERATION_MPS2
+
+KNOWN_SIGMA_MPS = 1.2  # about a second without a measurement
 
 
 @dataclass(frozen=True, slots=True)
@@ -8,9 +13,22 @@ class Motion:
     speed_mps: float | None  # negative in reverse
     sigma_mps: float | None
     yaw_rate_dps: float | None  # positive to the left
+    source: Literal["lidar", "wheels", "carried"] = "lidar"  # `wheels`: an odometer that nothing confirms
+    timed: bool = True  # false if the seconds are only assumed: the distances are right, and the speed is not
+    wheels_rejected: bool = False
+
+    @property
+    def known_mps(self) -> float | None:
+        """The speed, unless it has been carried for too long."""
+        return self.speed_mps if (self.sigma_mps or 0.0) <= KNOWN_SIGMA_MPS else None
 
     def travelled_m(self, dt_s: float) -> float | None:
-        return None if self.speed_mps is None else self.speed_mps * dt_s
+        return None if self.known_mps is None else self.known_mps * dt_s
+
+    def carried(self, dt_s: float) -> Self:
+        """The same motion `dt_s` later, with nothing measured meanwhile."""
+        sigma_mps = None if self.sigma_mps is None else self.sigma_mps + USUAL_ACCELERATION_MPS2 * dt_s
+        return replace(self, sigma_mps=sigma_mps, source="carried")
 
 
-UNKNOWN_MOTION = Motion(None, None, None)
+UNKNOWN_MOTION = Motion(None, None, None, "carried")

@@ -5,4 +5,6 @@ BEAM_SIGMA_RAD = 3.5e-4
 RANGE_SIGMA_M = 0.012  # data sheets give 1 to 2 cm
 
 HARDEST_BRAKING_MPS2 = 5.0  # above any tram's emergency brake
+USUAL_ACCELERATION_MPS2 = 1.0  # of traction or a service brake
+LONGEST_GAP_S = 1.0  # frames farther apart share too little of their view to be compared
 PERSON_HEIGHT_M, PERSON_WIDTH_M, PERSON_DEPTH_M = 1.6, 0.4, 0.25  # a small adult

@@ -17,6 +17,7 @@ class SensorSettings(Table):
     forward: Literal["auto", Forward] = "auto"
     position_m: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
     max_range_m: Number = Field(default=300.0, ge=10, le=1000)
+    frame_id: Annotated[str, Strict()] = ""
 
 
 class TrackSettings(Table):

@@ -8,7 +8,8 @@ import numpy as np
 from ..core.arrays import F32, F64
 from ..core.axis import AHEAD, LEFT, Axis
 from ..core.images import RangeImage
-from ..core.motion import Motion
+from ..core.motion import UNKNOWN_MOTION, Motion
+from ..core.physics import LONGEST_GAP_S
 from ..core.settings import TrackSettings
 from ..core.timing import timed
 from .faces import RAIL_BANDS, ROAD_BANDS, FaceScan, Grid, on_grid, scan_faces
@@ -18,7 +19,7 @@ from .shift import FramePair, Shift
 from .speed_filter import SpeedFilter
 from .wheels import WheelOdometry
 
-LONGEST_DT_S = 1.0  # frames farther apart share too little
+SAME_PERIOD = 0.1  # a share; the usual periods differ by a factor of two
 YAW_SMOOTHING_S = 0.15  # a frame or two: steering changes more slowly
 CHORD_M = 20  # over which the track's curvature is taken
 
@@ -36,30 +37,57 @@ class LidarOdometry:
     def __init__(self, settings: TrackSettings) -> None:
         self._rails = settings.rails
         self._before: _Frame | None = None
-        self._hypotheses, self._speed, self._wheels = SpeedHypotheses(settings.rails), SpeedFilter(), WheelOdometry()
-        self._yaw_rate: float | None = None  # rad/s
+        self._wheels = WheelOdometry()
+        self._motion, self._dt_s, self._timed = UNKNOWN_MOTION, 0.0, True
+        self._restart()
 
     @timed("motion")
     def update(
-        self, image: RangeImage, axis: Axis, track_points: F32, dt_s: float, odometer_mps: float | None
+        self,
+        image: RangeImage,
+        axis: Axis,
+        track_points: F32,
+        dt_s: float,
+        odometer_mps: float | None,
+        is_timed: bool = True,
     ) -> Motion:
-        """`track_points` is the image along `axis`, and `dt_s` the time since the last call."""
+        """`dt_s` is the time since the last call; if not `is_timed`, it is only assumed."""
         now = _prepare(image, axis, track_points, on_rails=self._rails and axis.source != "path")
         before, self._before = self._before, now
-        shift = self._measure(before, now, dt_s) if before is not None and 0 < dt_s <= LONGEST_DT_S else None
+        if is_timed and not self._timed and not math.isclose(dt_s, self._dt_s, rel_tol=SAME_PERIOD):
+            self._restart()  # the speeds so far were in other seconds
+            self._motion = UNKNOWN_MOTION
+        self._dt_s, self._timed = dt_s, is_timed
+        if dt_s > LONGEST_GAP_S:
+            self._restart()
+        shift = self._measure(before, now, dt_s) if before is not None and 0 < dt_s <= LONGEST_GAP_S else None
         if shift is None:
             self._speed.coast(max(dt_s, 0.0))
         else:
             self._speed.travel(shift, dt_s)
+        self._motion = self._with_wheels(now, odometer_mps, dt_s) or self._motion.carried(dt_s)
+        return self._motion
 
-        seen = self._speed.estimate()
-        if seen is None and odometer_mps is not None and self._hypotheses.rules_out(odometer_mps):
-            odometer_mps = None
-        speed, sigma = self._wheels.blend(odometer_mps, dt_s, seen) or (None, None)
+    def _restart(self) -> None:
+        self._hypotheses, self._speed = SpeedHypotheses(self._rails), SpeedFilter()
+        self._yaw_rate: float | None = None  # rad/s
+
+    def _with_wheels(self, now: _Frame, odometer_mps: float | None, dt_s: float) -> Motion | None:
+        lidar = self._speed.estimate()
+        seen = lidar if self._timed else None  # in assumed seconds, it cannot check the wheels
+        ruled_out = (
+            self._timed and seen is None and odometer_mps is not None and self._hypotheses.rules_out(odometer_mps)
+        )
+        blended = self._wheels.blend(None if ruled_out else odometer_mps, dt_s, seen)
+        if (best := blended or lidar) is None:
+            return None
         if now.surfaces is None:
-            self._yaw_rate = None if speed is None else speed * now.curvature
-        unknown = speed is None or self._yaw_rate is None  # in a curved tunnel, neither shows without the other
-        return Motion(speed, sigma, None if unknown else math.degrees(self._yaw_rate or 0.0))
+            self._yaw_rate = best[0] * now.curvature
+        yaw_rate_dps = None if self._yaw_rate is None else math.degrees(self._yaw_rate)
+        source = "wheels" if blended and seen is None else "lidar"
+        return Motion(
+            *best, yaw_rate_dps, source, blended is not None, odometer_mps is not None and self._wheels.disproved
+        )
 
     def _measure(self, before: _Frame, now: _Frame, dt_s: float) -> Shift | None:
         expected = self._speed.expected(dt_s)

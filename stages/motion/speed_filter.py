@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..core.arrays import F64
+from ..core.physics import USUAL_ACCELERATION_MPS2
 from .shift import Shift
 
 DISTANCE, SPEED, ACCELERATION, SWEEP = range(4)
@@ -15,7 +16,6 @@ SWEEP_SIGMA_S = 0.016  # a radian takes a scanner this long at 10 Hz, either way
 CALM_JERK, BRISK_JERK = 0.2, 2.5  # m/s² of change in a second
 DRIFT_MEMORY = 0.5  # from frame to frame, of the innovations' running sum
 DRIFT_BY_CHANCE = 1.5  # in sigmas
-START_SIGMA_MPS2 = 1.0  # a service brake
 SCATTER_MEMORY = 0.9  # about a second
 OUTLIER_SIGMAS = 4.0  # a greater innovation counts for less
 REPORTED_SIGMA_MPS = 0.5  # a speed known less well than this is unknown
@@ -58,7 +58,7 @@ class SpeedFilter:
         if not self._following:
             self._reset(DISTANCE, 0.0, shift.sigma_m**2)
             self._reset(SPEED, speed, FOLLOWED_SIGMA_MPS**2)
-            self._reset(ACCELERATION, 0.0, START_SIGMA_MPS2**2)
+            self._reset(ACCELERATION, 0.0, USUAL_ACCELERATION_MPS2**2)
             self._following, self._drift, self._last_off = True, 0.0, 0.0
         self._correct(np.array([0, 0, 0, speed]), shift.skew, 1 / max(shift.skew_weight, 1e-9))
 

@@ -14,7 +14,7 @@ class WheelOdometry:
     def __init__(self) -> None:
         self._last_mps: float | None = None
         self._age_s = 0.0
-        self._disproved = False
+        self.disproved = False
 
     def blend(
         self, reading_mps: float | None, dt_s: float, seen: tuple[float, float] | None
@@ -25,13 +25,13 @@ class WheelOdometry:
             return seen
         sigma = WHEEL_SIGMA_MPS + WHEEL_SIGMA_SHARE * abs(reading_mps)
         if seen is not None:
-            self._disproved = abs(reading_mps - seen[0]) > 3 * math.hypot(sigma, seen[1])
+            self.disproved = abs(reading_mps - seen[0]) > 3 * math.hypot(sigma, seen[1])
         elif (
             self._last_mps is not None
             and abs(reading_mps - self._last_mps) > HARDEST_BRAKING_MPS2 * self._age_s + 3 * sigma
         ):
             return None
-        if self._disproved:
+        if self.disproved:
             return seen
         self._last_mps, self._age_s = reading_mps, 0.0
         if seen is None:

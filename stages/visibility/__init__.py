@@ -1,1 +1,1 @@
-"""Takes the range image and the axis. Gives how far the envelope was seen."""
+"""Takes the range image and the axis. Says which places in the envelope were seen to be free."""

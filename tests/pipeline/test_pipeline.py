@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import structlog
 
 from railsight.pipeline import Cloud, Config, InputError, Pipeline
 from railsight.service.wording import REASONS
@@ -82,7 +83,8 @@ def test_a_frame_that_shows_nothing_is_blind_and_the_next_is_used(name, warm):
     result = pipeline.step(cloud_of(NOTHING[name]))
     assert (result.decision.level, result.decision.clear_m) == ("blind", 0)
     assert result.decision.reason in ("no_data", "covered")
-    assert (result.motion.speed_mps, result.plane.height_m, result.axis.points) == (None, None, [])
+    assert (result.plane.height_m, result.axis.points) == (None, [])
+    assert result.motion.speed_mps == (pytest.approx(15, abs=0.3) if warm else None)
     assert pipeline.step(clouds()[5]).decision.level == "clear"
 
 
@@ -107,10 +109,20 @@ def test_a_fault_in_a_stage_is_blind_yet_keeps_a_brake(monkeypatch):
     assert braking.step(clouds(50)[-1]).decision.level == "brake"
 
 
-def test_a_jump_back_in_time_forgets_the_tracks():
-    pipeline, _ = after(clouds(50))
-    result = pipeline.step(clouds()[0])
-    assert (result.decision.level, result.tracks, result.motion.speed_mps) == ("clear", [], None)
+def test_a_jump_back_in_time_keeps_the_brake():
+    pipeline, _ = after(clouds(50)[:-1])
+    assert pipeline.step(replace(clouds(50)[-1], stamp=5.0)).decision.level == "brake"
+
+
+def test_the_brake_is_held_while_no_frame_comes_until_it_is_acknowledged():
+    pipeline, results = after(clouds(50))
+    assert pipeline.acknowledge() == []
+    idle = pipeline.idle("no_input")
+    assert (idle.decision.level, idle.decision.clear_m, idle.blind_for) == ("brake", 0, "no_input")
+    with structlog.testing.capture_logs() as lines:
+        assert pipeline.acknowledge(idle_s=2) == [intruder(results[-1]).id]
+    assert [line["event"] for line in lines] == ["acknowledged"]
+    assert pipeline.idle("no_input").decision.level == "blind"
 
 
 def test_a_cloud_without_coordinates_names_what_it_has():

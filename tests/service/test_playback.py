@@ -1,15 +1,18 @@
 import threading
+from dataclasses import replace
 
 import numba
 import pytest
 import structlog
 
-from railsight.pipeline import InputError, Result
+from railsight.pipeline import Config, InputError, Result
 from railsight.service import playback
 from tests.recordings import files
 
 
 class Idle:
+    config = Config()
+
     def step(self, cloud):
         return Result.blind("no_data", backend="cpu", stamp=cloud.stamp)
 
@@ -51,3 +54,11 @@ def test_compiling_is_announced_once(monkeypatch):
         numba.njit(lambda: 1)()
         numba.njit(lambda: 2)()
     assert [line["event"].split()[0] for line in lines] == ["compiling"]
+
+
+def test_sensors_that_take_turns_are_refused_unless_one_is_named():
+    clouds = [replace(cloud, frame_id="ab"[k % 2]) for k, cloud in enumerate(files.drive(4))]
+    assert [cloud.frame_id for cloud in playback.of_one_sensor(clouds, "b")] == ["b", "b"]
+    for frame_id in ("", "c"):
+        with pytest.raises(InputError, match="'a', 'b'"):
+            list(playback.of_one_sensor(clouds, frame_id))

@@ -67,7 +67,7 @@ def served(tmp_path_factory, published, settings):
             notices += [systemd.recv(999).decode(), systemd.recv(999).decode()]
             results = [service.answer(sensor, message) for message in published.messages]
             status = service.stop()
-            last_word = next(result for result in service.stream() if result["decision"]["reason"] == "stopping")
+            last_word = next(result for result in service.stream() if result["blind_for"] == "stopping")
             return SimpleNamespace(
                 results=results,
                 notices=notices,
@@ -106,8 +106,8 @@ def test_systemd_hears_ready_and_then_the_watchdog(served):
     assert [notice.splitlines()[0] for notice in served.notices] == ["READY=1", "WATCHDOG=1"]
 
 
-def test_sigterm_ends_with_a_blind_result_and_status_0(served):
-    assert (served.status, served.last_word["decision"]["level"]) == (0, "blind")
+def test_sigterm_ends_with_the_held_brake_and_status_0(served):
+    assert (served.status, served.last_word["decision"]["level"]) == (0, "brake")
 
 
 def test_each_change_of_decision_is_one_line(served):

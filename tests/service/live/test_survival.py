@@ -17,7 +17,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, Shuttle, open_socket, wait_for
 from railsight.recordings import DriveWriter
 from railsight.service.live.vitals import FRESH_S
+from railsight.service.live.wire import encode_frame
+from railsight.simulation.drive import simulate
 from railsight.stages.core.cloud import MAX_BYTES
+from tests.service.live.conftest import APPROACH
 from tests.service.live.messages import BAD_MESSAGES, mutations, packed
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -45,8 +48,8 @@ def sensor(service, endpoint):
 
 
 @pytest.fixture(scope="module")
-def shuttle(approach):
-    return Shuttle(approach)
+def shuttle():
+    return Shuttle([cloud for cloud, _ in simulate(APPROACH.but(obstacles=[]))])
 
 
 def try_sensor(endpoint):
@@ -67,7 +70,7 @@ def await_reason(service, reason):
 
 
 def handled(health):
-    return sum(health[name] for name in ("frames", "dropped", "rejected", "frozen"))
+    return sum(health[name] for name in ("frames", "dropped", "rejected"))
 
 
 @contextmanager
@@ -168,16 +171,34 @@ def test_gaps_in_the_sequence_are_counted(service, sensor, shuttle):
     assert service.health()["lost"] == before + 3
 
 
-def test_a_frozen_stamp_is_blind(service, sensor, shuttle):
+def test_a_frozen_picture_is_blind(service, sensor, shuttle):
     see_the_track(service, sensor, shuttle)
     message = bytes(shuttle.next_message())
-    service.answer(sensor, message)
-    for result in service.stream():
-        assert (result["frame"], result["decision"]["level"]) == (None, "blind")
-        if result["decision"]["reason"] == "frozen":
-            break
-        sensor.socket.send(message)
+    last = [service.answer(sensor, message) for _ in range(4)][-1]
+    assert (last["blind_for"], last["decision"]["level"]) == ("frozen", "blind")
+    wait_for(lambda: service.health()["frozen"])
     see_the_track(service, sensor, shuttle)
+
+
+def test_frames_that_come_later_and_later_are_valid_for_less(service, sensor):
+    for k in range(12):
+        result = service.answer(sensor, packed(stamp=1 + k / 1000, seq=None))
+        time.sleep(0.05)
+    assert (result["valid_for_ms"], "late" in result["warnings"]) == (0, True)
+    service.answer(sensor, packed(stamp=0.5, seq=None))  # a clock that is set back starts afresh
+
+
+def test_a_brake_outlasts_the_input_until_an_operator_acknowledges_it(service, sensor, approach):
+    for cloud in approach:
+        result = service.answer(sensor, encode_frame(cloud, 0))
+    assert result["decision"]["level"] == "brake"
+    silent = next(result for result in service.stream() if result["blind_for"] == "no_input")
+    assert (silent["decision"]["level"], silent["decision"]["clear_m"]) == ("brake", 0)
+    wait_for(lambda: service.get("/readyz")[0] == 503)
+    time.sleep(0.2)
+    service.process.send_signal(signal.SIGUSR1)
+    await_reason(service, "no_input")
+    assert wait_for(lambda: service.log("acknowledged"))[0]["track_ids"] == [result["decision"]["track_id"]]
 
 
 def test_bad_messages_are_counted_and_the_next_frame_is_processed(service, sensor, shuttle):

@@ -1,6 +1,12 @@
 import subprocess
 import sys
 
+import pytest
+
+from railsight.pipeline import Config
+from railsight.service.live.warmup import rehearse
+from railsight.stages.tracks.tracker import Tracker
+
 # In a process of its own, where no other test has run a kernel. Only the first call can compile or load one.
 SCRIPT = """
 import dataclasses
@@ -43,3 +49,9 @@ assert warm and signatures() == warm, signatures() - warm
 def test_after_the_warm_up_real_frames_compile_nothing():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, run.stderr
+
+
+def test_a_warm_up_in_which_a_stage_fails_is_an_error(monkeypatch):
+    monkeypatch.setattr(Tracker, "update", lambda *_: 1 / 0)
+    with pytest.raises(RuntimeError, match="warm-up failed"):
+        rehearse(Config())

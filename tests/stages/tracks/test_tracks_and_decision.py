@@ -1,23 +1,27 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
 from railsight.stages.axis.switches import Routes
-from railsight.stages.core.axis import Axis
-from railsight.stages.core.envelope import Envelope
-from railsight.stages.core.settings import BrakingSettings, EnvelopeSettings
-from railsight.stages.decision import clear_distance_m, decide, safe_speed_mps, stopping_distance_m
+from railsight.stages.core.motion import UNKNOWN_MOTION, Motion
+from railsight.stages.core.settings import BrakingSettings
+from railsight.stages.decision import Decider, Scene, safe_speed_mps, seen_free, stopping_distance_m
 from railsight.stages.tracks.detector import MOST_PER_FRAME, Detection
 from railsight.stages.tracks.tracker import Tracker
-from railsight.stages.visibility.sight import Visibility
+from railsight.stages.visibility.visibility import VisibilityMeter
+from tests.stages.scenes import ENVELOPE, LAYOUT, TUNNEL, image_of, lamina_of, silenced, straight
 
 BRAKING = BrakingSettings()
-VISIBILITY = Visibility(200.0, blind=False, lowest_slope=0.45)
 SPEED_MPS = 10.0  # a metre a frame; stops in 70 m
+NO_EVIDENCE = None  # in place of a frame's detections
 
 
-def straight(sigma_m=0.02):
-    points = np.column_stack([np.arange(220.0), np.zeros(220), np.full(220, -1.5)])
-    return Axis(points, np.zeros(220), np.full(220, sigma_m), np.full(220, sigma_m), 200.0, "walls")
+@cache
+def view(sigma_m, hidden=False, trusted_m=190.0):
+    image = silenced(image_of(TUNNEL), azimuth_deg=(-0.7, 0.7) if hidden else (0, 0))
+    axis = straight(sigma_m, trusted_m)
+    return VisibilityMeter(ENVELOPE, True).measure(image, lamina_of(image), LAYOUT, axis, None, 0.1)
 
 
 def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1.7):
@@ -26,11 +30,17 @@ def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1
     )
 
 
-def follow(frames, speed_mps=SPEED_MPS, sigma_m=0.02, over_frames=True):
-    tracker, decisions = Tracker(Envelope(EnvelopeSettings()), BRAKING.top_speed_mps, over_frames), []
-    for detections in frames:
-        tracks = tracker.update(detections, straight(sigma_m), speed_mps, 0.1, VISIBILITY, Routes())
-        decisions.append(decide(tracks, clear_distance_m(VISIBILITY, detections, tracks), speed_mps, BRAKING))
+def follow(frames, speed_mps=SPEED_MPS, sigma_m=0.02, over_frames=True, hidden=False, source="lidar"):
+    tracker, decider, decisions = Tracker(ENVELOPE, BRAKING.top_speed_mps, over_frames), Decider(BRAKING), []
+    for detections, speed in zip(frames, np.broadcast_to(speed_mps, len(frames)).tolist(), strict=True):
+        motion = Motion(speed, 0.03, 0.0, source)
+        if detections is NO_EVIDENCE:
+            tracker.coast(motion.carried(0.1), 0.1)
+            scene = Scene(motion.carried(0.1), blind_for="no_data")
+        else:
+            tracker.update(detections, view(sigma_m, hidden), Routes(), motion, 0.1)
+            scene = Scene(motion, *seen_free(view(sigma_m, hidden), detections, np.inf))
+        decisions.append(decider.decide(scene, tracker.objects))
     return tracker, decisions
 
 
@@ -54,7 +64,7 @@ def test_caution_turns_to_brake_at_the_stopping_distance_under_one_id():
 def test_intruders_that_were_one_cluster_get_a_track_each_when_they_part():
     merged = [[thing(40 - i)._replace(length_m=3.2)] for i in range(3)]
     tracker, _ = follow(merged + [[thing(37 - i), thing(40 - i)] for i in range(3)])
-    assert [(t.distance_m, t.intrudes) for t in tracker.tracks] == [(35, True), (38, True)]
+    assert [(t.distance_m, t.intrudes) for t in tracker.objects] == [(35, True), (38, True)]
 
 
 def test_faint_returns_add_up_over_frames():
@@ -81,17 +91,46 @@ def test_brake_holds_when_a_low_intruder_slips_under_the_view_of_a_standing_trai
     assert set(levels([[thing(3.5, top_m=0.3)]] * 3 + [[]] * 100, speed_mps=0.0)[1:]) == {"brake"}
 
 
-def test_an_intruder_that_has_gone_is_dropped_after_a_second():
-    found = levels([[thing(60 - i)] for i in range(3)] + [[]] * 12)
-    assert set(found[1:12]) == {"brake"}
-    assert found[-1] == "clear"
+def test_a_lorry_on_a_doubtful_axis_is_an_intruder():
+    lorry = [[thing(60 - i, top_m=3.5)._replace(right_m=-1.2, left_m=1.2)] for i in range(3)]
+    assert levels(lorry, sigma_m=0.3)[-1] == "brake"
 
 
-def test_brake_outranks_blind_and_blind_outranks_caution():
-    for at_m, level in ((50, "brake"), (150, "blind")):
-        tracker, _ = follow([[thing(at_m)], [thing(at_m - 1)]])
-        decision = decide(tracker.coast(0.1), 200.0, SPEED_MPS, BRAKING, blind_for="no_data")
-        assert (decision.level, decision.clear_m, decision.safe_speed_mps) == (level, 0, 0)
+def test_an_intruder_ends_at_once_when_its_place_is_seen_free():
+    assert levels([[thing(60 - i)] for i in range(3)] + [[]])[-2:] == ["brake", "clear"]
+
+
+@pytest.mark.parametrize("unseen", [[], NO_EVIDENCE])
+def test_a_hidden_intruder_holds_the_brake_through_the_stop_and_after(unseen):
+    speeds = np.r_[[SPEED_MPS] * 3, np.linspace(SPEED_MPS, 0, 50), np.zeros(300)]
+    frames = [[thing(60 - i)] for i in range(3)] + [unseen] * 350
+    assert set(levels(frames, speeds, hidden=True)[1:]) == {"brake"}
+
+
+def test_a_hidden_intruder_ends_when_the_train_has_passed_it():
+    found = levels([[thing(30 - i)] for i in range(3)] + [[]] * 40, hidden=True)
+    assert (set(found[1:29]), found[-1]) == ({"brake"}, "clear")
+
+
+def test_an_operator_acknowledges_only_what_cannot_be_seen():
+    seen = [[thing(3.5, top_m=0.3)]] * 3
+    assert follow(seen, 0.0)[0].acknowledge() == []
+    tracker, _ = follow(seen + [[]] * 10, 0.0)
+    assert (len(tracker.acknowledge()), tracker.objects) == (1, [])
+
+
+@pytest.mark.parametrize(("at_m", "level"), [(50, "brake"), (150, "blind")])
+def test_a_frame_without_evidence_neither_ends_a_brake_nor_raises_one(at_m, level):
+    decision = follow([[thing(at_m)], [thing(at_m - 1)], NO_EVIDENCE])[1][-1]
+    assert (decision.level, decision.clear_m, decision.safe_speed_mps) == (level, 0, 0)
+
+
+def test_an_odometer_stuck_at_zero_does_not_hide_that_an_intruder_closes():
+    assert levels([[thing(110 - 1.5 * i)] for i in range(8)], 0.0, source="wheels")[-1] == "brake"
+
+
+def test_with_no_trusted_axis_it_is_blind_and_not_clear_for_no_distance():
+    assert seen_free(view(0.02, trusted_m=2.0), [], np.inf) == (0.0, "no_track")
 
 
 @pytest.mark.parametrize(("inward_mps", "reason"), [(1.4, "entering"), (0.0, "free"), (-1.4, "free")])
@@ -102,11 +141,13 @@ def test_a_person_beside_the_track_matters_only_when_about_to_enter(inward_mps, 
 
 def test_a_track_learns_its_own_speed():
     tracker, _ = follow([[thing(90 - 0.6 * i)] for i in range(20)])
-    assert tracker.tracks[0].along.rate + SPEED_MPS == pytest.approx(4.0, abs=0.1)
+    assert tracker.objects[0].along.rate + SPEED_MPS == pytest.approx(4.0, abs=0.1)
 
 
 def test_an_unknown_speed_counts_as_the_top_speed():
-    assert decide([], 100.0, None, BRAKING).stopping_m == pytest.approx(25 * 1.5 + 25**2 / 2.2 + 10, abs=0.01)
+    assert Decider(BRAKING).decide(Scene(UNKNOWN_MOTION, 100.0), []).stopping_m == pytest.approx(
+        25 * 1.5 + 25**2 / 2.2 + 10, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("clear_m", [10.0, 11.0, 69.6, 300.0])

@@ -1,0 +1,60 @@
+"""How far each ray shows free space.
+
+An answered ray shows it up to its return. A silent ray may have gone into the distance, or it may be dead, lost,
+covered or swallowed. It shows free space only as far as the rays around it prove that a person would have answered.
+"""
+
+import numpy as np
+
+from ..core.arrays import F32, Mask
+from ..core.compiled import fast_kernel
+from ..core.images import Lamina, RangeImage
+from ..core.scan_layout import ScanLayout
+
+# The bed is met at a grazing angle, and returns about a quarter of the light that an upright person does. So it fades
+# at about half the range. If it ends much nearer than that, something else has silenced the rays.
+PERSON_OVER_BED, BED_FADES_FROM = 2.0, 0.4
+OPEN_HOLE = 0.5  # of the lamina's `hole`: less is a gap in a surface that answers, and no view into the distance
+NEAR_SURROUND = 0.1  # of the sensor's range: a surround this near (the lamina's `off`) is no view into the distance
+LONE_HOLE = 0.8  # a return with so few others around it may be a stray or a sign, and proves nothing of its column
+LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
+RIM_COLUMNS = 2  # to either side
+LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
+
+
+def free_ranges(image: RangeImage, lamina: Lamina | None, layout: ScanLayout, sensor_range_m: float) -> F32:
+    """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance."""
+    hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
+    return _free_ranges(image.near, layout.fires, hole, off, lamina is not None, sensor_range_m)
+
+
+@fast_kernel
+def _free_ranges(near: F32, fires: Mask, hole: F32, off: F32, use_lamina: bool, sensor_range_m: float) -> F32:
+    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works."""
+    rows, columns = near.shape
+    free_m, rim_m = np.empty_like(near), np.zeros(columns, np.float32)
+    for row in range(rows - 1, -1, -1):
+        returns, fill = 0, np.float32(LEAST_FILL)
+        for column in range(columns):
+            returns += near[row, column] > 0
+            fill = max(fill, np.float32(1) - hole[row, column])
+        # `hole` also counts the cells in which a ring never fires.
+        lone, wide = np.float32(1 - fill * (1 - LONE_HOLE)), np.float32(1 - fill * (1 - OPEN_HOLE))
+        for column in range(columns):
+            own, rim = near[row, column], rim_m[column]
+            if own == 0 and rim > 0:  # a rail's head ends a column early, and its neighbours show how far the bed goes
+                for beside in range(max(column - RIM_COLUMNS, 0), min(column + RIM_COLUMNS + 1, columns)):
+                    rim = max(rim, rim_m[beside])
+            if own > 0:
+                free_m[row, column] = own
+                rim_m[column] = rim if use_lamina and hole[row, column] > lone else own
+            elif not fires[row, column]:
+                free_m[row, column] = np.nan
+            elif returns < LIVE_RETURNS:
+                free_m[row, column] = 0.0
+            elif use_lamina and (hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1):
+                free_m[row, column] = rim
+            else:
+                faded = min(max(rim / (BED_FADES_FROM * sensor_range_m), 1.0), PERSON_OVER_BED)
+                free_m[row, column] = min(rim * faded, sensor_range_m)
+    return free_m

@@ -1,0 +1,75 @@
+"""What one frame saw to be free. Both `clear_m` and the tracker go by it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import F32
+from ..core.axis import Axis
+from ..core.envelope import Envelope
+from ..core.images import Lamina, RangeImage
+from ..core.physics import PERSON_HEIGHT_M
+from ..core.scan_layout import ScanLayout
+from ..core.timing import timed
+from .corridor import Grid, first_hiding_place, grid_of, rays_through
+from .free_range import LIVE_RETURNS, free_ranges
+
+RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
+PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
+ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
+SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
+
+
+@dataclass(frozen=True, slots=True)
+class Visibility:
+    seen_m: float  # up to here, a person would show anywhere across the envelope
+    rays_missing: bool  # dead rings or columns end it
+    free_m: F32  # how far each ray shows free space
+    grid: Grid
+    axis: Axis
+
+    def rays_through(self, near_m: float, far_m: float, outline: tuple[float, float, float, float]) -> int:
+        """Across its narrower side, the rays that passed through an object's outline (right, left, bottom, top).
+
+        It may stand anywhere from `near_m` to `far_m`. The count is 0 unless all of that was seen to be free.
+        """
+        frames = self.axis.frames
+        if not 1 <= near_m <= far_m < len(frames) - 1:
+            return 0
+        slack_m = float(self.axis.sigma_y_m[int(near_m)])
+        ends = (round(near_m), round(far_m))
+        return min(rays_through(self.free_m, self.grid, frames[at], outline, slack_m, far_m - at) for at in ends)
+
+
+class VisibilityMeter:
+    def __init__(self, envelope: Envelope, use_lamina: bool) -> None:
+        self._half_width_m, self._use_lamina = envelope.half_width_at(PERSON_HEIGHT_M / 4), use_lamina
+        self._sensor_range_m = self._last_seen_m = 0.0
+
+    @timed("sight")
+    def measure(
+        self, image: RangeImage, lamina: Lamina, layout: ScanLayout, axis: Axis, travelled_m: float | None, dt_s: float
+    ) -> Visibility:
+        self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
+        free_m, grid = (
+            free_ranges(image, lamina if self._use_lamina else None, layout, self._sensor_range_m),
+            grid_of(layout),
+        )
+        frames = axis.frames[: int(axis.trusted_m) + 1]
+        seen_m, by_silence = first_hiding_place(free_m, image.near, grid, frames, self._half_width_m)
+        before_m, self._last_seen_m = self._last_seen_m, float(seen_m)
+        if not by_silence:
+            return Visibility(float(seen_m), False, free_m, grid, axis)
+        lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
+        if 0 < lost_rad <= PACKET_RAD and travelled_m is not None and dt_s <= ONE_FRAME_S:
+            covered_m = min(before_m - abs(travelled_m), axis.trusted_m)  # by the frame before
+            if covered_m > seen_m:
+                return Visibility(covered_m, False, free_m, grid, axis)
+        return Visibility(float(seen_m), bool(lost_rad) or _has_dead_rings(image), free_m, grid, axis)
+
+
+def _has_dead_rings(image: RangeImage) -> bool:
+    """Silent rings under one that sees a surface. Those above it may look at the sky."""
+    returns = np.count_nonzero(image.valid, axis=1)
+    return bool((returns[np.argmax(returns > SURFACE_SHARE * image.valid.shape[1]) :] < LIVE_RETURNS).any())

@@ -1,0 +1,51 @@
+import pytest
+
+from railsight.stages.visibility.visibility import VisibilityMeter
+from tests.stages.scenes import BED, ENVELOPE, LAYOUT, TUNNEL, box, image_of, lamina_of, person, silenced, straight
+
+EMPTY = image_of(TUNNEL)
+
+
+def seen(*images, trusted_m=190.0, use_lamina=True):
+    meter, axis = VisibilityMeter(ENVELOPE, use_lamina), straight(trusted_m=trusted_m)
+    return [meter.measure(image, lamina_of(image), LAYOUT, axis, 1.0, 0.1) for image in images][-1]
+
+
+@pytest.mark.parametrize("scene", [TUNNEL, [BED]])
+@pytest.mark.parametrize("trusted_m", [80.0, 190.0])
+def test_an_empty_line_is_seen_as_far_as_the_axis_is_trusted(scene, trusted_m):
+    assert seen(image_of(scene), trusted_m=trusted_m).seen_m == trusted_m
+
+
+@pytest.mark.parametrize("left_m", [(-3, 3), (0.5, 3), (-3, -0.5)])
+def test_sight_ends_at_what_could_hide_a_person_anywhere_across_the_envelope(left_m):
+    assert seen(image_of([*TUNNEL, box((60, 61), left_m, (-1, 5))])).seen_m == pytest.approx(60, abs=1)
+
+
+@pytest.mark.parametrize("width_deg", [0.6, 2.0, 16.0])
+def test_sight_ends_before_a_silent_wedge_is_as_wide_as_a_person(width_deg):
+    visibility = seen(silenced(EMPTY, azimuth_deg=(-width_deg / 2, width_deg / 2)))
+    assert visibility.seen_m < 30 / width_deg
+    assert visibility.rays_missing
+
+
+def test_dead_rings_end_sight_where_they_would_hide_a_person():
+    visibility = seen(silenced(EMPTY, elevation_deg=(-1.2, 0.6)))
+    assert visibility.seen_m < 90
+    assert visibility.rays_missing
+
+
+def test_one_dead_column_hides_nobody():
+    assert seen(silenced(EMPTY, azimuth_deg=(0.0, 0.1))).seen_m > 150
+
+
+def test_the_frame_before_covers_one_lost_packet_but_not_two():
+    lost = silenced(EMPTY, azimuth_deg=(-1, 1))
+    assert seen(EMPTY, lost).seen_m == 189
+    assert seen(EMPTY, lost, lost).seen_m < 20
+
+
+def test_a_place_is_seen_free_only_if_rays_went_through_it():
+    outline = (-0.25, 0.25, 0.1, 1.6)
+    images = EMPTY, image_of([*TUNNEL, person(40)]), silenced(EMPTY, azimuth_deg=(-1, 1))
+    assert [seen(image).rays_through(50, 50.3, outline) >= 3 for image in images] == [True, False, False]
