@@ -40,6 +40,7 @@ class Pipeline:
         self.config = config = config or Config()
         self.layout: ScanLayout | None = None
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
+        self.failed_frames = 0  # on which a stage raised an error
         self._backend = open_backend(backend)
         self._envelope = Envelope(config.envelope)
         self._admission = Admission(config.sensor.frame_id)
@@ -95,6 +96,7 @@ class Pipeline:
         reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
         if reason == INTERNAL_ERROR:
             log.error("frame_failed", frame=self._frame, exc_info=error)
+            self.failed_frames += 1
             self._restart_axis()
         elif reason == "no_track":
             self._forward.note(track_found=False)

@@ -86,10 +86,15 @@ def finish(drive: Drive, failed_frames: int = 0) -> None:
         log.error(f"lost: {len(drive.losses) - MAX_LOSS_LINES} more frames or parts")
     if drive.losses:
         log.error("the drive is damaged; every frame that could be read was used")
+    exit_if_failed(failed_frames)
+    if drive.losses:
+        raise typer.Exit(DAMAGED_DRIVE)
+
+
+def exit_if_failed(failed_frames: int) -> None:
     if failed_frames:
-        log.error(f"railsight failed on {failed_frames} frames, and saw nothing in them; please report the error above")
-    if failed_frames or drive.losses:
-        raise typer.Exit(STAGES_FAILED if failed_frames else DAMAGED_DRIVE)
+        structlog.get_logger().error(f"railsight failed on {failed_frames} frames; please report the error above")
+        raise typer.Exit(STAGES_FAILED)
 
 
 def announce_compiling() -> AbstractContextManager[object]:

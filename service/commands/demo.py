@@ -26,7 +26,7 @@ def demo(
     from ...simulation.scenarios import SCENARIOS
     from ..logs import configure_logging
     from ..outputs import STDOUT, ResultLines
-    from ..playback import play
+    from ..playback import exit_if_failed, play
     from ..summary import Summary
 
     if view and out:
@@ -58,3 +58,4 @@ def demo(
                 seen = f"free for {decision.clear_m:3.0f} m{stopping}{''.join(ahead)}"
                 say(f"{summary.duration_s:5.1f} s {speed:>14}  {level} {seen}")
     say(f"\n{summary.text()}")
+    exit_if_failed(summary.failed_frames)

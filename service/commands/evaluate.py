@@ -36,7 +36,7 @@ def evaluate(
     from ...simulation.scoring import score_drive
     from ...simulation.trials import recorded_trial, simulated_trial
     from ..logs import configure_logging
-    from ..playback import announce_compiling, finish, log_notes
+    from ..playback import announce_compiling, exit_if_failed, finish, log_notes
     from ..progress import with_progress
 
     configure_logging(json=False)
@@ -51,16 +51,18 @@ def evaluate(
         for scenario in (load_scenario(name, seed) for name in names or [source] for seed in _seeds(seeds)):
             trials.append(simulated_trial(scenario.but(mirrored=scenario.mirrored != mirror), changes))
 
-    scores = []
+    scores, failed_frames = [], 0
     with announce_compiling():
         for trial in trials:
             with Pipeline(trial.config, backend.value) as pipeline:
                 frames = with_progress(trial.frames, trial.frame_count, "scoring")
                 scores.append(score_drive(trial.name, frames, pipeline))
+            failed_frames += pipeline.failed_frames
             if not as_json:
                 print(drive_text(scores[-1]), flush=True)
     total, losses = figures(scores), [loss for drive in drives for loss in drive.losses]
     print(json.dumps(total | {"losses": losses}, allow_nan=False) if as_json else f"\n{figures_text(total)}")
+    exit_if_failed(failed_frames)
     for drive in drives:
         finish(drive)
 

@@ -39,5 +39,6 @@ def view(
     recording = open_drive(drive, topic, rate)
     settings = settings_for(recording, load_config(config) if config else None)
     log_notes(recording)
-    print(view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0).text())
-    finish(recording)
+    summary = view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0)
+    print(summary.text())
+    finish(recording, summary.failed_frames)

@@ -105,6 +105,8 @@ def rays_through(
     (low, _, range_m), (high, _, _) = _aim(frame, middle_m, bottom_m), _aim(frame, middle_m, top_m)
     right_rad = _aim(frame, right_m - slack_m, (bottom_m + top_m) / 2)[1]
     left_rad = _aim(frame, left_m + slack_m, (bottom_m + top_m) / 2)[1]
+    if slope_of_row[-1] - low > SHOWN_SHARE * (high - low):  # it lies under the lowest ring
+        return 0
     columns = free_m.shape[1]
     rings = rays = passing = 0
     for row in range(len(slope_of_row)):

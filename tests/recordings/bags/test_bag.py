@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 import zstandard
+from rosbags import rosbag2
 
 from railsight.pipeline import Cloud, InputError
 from railsight.recordings import open_drive
@@ -113,3 +114,19 @@ def test_a_sensor_swapped_in_mid_bag_is_read_by_its_own_fields(tmp_path):
         Cloud(files.sweep(1, 32).astype([(name, np.float64) for name in files.POINT.names])),
     ]
     files.assert_same(open_drive(files.ros2_bag(tmp_path / "a", clouds)), clouds)
+
+
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+def test_a_bag_plays_by_log_time_and_speeds_are_matched_wherever_they_are_stored(tmp_path, storage):
+    clouds, store, speed_type = files.drive(4), files.types(2), "std_msgs/msg/Float64"
+    with rosbag2.Writer(tmp_path / "a", version=8, storage_plugin=rosbag2.StoragePlugin[storage]) as writer:
+        points = writer.add_connection("/points", files.CLOUD_TYPE, typestore=store)
+        speeds = writer.add_connection("/points/speed_mps", speed_type, typestore=store)
+        for k in (2, 0, 3, 1):
+            writer.write(points, 10**9 + k * 10**8, files.message(clouds[k]))
+        for k in range(4):
+            writer.write(
+                speeds, 10**9 + k * 10**8 - 5, store.serialize_cdr(store.types[speed_type](k + 10.0), speed_type)
+            )
+    found = [(cloud.stamp, cloud.speed_mps) for cloud in open_drive(tmp_path / "a")]
+    assert found == [(pytest.approx(cloud.stamp, abs=1e-5), k + 10.0) for k, cloud in enumerate(clouds)]

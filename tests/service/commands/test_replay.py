@@ -180,3 +180,11 @@ def test_info_lists_the_topics_of_a_bag_that_replay_refuses(run, tmp_path):
     assert (done.status, "/rear" in done.out, "choose one with --topic" in done.out) == (0, True, True)
     done = run("info", files.ros2_bag(tmp_path / "none", [], topics=[], others=[("/imu", "a/msg/Imu", 3)]))
     assert (done.status, "/imu" in done.out, "no PointCloud2 topic" in done.err) == (2, True, True)
+
+
+@pytest.mark.parametrize("command", ["replay", "evaluate"])
+def test_a_run_in_which_a_stage_failed_does_not_end_calmly(run, ride, monkeypatch, command):
+    monkeypatch.setattr("railsight.pipeline.pipeline.solid_returns", lambda *_: 1 / 0)
+    done = run(command, ride, "--backend", "cpu")
+    assert done.status == 1
+    assert f"failed on {FRAMES} frames" in done.err

@@ -11,7 +11,7 @@ def seen(*images, trusted_m=190.0, use_lamina=True):
     return [meter.measure(image, lamina_of(image), LAYOUT, axis, 1.0, 0.1) for image in images][-1]
 
 
-@pytest.mark.parametrize("scene", [TUNNEL, [BED]])
+@pytest.mark.parametrize("scene", [TUNNEL, [BED, box((60, 61), (4, 4.5), (-1, 12))]])
 @pytest.mark.parametrize("trusted_m", [80.0, 190.0])
 def test_an_empty_line_is_seen_as_far_as_the_axis_is_trusted(scene, trusted_m):
     assert seen(image_of(scene), trusted_m=trusted_m).seen_m == trusted_m
@@ -33,6 +33,10 @@ def test_dead_rings_end_sight_where_they_would_hide_a_person():
     visibility = seen(silenced(EMPTY, elevation_deg=(-1.2, 0.6)))
     assert visibility.seen_m < 90
     assert visibility.rays_missing
+
+
+def test_rings_that_answer_nowhere_may_be_dead_and_show_nothing():
+    assert 100 < seen(image_of([BED])).seen_m < 130
 
 
 def test_one_dead_column_hides_nobody():
