@@ -50,15 +50,14 @@ def epoch_stamps(files: list[Path]) -> list[float] | None:
     found = [matches[-1] for file in files if (matches := _EPOCH.findall(bare_name(file)))]
     if len(found) < len(files):
         return None
-    decimals = [
-        as_seconds(int(ticks)) if ticks else float(f"{seconds or short_seconds}.{fraction or short_fraction}")
-        for seconds, fraction, ticks, short_seconds, short_fraction in found
+    parts = [
+        (whole or short_whole or ticks, part or short_part) for whole, part, ticks, short_whole, short_part in found
     ]
-    readings = [decimals]
-    if all(parts[0] for parts in found) and len({len(parts[1]) for parts in found}) > 1:
+    readings = [[float(f"{whole}.{part}") if part else as_seconds(int(whole)) for whole, part in parts]]
+    if len(digits := {len(part) for _, part in parts}) > 1 and min(digits):
         # Printed as two numbers, `12.5000000` is 5 ms past the second. Only one reading gives a sensor's even steps.
-        unit = 10 ** (3 * math.ceil(max(len(parts[1]) for parts in found) / 3))
-        readings.append([int(parts[0]) + int(parts[1]) / unit for parts in found])
+        unit = 10 ** (3 * math.ceil(max(digits) / 3))
+        readings.append([int(whole) + int(part) / unit for whole, part in parts])
     stamps = min(readings, key=_unevenness)
     return stamps if advances(sorted(stamps)) else None
 

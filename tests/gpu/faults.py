@@ -16,7 +16,6 @@ from railsight.gpu import engine, programs, worker
 from railsight.pipeline import Pipeline, pipeline
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Obstacle, Scenario
-from railsight.stages.core.cloud import Cloud
 
 SCENARIO = Scenario(duration_s=1.0, obstacles=(Obstacle(at_m=50),)).with_sensor(model="small")
 PATIENCE_S = 120
@@ -109,7 +108,7 @@ class Saboteur:
 def clouds():
     """One is shuffled, so that both ways of projecting are met."""
     frames = [cloud for cloud, _ in simulate(SCENARIO)]
-    return [Cloud(c.points[::-1].copy(), c.stamp) if i in (4, 8) else c for i, c in enumerate(frames)]
+    return [replace(c, points=c.points[::-1].copy()) if i in (4, 8) else c for i, c in enumerate(frames)]
 
 
 def settle(backend):

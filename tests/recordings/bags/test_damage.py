@@ -126,7 +126,7 @@ def test_frames_in_the_write_ahead_log_are_read_and_the_files_left_alone(tmp_pat
     bag = files.ros2_bag(tmp_path / "a", CLOUDS[:2])
     with closing(sqlite3.connect(bag / "a.db3", isolation_level=None)) as recorder:
         recorder.execute("PRAGMA journal_mode = WAL")
-        recorder.execute("INSERT INTO messages VALUES (3, 1, 0, ?)", [files.message(CLOUDS[2])])
+        recorder.execute("INSERT INTO messages VALUES (3, 1, ?, ?)", [2 * 10**9, files.message(CLOUDS[2])])
         died = shutil.copytree(bag, tmp_path / "b", ignore=shutil.ignore_patterns("*-shm", "*.yaml"))
     before = {file: file.read_bytes() for file in died.iterdir()}
     assert_salvaged(died, CLOUDS[:3], "before it was closed")

@@ -170,7 +170,8 @@ def test_an_empty_bin_is_a_frame_without_returns_except_at_the_end(tmp_path):
     assert drive.losses == ["3.bin: the file is empty; record or copy it again"]
 
 
-def test_seconds_and_unpadded_nanoseconds_sort_by_time(tmp_path):
-    times = [divmod(1_700_000_000_605_000_000 + k * 10**8, 10**9) for k in range(len(CLOUDS))]
+@pytest.mark.parametrize("start_s", [1_700_000_000, 42])
+def test_seconds_and_unpadded_nanoseconds_sort_by_time(tmp_path, start_s):
+    times = [divmod(start_s * 10**9 + 605_000_000 + k * 10**8, 10**9) for k in range(len(CLOUDS))]
     path = kitti(tmp_path / "a", lambda k, cloud: "{}.{}".format(*times[k]))
     assert stamps_of(path) == pytest.approx([seconds + nanoseconds / 1e9 for seconds, nanoseconds in times], abs=1e-5)

@@ -14,7 +14,7 @@ from railsight.stages.layout.learning import LayoutLearner
 from tests import oracle, scans
 from tests.scans import HOME, POINT_TYPES, Scanner, examples, filtered, retyped
 
-REAL = Path(__file__).parents[3] / "shared" / "real"
+REAL = Path(__file__).parents[4] / "shared" / "real"
 SCANNER = Scanner(np.linspace(6, -14, 40), step_deg=0.25, skips=True)
 FORMS = pytest.mark.parametrize("form", [lambda points: points, filtered], ids=["ordered", "filtered"])
 COVERS = {

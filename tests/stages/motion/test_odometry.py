@@ -30,7 +30,7 @@ def run(frames, rails=True, readings=None, jitter_s=0.0):
 
 def errors(frames, **options):
     """NaN where the speed is unknown."""
-    speeds = np.array([motion.speed_mps for motion in run(frames, **options)], float)
+    speeds = np.array([motion.known_mps for motion in run(frames, **options)], float)
     return np.abs(speeds - [frame.truth.speed_mps for frame in frames])
 
 
@@ -137,8 +137,9 @@ def test_speed_and_turn_without_rails(radius_m):
 def test_the_odometer_serves_where_nothing_can_be_seen_unless_it_does_the_impossible():
     frames = frames_of(drive(10, lining_pitch_m=0, **BARE))[:8]
     readings = [10.0, 10.1, 0.0, float("nan"), float("inf"), 1e6, None, 10.2]
-    speeds = [motion.speed_mps for motion in run(frames, readings=readings)]
-    assert speeds == [10.0, 10.1, None, None, None, None, None, 10.2]
+    motions = run(frames, readings=readings)
+    assert [motion.speed_mps for motion in motions] == [10.0, *[10.1] * 6, 10.2]
+    assert [motion.source for motion in motions] == ["wheels"] * 2 + ["carried"] * 5 + ["wheels"]
 
 
 def test_a_stuck_odometer_is_overruled_and_stays_so_when_the_view_gives_out():
@@ -164,4 +165,4 @@ def test_odd_frames_axes_and_times_give_finite_or_unknown_motion(rails):
             )
         dt_s = float(rng.choice([0.1, 0.1, 0.1, 0, 1e-6, 0.9, 50])) if step > 5 else 0.1
         motion = odometer.update(image, axis, axis.to_track_frame(image), dt_s, None)
-        assert all(value is None or np.isfinite(value) for value in astuple(motion))
+        assert all(value is None or np.isfinite(value) for value in astuple(motion)[:3])

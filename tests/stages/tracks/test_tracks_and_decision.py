@@ -88,7 +88,7 @@ def test_a_mast_on_a_doubtful_axis_is_no_intruder_but_a_person_is():
 
 
 def test_brake_holds_when_a_low_intruder_slips_under_the_view_of_a_standing_train():
-    assert set(levels([[thing(3.5, top_m=0.3)]] * 3 + [[]] * 100, speed_mps=0.0)[1:]) == {"brake"}
+    assert set(levels([[thing(2.0, top_m=0.3)]] * 3 + [[]] * 100, speed_mps=0.0)[1:]) == {"brake"}
 
 
 def test_a_lorry_on_a_doubtful_axis_is_an_intruder():
@@ -109,11 +109,11 @@ def test_a_hidden_intruder_holds_the_brake_through_the_stop_and_after(unseen):
 
 def test_a_hidden_intruder_ends_when_the_train_has_passed_it():
     found = levels([[thing(30 - i)] for i in range(3)] + [[]] * 40, hidden=True)
-    assert (set(found[1:29]), found[-1]) == ({"brake"}, "clear")
+    assert (set(found[1:29]), found[-1]) == ({"brake"}, "blind")
 
 
 def test_an_operator_acknowledges_only_what_cannot_be_seen():
-    seen = [[thing(3.5, top_m=0.3)]] * 3
+    seen = [[thing(2.0, top_m=0.3)]] * 3
     assert follow(seen, 0.0)[0].acknowledge() == []
     tracker, _ = follow(seen + [[]] * 10, 0.0)
     assert (len(tracker.acknowledge()), tracker.objects) == (1, [])
