@@ -19,7 +19,7 @@ from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import Stopwatch, book, timed
 from ..stages.decision import Decider, Scene, seen_free
-from ..stages.echoes.dust import solid_returns
+from ..stages.echoes.solids import solid_returns
 from ..stages.motion.odometry import LidarOdometry
 from ..stages.tracks.detector import Detector
 from ..stages.tracks.tracker import Tracker
@@ -77,14 +77,15 @@ class Pipeline:
         if tick.dt_s > LONGEST_GAP_S:
             self._restart_axis()
         layout, view = self._see(cloud)
-        image = solid_returns(view.image)
+        image = solid_returns(view.image, layout)
         course = self._axis_finder.update(image, layout, self._motion, since_s)
         axis = self._switches.truncate(course.axis, self._motion.travelled_m(since_s))
         points = axis.to_track_frame(image)
         motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed)
-        routes = self._switches.update(points, axis, motion.travelled_m(since_s))
-        visibility = self._visibility.measure(image, view.lamina, layout, axis, motion.travelled_m(since_s), since_s)
-        detections = self._detector.detect(image, view.lamina, layout, axis, points)
+        run_m = motion.travelled_m(since_s)
+        routes = self._switches.update(points, axis, run_m)
+        visibility = self._visibility.measure(image, view.lamina, layout, axis, points, run_m, since_s)
+        detections = self._detector.detect(image, view.lamina, layout, visibility, points)
         self._tracker.update(detections, visibility, routes, motion, tick.dt_s)
 
         self._forward.note(track_found=True)

@@ -8,7 +8,7 @@ from .core.axis import Axis, Plane
 from .core.motion import Motion
 from .core.settings import BrakingSettings
 from .core.timing import timed
-from .tracks.detector import Detection
+from .tracks.detector import MOST_PER_RETURN, Detection
 from .tracks.objects import DOUBTFUL, POSSIBLE, TrackedObject
 from .visibility.visibility import Visibility
 
@@ -45,12 +45,16 @@ class Decision:
 
 def seen_free(visibility: Visibility, detections: list[Detection], routes_m: float) -> tuple[float, str | None]:
     """To the first place that is occupied or unknown; and the reason for being blind, if that is unknown and near."""
-    occupied = (d.distance_m for d in detections if d.evidence >= POSSIBLE or d.touching >= TOUCHING_RETURNS)
+    occupied = (d.distance_m for d in detections if _occupies(d))
     occupied_m = min(occupied, default=math.inf)
     if visibility.seen_m < LEAST_SIGHT_M and occupied_m > visibility.seen_m + SAME_PLACE_M:
         return 0.0, "no_track" if visibility.axis.trusted_m < LEAST_SIGHT_M else "covered"
     # Sight is measured by the metre, and ends in front of the very thing that was detected.
     return min(occupied_m if occupied_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
+
+
+def _occupies(detection: Detection) -> bool:
+    return not detection.is_fleeting and (detection.evidence >= POSSIBLE or detection.touching >= TOUCHING_RETURNS)
 
 
 class Decider:
@@ -63,7 +67,7 @@ class Decider:
     @timed("decision")
     def decide(self, scene: Scene, objects: list[TrackedObject]) -> Decision:
         nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
-        in_the_way = (t.distance_m for t in objects if t.intrudes or t.evidence >= 3 * POSSIBLE)
+        in_the_way = (t.distance_m for t in objects if t.intrudes or t.evidence > MOST_PER_RETURN)
         clear_m = max(min([scene.free_m, *in_the_way]), 0.0)
         level, reason, cause = self._level(scene, nearest_first)
         stopping_m = stopping_distance_m(self._speed_mps(scene.motion), self._braking)

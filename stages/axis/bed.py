@@ -12,11 +12,12 @@ BIN_M = 0.05  # under a rail's width
 BINS = round(2 * HALF_WIDTH_M / BIN_M) + 1
 LOW, HIGH = range(2)  # of the heights at one offset
 ROUGHNESS_M = 0.025  # of ballast
-NEEDED_FROM_M = 0.06  # a line that is known better than this gains nothing
+NEEDED_FROM_M = 0.04  # a line that is known better than this gains nothing
 MIN_RETURNS = 12  # fewer fit some shift by chance
 MISFIT = 3.0  # the most that one return can count against a shift
 MOST_MISFITS = 0.12  # share of returns; with more, it is another kind of bed
 CORRELATION_DISCOUNT = 0.6  # neighbouring returns share their errors
+BEND_ODDS = 0.05  # of an abrupt curve within one slice
 IRREGULAR_M = 0.06  # ballast is not laid more exactly
 
 
@@ -29,11 +30,20 @@ def new_bed() -> F64:
 
 
 @fast_kernel
-def match_bed(heights: F64, line: Alignment, section: F64, x_m: float, sigma_m: float) -> bool:
-    """Tell the line, so far known to within `sigma_m`, where a far slice's returns (n, 2) put it; if they can."""
+def match_bed(heights: F64, line: Alignment, section: F64, x_m: float, sigma_m: float, bend_m: float) -> bool:
+    """Tell the line, so far known to within `sigma_m`, where a far slice's returns (n, 2) put it; if they can.
+
+    An abrupt curve would move it by about `bend_m`.
+    """
     if sigma_m < NEEDED_FROM_M:
         return False
-    mean_m, variance = _posterior(heights, section, sigma_m, np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * x_m) ** 2))
+    cost = _costs(
+        heights, section, max(4 * sigma_m, 2.5 * bend_m), np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * x_m) ** 2)
+    )
+    likelihood, mean_m, variance = _posterior(cost, sigma_m)
+    if_bent = _posterior(cost, np.hypot(sigma_m, bend_m))
+    if BEND_ODDS * if_bent[0] > likelihood:
+        sigma_m, (_, mean_m, variance) = np.hypot(sigma_m, bend_m), if_bent
     if not variance < 0.7 * sigma_m**2:
         return False
     alone = 1 / (1 / variance - 1 / sigma_m**2)  # the variance of this slice's own measurement
@@ -51,9 +61,9 @@ def learn_bed(heights: F64, section: F64) -> None:
 
 
 @fast_kernel
-def _posterior(heights: F64, section: F64, sigma_m: float, noise_m: float) -> tuple[float, float]:
-    """Mean and variance of the line's error over all shifts, so that two that fit leave it open."""
-    wide = min(int(4 * sigma_m / BIN_M) + 1, 24)
+def _costs(heights: F64, section: F64, widest_m: float, noise_m: float) -> F64:
+    """Of each shift of the line, in bins to either side; all are equal if the slice shows too little of this bed."""
+    wide = min(int(widest_m / BIN_M) + 1, 24)
     blurred = np.empty((BINS, 2))
     for k in range(BINS):  # a far return may lie a bin off
         before, after = max(k - 1, 0), min(k + 1, BINS - 1)
@@ -71,12 +81,21 @@ def _posterior(heights: F64, section: F64, sigma_m: float, noise_m: float) -> tu
                 up = z + (lift - 2) * noise_m / 2
                 miss = max(blurred[k, LOW] - up, up - blurred[k, HIGH], 0.0) / noise_m
                 cost[shift, lift] += min(miss * miss / 2, MISFIT) if miss < np.inf else 0.3
-    least = cost.min()
-    if count < MIN_RETURNS or least > MOST_MISFITS * MISFIT * count:
-        return 0.0, np.inf
-    total = first = second = 0.0
-    for shift in range(2 * wide + 1):
-        y = (shift - wide) * BIN_M
-        weight = np.exp(-CORRELATION_DISCOUNT * (cost[shift].min() - least) - (y / sigma_m) ** 2 / 2)
-        total, first, second = total + weight, first + weight * y, second + weight * y * y
-    return first / total, second / total - (first / total) ** 2 + BIN_M**2 / 12
+    least, costs = cost.min(), np.zeros(2 * wide + 1)
+    if count >= MIN_RETURNS and least <= MOST_MISFITS * MISFIT * count:
+        for shift in range(2 * wide + 1):
+            costs[shift] = CORRELATION_DISCOUNT * (cost[shift].min() - least)
+    return costs
+
+
+@fast_kernel
+def _posterior(costs: F64, sigma_m: float) -> tuple[float, float, float]:
+    """The likelihood, and the mean and variance of the line's error over all shifts: two that fit leave it open."""
+    prior = total = first = second = 1e-30
+    for shift in range(len(costs)):
+        y = (shift - len(costs) // 2) * BIN_M
+        chance = np.exp(-((y / sigma_m) ** 2) / 2)
+        weight = chance * np.exp(-costs[shift])
+        prior, total, first, second = prior + chance, total + weight, first + weight * y, second + weight * y * y
+    variance = second / total - (first / total) ** 2 + BIN_M**2 / 12 if costs.max() > 0 else np.inf
+    return total / prior, first / total, variance

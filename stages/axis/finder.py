@@ -47,7 +47,7 @@ class AxisFinder:
     def __init__(self, settings: TrackSettings, use_walls: bool) -> None:
         self._settings, self._use_walls = settings, use_walls
         self._line, self._section, self._outline = new_alignment(), new_section(), new_outline()
-        self._uncertainty = AxisUncertainty()
+        self._uncertainty = AxisUncertainty(settings.gauge_m)
         self._road: Plane | None = None
         self._mount: Mount | None = None
         self._railless_s = 0.0
@@ -64,7 +64,9 @@ class AxisFinder:
             raise NoEvidence("no_track")
         slices = self._extend(image, layout)
         seen_m = float(slices[:, SLICE_X].max(initial=RAILS_REACH_M - HALF_SLICE_M)) + HALF_SLICE_M
-        axis = self._uncertainty.update(self._line, slices, seen_m, motion.travelled_m(dt_s), dt_s, bool(strength))
+        axis = self._uncertainty.update(
+            self._line, self._outline, slices, seen_m, motion.travelled_m(dt_s), dt_s, bool(strength)
+        )
         if strength:
             self._mount = mount_of(self._line, expected, dt_s)
         source: Source = (
@@ -100,7 +102,7 @@ class AxisFinder:
     def _extend(self, image: RangeImage, layout: ScanLayout) -> F64:
         """Carry the line on past the rails. Returns the slices that were used."""
         if not self._use_walls:
-            return np.zeros((0, 3))
+            return np.zeros((0, 4))
         trace_outline(image, layout, self._line, self._outline)
         poles = find_poles(image.xyz, image.near, layout.column_step_rad, self._line.table, self._outline)
-        return march(self._line, self._outline, self._section, poles, self._settings.gauge_m)
+        return march(self._line, self._outline, self._section, poles, self._settings.gauge_m, self._uncertainty.stray_m)

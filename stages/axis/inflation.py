@@ -4,7 +4,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from ..plane.alignment import SIDEWAYS, Alignment, sigma_of
+from ..plane.alignment import Alignment, sigma_of
+from ..plane.design_rules import SIDEWAYS
 from ..plane.rail_profile import RAILS_REACH_M
 
 HALF_CHORD_M = int(RAILS_REACH_M / 2)

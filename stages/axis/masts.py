@@ -4,19 +4,8 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
-from ..plane.alignment import (
-    HEADING,
-    NOWHERE,
-    REACH_M,
-    SIDEWAYS,
-    UP,
-    Alignment,
-    across,
-    observe_sideways,
-    sideways_at,
-    sigma_at,
-    solve,
-)
+from ..plane.alignment import HEADING, NOWHERE, Alignment, across, observe_sideways, sideways_at, sigma_at, solve
+from ..plane.design_rules import REACH_M, SIDEWAYS, UP
 from .outline import BEND, Outline
 from .section import HALF_WIDTH_M
 
@@ -36,7 +25,7 @@ RETURNS, SUM_X, SUM_Y, FOOT, HEAD = range(5)  # of a pole's returns, while they 
 @fast_kernel
 def find_poles(xyz: F32, near: F32, step_rad: float, table: F64, outline: Outline) -> F64:
     """A row for each thin, tall, free-standing thing beside the line, nearest first. None under a roof."""
-    if _under_a_roof(table, outline):
+    if under_a_roof(table, outline):
         return np.empty((0, 4))
     sums, count = np.zeros((MOST_POLES, 5)), 0
     for row in range(near.shape[0]):
@@ -120,7 +109,7 @@ def _is_thin(near: F32, row: int, column: int, reach: int) -> bool:
 
 
 @fast_kernel
-def _under_a_roof(table: F64, outline: Outline) -> bool:
+def under_a_roof(table: F64, outline: Outline) -> bool:
     overhead = 0
     for k in range(ROOF_SLICES):
         for y, z in across(table, outline.points[k, : outline.counts[k]]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
-from ..plane.alignment import ROLL, SIDEWAYS, UP
+from ..plane.design_rules import ROLL, SIDEWAYS, UP
 
 OVERLAP_M = 50  # over which two frames are laid on each other
 TURN_SIGMA_RAD = 3e-4  # what that leaves open

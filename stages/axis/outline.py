@@ -10,7 +10,8 @@ from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
-from ..plane.alignment import REACH_M, SIDEWAYS, Alignment
+from ..plane.alignment import Alignment
+from ..plane.design_rules import REACH_M, SIDEWAYS
 from .section import HALF_WIDTH_M
 
 # Slices lengthen with range, as returns thin out, but stay shorter than a curve needs to change.

@@ -22,6 +22,7 @@ SPAN_M = 1.3  # the other route is followed until it is this far from ours
 MIN_STEPS = 4  # in which each of its rails must show
 CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
 SAME_SWITCH_M = 10.0  # the error of a toe that is found from the crossing rail
+PLAIN_M, MOST_MISSES = (8.0, 25.0), 5  # a toe that so many frames do not show from this near is none
 CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
 BOTH_M = 0.7  # both routes are watched until they are this far apart
 KNOWN_M = 0.4  # once they are this far apart under the sensor, the rails show which one the train took
@@ -46,7 +47,8 @@ class Routes:
 class Switches:
     def __init__(self, settings: TrackSettings, envelope: Envelope) -> None:
         self._rails, self._half_gauge_m, self._envelope = settings.rails, settings.gauge_m / 2, envelope
-        self._toe_m, self._slope = math.inf, 1.0
+        self._toe_m, self._slope, self._missed = math.inf, 1.0, 0
+        self._candidate_m = -math.inf  # a toe that one frame has shown
         self._turnout = Turnout()
 
     @timed("axis")
@@ -56,15 +58,20 @@ class Switches:
 
     @timed("axis")
     def update(self, track_points: F32, axis: Axis, travelled_m: float | None) -> Routes:
-        """Rings can miss a switch in one frame, so it is remembered until it has been passed."""
+        """Rings can miss a switch in one frame, so one that two have shown is remembered until it is disproved."""
         if not self._rails:
             return Routes()
         track_points = track_points.reshape(3, -1)
         returns = _rail_height_returns(track_points, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
         toe_m, slope = _find_toe(returns, self._half_gauge_m, SLOPES)
         self._toe_m -= CREEP_M if travelled_m is None else travelled_m
-        if toe_m < self._toe_m + SAME_SWITCH_M and toe_m < math.inf:
-            self._toe_m, self._slope = toe_m, slope
+        self._candidate_m -= CREEP_M if travelled_m is None else travelled_m
+        if abs(toe_m - self._candidate_m) < SAME_SWITCH_M and toe_m < self._toe_m + SAME_SWITCH_M:
+            self._toe_m, self._slope, self._missed = toe_m, slope, 0
+        self._candidate_m = toe_m if toe_m < math.inf else self._candidate_m
+        self._missed += toe_m == math.inf and PLAIN_M[0] < self._toe_m < PLAIN_M[1]
+        if self._missed > MOST_MISSES:
+            self._toe_m, self._missed = math.inf, 0
         axis_ends_m = len(axis.points) if self._turnout.taken else math.inf
         if not -KNOWN_M / abs(self._slope) < self._toe_m < REACH_M:
             self._toe_m = math.inf
@@ -90,7 +97,7 @@ def _free_m(track_points: F32, toe_m: float, slope: float, half_width_m: float, 
 
 @fast_kernel
 def _rail_height_returns(track_points: F32, half_gauge_m: float, reach_m: float) -> F64:
-    """(along, left) of those that are not on our rails: one for each metre and step, in order along the track."""
+    """(along, left) of those that may be rails: one for each metre and step, in order along the track."""
     half = int((half_gauge_m + SPAN_M) / STEP_M) + 1
     cells = np.zeros((REACH_M + 1, 2 * half + 1, 2))
     for i in range(track_points.shape[1]):
@@ -104,7 +111,7 @@ def _rail_height_returns(track_points: F32, half_gauge_m: float, reach_m: float)
     returns, count = np.empty((cells.size // 2, 2)), 0
     for at in range(len(cells)):
         for step in range(2 * half + 1):
-            if cells[at, step, ALONG] > 0 and abs(abs(cells[at, step, ACROSS]) - half_gauge_m - 0.035) > OURS_M:
+            if cells[at, step, ALONG] > 0:
                 returns[count, ALONG], returns[count, ACROSS] = cells[at, step, ALONG], cells[at, step, ACROSS]
                 count += 1
     return returns[:count]
@@ -116,7 +123,7 @@ def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, fl
     steps = int(SPAN_M / STEP_M) + 1
     shown = np.empty((2, steps), np.bool_)
     for seed in range(len(returns)):
-        if abs(returns[seed, ACROSS]) > half_gauge_m:
+        if abs(returns[seed, ACROSS]) > half_gauge_m + 0.035 - OURS_M:
             continue
         for slope in slopes:
             side = np.sign(slope)
@@ -124,19 +131,22 @@ def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, fl
             if toe_m < 0:
                 continue
             shown[:] = False
-            on_rails = elsewhere = 0
+            on_rails = elsewhere = ours = 0
             for i in range(len(returns)):
                 apart = (returns[i, ALONG] - toe_m) * abs(slope)
                 if apart >= SPAN_M:
                     break
-                if apart > 0:
+                if abs(abs(returns[i, ACROSS]) - half_gauge_m - 0.035) <= OURS_M:
+                    ours += 2 * OURS_M < apart < 2 * (half_gauge_m - OURS_M)
+                elif apart > 0:
                     off = side * returns[i, ACROSS] - apart
                     if abs(abs(off) - half_gauge_m - 0.03) < 0.1:
                         shown[int(off > 0), int(apart / STEP_M)] = True
                         on_rails += 1
                     else:
                         elsewhere += abs(returns[i, ACROSS]) < half_gauge_m
-            if min(shown[0].sum(), shown[1].sum()) >= MIN_STEPS and elsewhere * CLUTTER < on_rails:
+            # Without our own rails beside it, the other pair is the track itself, which the axis has left.
+            if min(shown[0].sum(), shown[1].sum(), ours) >= MIN_STEPS and elsewhere * CLUTTER < on_rails:
                 return toe_m, slope
             if elsewhere > 60:  # paved: no need to try the other slopes
                 break

@@ -4,6 +4,7 @@ The fit's own sigma is too small, because it takes its errors to be independent 
 `AxisUncertainty` is the one place that widens it.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +12,15 @@ import numpy as np
 from ..core.arrays import F64
 from ..core.axis import Axis
 from ..core.compiled import fast_kernel
-from ..plane.alignment import REACH_M, ROLL, SIDEWAYS, UP, Alignment, sigma_at, solve
+from ..plane.alignment import Alignment, sigma_at, solve
+from ..plane.design_rules import REACH_M, ROLL, SIDEWAYS, UP
+from .departure import departure
 from .inflation import SigmaInflation
-from .march import PRIOR_SIGMA, SLICE_X
+from .march import PRIOR_SIGMA, SLICE_X, STRAY
+from .masts import under_a_roof
 from .memory import Estimate, combine
+from .outline import Outline
+from .relief import STEP_M, Relief
 
 STATION_M = 10  # sigma is computed at the spline's knots, and interpolated between
 BEYOND_M = 40  # how far past the last returns the line is extrapolated
@@ -26,21 +32,42 @@ TRUSTED_SIGMA_M = 0.15  # errors have long tails, and one of 1 m would clear the
 WEAK_SIGMA_M, WEAK_FOR_M = 0.1, 20  # weak evidence confirms a wrong line too, and in this length a curve can begin
 REPORTED_SIGMA_M = 0.5  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
+DISPUTED_SHARE = 0.1  # of an offset on which bed and structures disagree
+STRAY_MEMORY_M = 60.0
+MOST_STRAY_M = 0.1  # more is another cross-section
 TURNOUT_SURE_M, TURNOUT_CURVATURE = 6.0, 1 / 250  # in a turnout, from this far ahead, the rails may bend either way
 
 
 class AxisUncertainty:
-    def __init__(self) -> None:
+    def __init__(self, gauge_m: float) -> None:
+        self._relief = Relief(gauge_m)
         self._inflation = SigmaInflation()
         self.last: Estimate | None = None
+        self._stray_m2 = self._stray_weight = 0.0
+
+    @property
+    def stray_m(self) -> float:
+        """How far the structures have lately strayed from the rails, from one slice to the next."""
+        return math.sqrt(self._stray_m2)
 
     def update(
-        self, line: Alignment, slices: F64, seen_m: float, travelled_m: float | None, dt_s: float, on_rails: bool
+        self,
+        line: Alignment,
+        outline: Outline,
+        slices: F64,
+        seen_m: float,
+        travelled_m: float | None,
+        dt_s: float,
+        on_rails: bool,
     ) -> Axis:
         """`slices` is what the march returned."""
+        if len(strays_m := slices[np.isfinite(slices[:, STRAY]), STRAY]):
+            self._stray_weight = 1 + self._stray_weight * math.exp(-abs(travelled_m or 1.0) / STRAY_MEMORY_M)
+            self._stray_m2 += (np.mean(np.minimum(strays_m**2, MOST_STRAY_M**2)) - self._stray_m2) / self._stray_weight
         stations = min(int(seen_m + BEYOND_M), REACH_M - 1) // STATION_M
         sigma_m = _sigma_by_metre(line, slices, stations, self._inflation.factor)
         estimate = Estimate(line.table[: len(sigma_m), :3].copy(), sigma_m)
+        self._check_by_the_bed(estimate, outline, line, travelled_m or 0.0)
         if on_rails:
             self._inflation.update(line, seen_m, travelled_m)
         if self.last is None:
@@ -49,6 +76,15 @@ class AxisUncertainty:
         run_m, run_sigma_m = (10 * dt_s, 15 * dt_s) if travelled_m is None else (travelled_m, 0.5 * dt_s)
         self.last = combine(self.last, estimate, run_m, run_sigma_m)
         return axis_of(self.last, seen_m)
+
+    def _check_by_the_bed(self, estimate: Estimate, outline: Outline, line: Alignment, travelled_m: float) -> None:
+        """Move the estimate onto the track's own bed, and widen its sigma to every offset that the bed allows."""
+        sigma_y_m, sigma_z_m = estimate.sigma_m.T.copy()
+        fit = self._relief.fit(outline, line.table, sigma_z_m, travelled_m, not under_a_roof(line.table, outline))
+        x_m, steps_m = np.arange(len(sigma_y_m)), (np.arange(len(fit)) + 0.5) * STEP_M
+        offset_m, width_m = (np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m))
+        estimate.line[:, SIDEWAYS] += offset_m
+        estimate.sigma_m[:, SIDEWAYS] = np.hypot(np.maximum(sigma_y_m, width_m), DISPUTED_SHARE * offset_m)
 
 
 def axis_of(estimate: Estimate, seen_m: float) -> Axis:

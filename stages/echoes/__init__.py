@@ -1,1 +1,1 @@
-"""Takes the range image. Gives it back without dust, and says how solid the remaining returns are."""
+"""Takes the range image. Gives it back without dust and bloom, and says how solid the remaining returns are."""

@@ -4,16 +4,12 @@ Both dust and a cable let part of a beam pass. But neighbouring beams meet a sol
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import F32, I64, Mask
+from ..core.arrays import F32, I64
 from ..core.compiled import fast_kernel
-from ..core.errors import NoEvidence
-from ..core.images import RangeImage
 from ..core.physics import PERSON_DEPTH_M
-from ..core.timing import timed
 
 WINDOW_M = 0.5  # nearer echoes come from the sensor's window, or from what lies on it
 SPLIT_M = 0.5  # echoes closer together than this are one surface
@@ -22,30 +18,15 @@ SURFACE_M = 0.12  # a body is not flat
 ON_A_SURFACE = 6  # returns at one range, among 5 × 5 rays
 DEEP = 2.0  # sigmas inside the envelope, where no stray return from a rail or a wall gets
 CLOUD_M = 12  # echoes of one cloud lie within this of each other
-HAZE_REACH_M = 35.0  # backscatter from thin haze fades as 1/r², so a lone echo from farther is something solid.
-# That reach matches the simulators' haze; it is not checked in real dust.
+SHEER = 0.3  # the weight of a lone echo whose beam went on: a far wire's, or a stray. Only later frames can tell
 LONE_FROM_M = 80.0  # from here, a single return is all that a small object gives
 LOOSE_RETURNS = 2  # so few may be dust, which shows in many such objects and never in the same place
 SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
 
 
-@timed("echoes")
-def solid_returns(image: RangeImage) -> RangeImage:
-    """The image with the second echo wherever the first came from the air, or from the window."""
-    if not image.valid.any():
-        raise NoEvidence("no_data")
-    dusty = _dusty(image.near, image.far)
-    if not len(dusty):
-        return image
-    near, xyz, valid = image.near.copy(), image.xyz.copy(), image.valid.copy()
-    _take_second_echo(dusty, image.far.reshape(-1), near.reshape(-1), xyz.reshape(3, -1), valid.reshape(-1))
-    if not valid.any():
-        raise NoEvidence("covered")
-    return replace(image, near=near, xyz=xyz, valid=valid)
-
-
 @fast_kernel
-def _dusty(near: F32, far: F32) -> I64:
+def dust_in(near: F32, far: F32) -> I64:
+    """The flat indices of the rays whose first echo came from the air, or from the window."""
     rows, columns = near.shape
     dusty, count = np.empty(rows * columns, np.int64), 0
     for row in range(rows):
@@ -71,21 +52,11 @@ def _is_thin_solid(near: F32, far: F32, row: int, column: int) -> bool:
             scattered += (far[r, c] - near[r, c] > SPLIT_M) & (gap >= THIN_SURFACE_M) & (gap < CLOUD_M)
         if scattered > 6 + others:
             return False
-    return others >= scattered and (others >= 2 or own > HAZE_REACH_M)
+    return others >= scattered and (others >= 2 or own > LONE_FROM_M)
 
 
 @fast_kernel
-def _take_second_echo(rays: I64, far: F32, near: F32, xyz: F32, valid: Mask) -> None:
-    for ray in rays:
-        valid[ray] = far[ray] >= WINDOW_M
-        range_m = far[ray] if valid[ray] else 0.0
-        for axis in range(3):
-            xyz[axis, ray] *= range_m / near[ray]
-        near[ray] = range_m
-
-
-@fast_kernel
-def solidity(near: F32, rays: I64, depth: F32) -> F32:
+def solidity(near: F32, far: F32, rays: I64, depth: F32) -> F32:
     """For each of `rays`, `depth` sigmas inside the envelope: 1 on a surface, 0 in a cloud, between if it is alone.
 
     This catches dust that hides the second echo. A cloud shows as loose returns at many ranges, an object at one.
@@ -111,9 +82,11 @@ def solidity(near: F32, rays: I64, depth: F32) -> F32:
             for metre in range(max(int(own) - CLOUD_M, 0), int(own) + CLOUD_M):
                 elsewhere += loose_at[metre] and abs(metre + 0.5 - own) > 1.0
             solid[i] = 0.0 if elsewhere > same[i] else 1.0 if same[i] > 2 else min(same[i] * own / LONE_FROM_M, 1.0)
+            if same[i] <= LOOSE_RETURNS and far[ray // columns, ray % columns] - own > SPLIT_M:
+                solid[i] *= SHEER
     return solid
 
 
 def persistence(miss_m: float, variance_m2: float, loose_neighbours: int) -> float:
-    """From 0 to 1, for a return or two: a solid is found again where it was predicted, and is alone there."""
+    """From 0 to 1, for something small: a solid is found again where it was predicted, and is alone there."""
     return math.exp(-(miss_m**2) / (PERSON_DEPTH_M**2 + variance_m2) / 2) / max(loose_neighbours, 1) ** 2

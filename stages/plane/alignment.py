@@ -1,6 +1,7 @@
 """The line ahead as three splines over x (sideways, up and roll), fitted with the rules of track design as a prior.
 
-The normal equations grow outward: only the knots up to the farthest evidence, or `solve`, are unknowns.
+The normal equations grow outward: only the knots up to the farthest evidence, or `solve`, are unknowns. A rule that the
+evidence contradicts loses its weight at that knot (a Cauchy prior, by reweighting), so a curve may begin abruptly.
 """
 
 from typing import NamedTuple
@@ -9,25 +10,28 @@ import numpy as np
 
 from ..core.arrays import F64, I64
 from ..core.compiled import fast_kernel
+from .design_rules import (
+    BREAKABLE,
+    CANT,
+    FIRST_FIRM,
+    KNOT_M,
+    KNOTS,
+    NEXT_FIRM,
+    REACH_M,
+    ROLL,
+    SIDEWAYS,
+    SPAN,
+    TRANSITION,
+    UP,
+)
 
-KNOT_M = 10.0  # shorter than any transition curve
-REACH_M = 300  # beyond any LiDAR's returns from a wall
-SIDEWAYS, UP, ROLL, HEADING, SLOPE = range(5)
+HEADING, SLOPE = 3, 4  # the table's columns after sideways, up and roll
 NOWHERE = -1.0  # as the start of evidence: it is absolute, not relative to a nearer place
-
-# How much each quantity may change from one knot to the next, as one sigma. Transitions change the curvature by up
-# to 1/300 m in 50 m; vertical curves have radii of 2 km and more, and start abruptly; cant ramps stay under 1:400.
-CURVATURE_STEP = 5e-4
-TRANSITION_PERSISTS = 0.5  # a change of curvature tends to go on, as a transition spans several knots
-VERTICAL_CURVATURE_STEP = 1.5e-4
-ROLL_STEP_RAD = 0.008
-ROLL_BEND_RAD = 0.006
-# And how large they get, loosely: this only keeps an extrapolation from running away.
-CURVATURE = 1 / 100
-VERTICAL_CURVATURE = 1 / 1000
-# Cant balances part of v²/g per unit of curvature; 20 m is that balance at 50 km/h.
-# Matches the simulators' lines; not checked on real track.
-CANT_PER_CURVATURE_M = 20.0
+ADDED, SOLVED, FACTORISED = range(3)
+BREAKS_AT = 2.0  # sigmas, at which a rule keeps half its weight
+LEAST_WEIGHT = 1e-3  # lets a straight turn into a curve of 60 m radius at one knot
+WORTH_REWEIGHTING = 1.5  # a factor on a weight
+REWEIGHTINGS = 4
 
 
 class Alignment(NamedTuple):
@@ -37,57 +41,72 @@ class Alignment(NamedTuple):
     matrix: F64
     vector: F64
     factor: F64  # Cholesky's, of the latest solve
-    knots: I64  # (2,) how many are in the equations, and how many were solved for
+    weights: F64  # (knots, 3) of the breakable rules that end at each knot
+    knots: I64  # (3,) how many are in the equations, were solved for, and still have their rows of the factor
 
 
 def new_alignment() -> Alignment:
-    size = 3 * (int(REACH_M / KNOT_M) + 4)
-    square = size, size
-    return Alignment(np.zeros((REACH_M + 1, 5)), np.zeros(square), np.zeros(size), np.zeros(square), np.zeros(2, int))
-
-
-def _design_prior(knots: int) -> F64:
-    def difference(order: int, channel: int) -> F64:
-        return np.kron(np.diff(np.eye(knots), order, axis=0), np.eye(3)[channel])
-
-    curvature_step = difference(3, SIDEWAYS) / KNOT_M**2
-    fresh_step = (curvature_step[1:] - TRANSITION_PERSISTS * curvature_step[:-1]) / np.sqrt(1 - TRANSITION_PERSISTS**2)
-    rows = np.vstack(
-        [
-            np.vstack([curvature_step[:1], fresh_step]) / CURVATURE_STEP,
-            difference(2, SIDEWAYS) / KNOT_M**2 / CURVATURE,
-            difference(3, UP) / KNOT_M**2 / VERTICAL_CURVATURE_STEP,
-            difference(2, UP) / KNOT_M**2 / VERTICAL_CURVATURE,
-            (difference(1, ROLL)[1:-1] + CANT_PER_CURVATURE_M * curvature_step) / ROLL_STEP_RAD,
-            difference(2, ROLL) / ROLL_BEND_RAD,
-            np.eye(3 * knots) / 1e3,  # keeps the equations solvable with no evidence at all
-        ]
-    )
-    return rows.T @ rows
-
-
-# Each rule spans five knots at most, and every further knot adds the same block.
-SPAN = 5
-FIRST_PRIOR = _design_prior(SPAN)
-NEXT_PRIOR = np.ascontiguousarray((_design_prior(SPAN + 1) - np.pad(FIRST_PRIOR, (0, 3)))[3:, 3:])
+    square = 3 * KNOTS, 3 * KNOTS
+    table, weights = np.zeros((REACH_M + 1, 5)), np.ones((KNOTS, 3))
+    return Alignment(table, np.zeros(square), np.zeros(3 * KNOTS), np.zeros(square), weights, np.zeros(3, int))
 
 
 @fast_kernel
 def drop_evidence(line: Alignment) -> None:
-    """Drop the evidence but keep the table, to measure against it afresh."""
-    size = 3 * line.knots[0]
-    line.matrix[:size, :size], line.vector[:size], line.knots[0] = 0.0, 0.0, 0
+    """Drop the evidence but keep the table and the rules' weights, to measure against it afresh."""
+    for i in range(3 * line.knots[ADDED]):
+        line.vector[i] = 0.0
+        for j in range(3 * line.knots[ADDED]):
+            line.matrix[i, j] = 0.0
+    line.knots[ADDED] = line.knots[FACTORISED] = 0
 
 
 @fast_kernel
 def _grow(line: Alignment, to_m: float) -> None:
-    while line.knots[0] < int(min(to_m, REACH_M) / KNOT_M) + 4:
-        first = line.knots[0] == 0
-        line.knots[0] = SPAN if first else line.knots[0] + 1
-        corner = 3 * (line.knots[0] - SPAN)
+    while line.knots[ADDED] < int(min(to_m, REACH_M) / KNOT_M) + 4:
+        first = line.knots[ADDED] == 0
+        line.knots[ADDED] = SPAN if first else line.knots[ADDED] + 1
+        corner = 3 * (line.knots[ADDED] - SPAN)
         for i in range(3 * SPAN):
             for j in range(3 * SPAN):
-                line.matrix[corner + i, corner + j] += FIRST_PRIOR[i, j] if first else NEXT_PRIOR[i, j]
+                line.matrix[corner + i, corner + j] += FIRST_FIRM[i, j] if first else NEXT_FIRM[i, j]
+        for knot in range(line.knots[ADDED] - 1 - first, line.knots[ADDED]):
+            for rule in range(3):
+                _add_rule(line, knot, rule, line.weights[knot, rule])
+
+
+@fast_kernel
+def _rule_at(knot: int, rule: int) -> tuple[int, F64]:
+    """The first knot that a rule spans, and its row."""
+    return max(knot + 1 - SPAN, 0), BREAKABLE[min(knot + 2 - SPAN, 1), rule]
+
+
+@fast_kernel
+def _add_rule(line: Alignment, knot: int, rule: int, weight: float) -> None:
+    first, row = _rule_at(knot, rule)
+    line.knots[FACTORISED] = min(line.knots[FACTORISED], first)
+    for i in range(3 * SPAN):
+        for j in range(i + 1 if row[i] else 0):
+            line.matrix[3 * first + i, 3 * first + j] += weight * row[i] * row[j]
+
+
+@fast_kernel
+def _reweight(line: Alignment, solution: F64) -> bool:
+    """Whether any rule's weight has changed."""
+    changed = False
+    for knot in range(SPAN - 2, line.knots[ADDED]):
+        for rule in range(3):
+            first, row = _rule_at(knot, rule)
+            sigmas = 0.0
+            for i in range(3 * SPAN):
+                sigmas += row[i] * solution[3 * first + i]
+            old, new = line.weights[knot, rule], max(1 / (1 + (sigmas / BREAKS_AT) ** 2), LEAST_WEIGHT)
+            if rule == CANT:  # cant needs a transition to ramp up in
+                new = min(new, line.weights[knot, TRANSITION] ** 2)
+            if max(old, new) > WORTH_REWEIGHTING * min(old, new):
+                _add_rule(line, knot, rule, new - old)
+                line.weights[knot, rule], changed = new, True
+    return changed
 
 
 @fast_kernel
@@ -106,6 +125,7 @@ def observe(line: Alignment, x_m: float, from_x_m: float, information: F64, targ
     matrix, vector = line.matrix, line.vector
     (far, far_weights), (near, near_weights) = _basis(x_m), _basis(from_x_m)
     terms = 4 if from_x_m == NOWHERE else 8
+    line.knots[FACTORISED] = min(line.knots[FACTORISED], far if from_x_m == NOWHERE else min(far, near))
     for i in range(terms):
         row, weight = (3 * (far + i), far_weights[i]) if i < 4 else (3 * (near + i - 4), -near_weights[i - 4])
         for j in range(terms):
@@ -131,6 +151,7 @@ def observe_sideways(line: Alignment, x_m: float, from_x_m: float, error_m: floa
 def lay_through(line: Alignment, x_m: F64, value: F64, sigma: F64) -> None:
     """Start afresh from independent values (n, 3) with their sigmas (n, 3)."""
     drop_evidence(line)
+    line.weights[:] = 1.0
     information, target = np.zeros((3, 3)), np.zeros(3)
     for i in range(len(x_m)):
         for a in range(3):
@@ -149,26 +170,31 @@ def sideways_at(table: F64, x_m: float) -> float:
 def solve(line: Alignment, to_m: float) -> None:
     """Fit the line up to `to_m`, or as far as it was fitted or has evidence."""
     _grow(line, to_m)
-    line.knots[1] = line.knots[0]
-    size, factor = 3 * line.knots[0], line.factor
-    _factorise(line.matrix, factor, size)
-    solution = line.vector[:size].copy()
-    _substitute(factor, solution, 0)
-    for i in range(size - 1, -1, -1):
-        solution[i] *= factor[i, i]
-        for j in range(np.uint64(i)):
-            solution[j] -= factor[i, j] * solution[i]
+    size, factor = 3 * line.knots[ADDED], line.factor
+    solution = np.empty(size)
+    for turn in range(REWEIGHTINGS + 1):
+        _factorise(line.matrix, factor, 3 * line.knots[FACTORISED], size)
+        line.knots[SOLVED] = line.knots[FACTORISED] = line.knots[ADDED]
+        for i in range(size):
+            solution[i] = line.vector[i]
+        _substitute(factor, solution, 0)
+        for i in range(size - 1, -1, -1):
+            solution[i] *= factor[i, i]
+            for j in range(np.uint64(i)):
+                solution[j] -= factor[i, j] * solution[i]
+        if turn == REWEIGHTINGS or not _reweight(line, solution):
+            break
     _tabulate(solution, line.table)
 
 
 @fast_kernel
-def _factorise(matrix: F64, factor: F64, size: int) -> None:
+def _factorise(matrix: F64, factor: F64, start: int, size: int) -> None:
     """Cholesky, a knot's three rows at a time, with the diagonal stored inverted.
 
     By hand: at this size LAPACK costs more in calls and threads than in arithmetic. Loop counters are unsigned,
     or the check for negative indices stops the loops from vectorising.
     """
-    for i in range(0, size, 3):
+    for i in range(start, size, 3):
         for j in range(i + 3):
             a = b = c = 0.0
             for k in range(np.uint64(j)):
@@ -196,12 +222,12 @@ def sigma_of(
     line: Alignment, channel: int, x_m: tuple[float, float, float], weights: tuple[float, float, float]
 ) -> float:
     """Of a weighted sum of one channel at up to three places, as of the latest solve."""
-    column = np.zeros(3 * line.knots[1])
+    column = np.zeros(3 * line.knots[SOLVED])
     start = len(column)
     for term in range(3):
         if weights[term]:
             first, basis = _basis(x_m[term])
-            first = min(first, line.knots[1] - 4)
+            first = min(first, line.knots[SOLVED] - 4)
             start = min(start, 3 * first)
             for k in range(4):
                 column[3 * (first + k) + channel] += weights[term] * basis[k]

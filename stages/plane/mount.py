@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 from ..core.axis import Plane
-from .alignment import HEADING, ROLL, SIDEWAYS, UP, Alignment
+from .alignment import HEADING, Alignment
+from .design_rules import ROLL, SIDEWAYS, UP
 
 AHEAD_M = 28  # the farthest that most sensors show both rails, where two pairs through a switch lie well apart
 MOUNT_PLAY_M = 0.3  # overhang and sway move the sensor over its track by less

@@ -5,7 +5,8 @@ import numpy as np
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, RANGE_SIGMA_M
-from .alignment import HEADING, NOWHERE, ROLL, SIDEWAYS, SLOPE, UP, Alignment, across, drop_evidence, observe, solve
+from .alignment import HEADING, NOWHERE, SLOPE, Alignment, across, drop_evidence, observe, solve
+from .design_rules import ROLL, SIDEWAYS, UP
 
 RAILS_REACH_M = 40.0  # farther, a rail's head is narrower than the gap between two rays
 # Main-line and metro rails: a head about 70 mm wide and 40 mm deep, on a thin web.

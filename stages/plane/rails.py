@@ -7,7 +7,9 @@ import numpy as np
 from ..core.arrays import F32, F64, I64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
-from .alignment import SIDEWAYS, Alignment, lay_through
+from .alignment import Alignment, lay_through
+from .design_rules import SIDEWAYS
+from .follow import ON_RAIL_M, follow_rails
 from .mount import AHEAD_M, MOUNT_PLAY_M, Mount
 from .rail_profile import HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
 
@@ -15,17 +17,19 @@ from .rail_profile import HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
 STRIP_EDGES_M = np.concatenate([np.arange(2.0, 12.0), np.geomspace(12.0, RAILS_REACH_M, 15)])
 STRIP_OF_QUARTER_METRE = np.searchsorted(STRIP_EDGES_M, np.arange(0.125, RAILS_REACH_M, 0.25)) - 1
 CELL_M = 0.08  # a rail's head fits one
-HALF_WIDTH_M = 5.6  # holds the rails of the tightest curve, at their reach
+HALF_WIDTH_M = 9.6  # holds the rails of the tightest curve, until they leave the view
 RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32  # rails are 0.14 to 0.2 m tall, and ballast may bury their feet
 RIDGE_SIGMA = (0.04, 0.03, 0.03)  # sideways, up and roll: a ridge's top is anywhere on the head
+LEVEL_M, LEVEL_RAD = 0.04, 0.0015  # how far a rail leaves the plane of the pair, as cant and gradient change
 GROOVE_M = 0.03  # the least depth of the slot for the flanges
 
-# The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 120 m.
-MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 1.0, 0.1, 1 / 120
+# The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 55 m.
+MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 1.0, 0.1, 1 / 55
+OVERHANG_M = 8.0  # a body is a chord of the curve, so its nose points outward by about this times the curvature
+MAIN_LINE_CURVATURE = 1 / 200  # tighter curves are sought only if this search finds no clear pair
 PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a rail by about its head's width
 MIN_STRIPS = 6  # on each rail
-ON_RAIL_M = 0.1  # half a rail's foot, and half a bin
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
@@ -56,20 +60,20 @@ def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
 def _fit_pair(
     low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, line: Alignment
 ) -> float:
-    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount)
+    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, MAIN_LINE_CURVATURE)
     if pair[SCORE] < CLEAR_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
-        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount)
+        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, MAX_CURVATURE)
     if pair[SCORE] < MIN_STRIPS / 2 or not _fit_ridges(marks, pair, half_spacing_m, line):
         return 0.0
     fit_profile(line, low, half_spacing_m)
     return float(pair[SCORE])
 
 
-def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None) -> F64:
+def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature: float) -> F64:
     """Of the two pairs over a switch, prefer the one that is under the sensor, and then the one of the last frame."""
     centre_m, play_m = (mount.left_m, MOUNT_PLAY_M) if mount else (0.0, MAX_OFFSET_M)
-    pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m)
+    pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m, curvature)
     if mount:
         ahead_m = pairs[:, OFFSET] + AHEAD_M * (pairs[:, YAW] + AHEAD_M * pairs[:, CURVATURE] / 2)
         likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / SAME_PAIR_M) ** 2))
@@ -82,24 +86,32 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None) -> F64:
 
 def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> bool:
     """Lay the line on the ridges that belong to the pair; false unless they form two smooth, level rails."""
+    ridges = ridges[np.argsort(ridges[:, 0])]
     x, y, z = ridges.T
     beside = y - (pair[OFFSET] + pair[YAW] * x + pair[CURVATURE] * x * x / 2)
-    side = np.sign(beside)
     ours = np.abs(np.abs(beside) - half_spacing_m) < ON_RAIL_M
-    x, y, z, side = x[ours], y[ours], z[ours], side[ours]
-    plane = np.column_stack([np.ones(len(x)), x, side * half_spacing_m])
-    weight = np.ones(len(x))
-    for scale_m in (0.1, 0.05, 0.03, 0.03):
-        height = np.linalg.solve((plane.T * weight) @ plane + 1e-6 * np.eye(3), plane.T @ (weight * z))
-        weight = 1 / (1 + ((z - plane @ height) / (scale_m + 0.001 * x)) ** 2) ** 2
-    level = weight > 0.25
-    if min(np.count_nonzero(level & (side > 0)), np.count_nonzero(level & (side < 0))) < MIN_STRIPS:
+    plane = np.column_stack([np.ones(len(x)), x, np.sign(beside) * half_spacing_m])
+    height, weight = _robust_plane(plane[ours], z[ours])
+    if min(np.count_nonzero((weight > 0.25) & (side * beside[ours] > 0)) for side in (1, -1)) < MIN_STRIPS:
         return False
     if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
         return False
-    value = np.column_stack([y - side * half_spacing_m, z - height[2] * plane[:, 2], np.full(len(x), height[2])])
-    lay_through(line, x[level], value[level], np.tile(RIDGE_SIGMA, (int(level.sum()), 1)))
-    return True
+    ridges = ridges[np.abs(z - plane @ height) < LEVEL_M + LEVEL_RAD * x]
+    strips = STRIP_OF_QUARTER_METRE[(4 * ridges[:, 0]).astype(int)]
+    found = follow_rails(ridges, strips, pair[OFFSET:], half_spacing_m - HEAD_HALF_WIDTH_M / 2)
+    (side, centre), (x, _, z) = found[found[:, 0] != 0].T, ridges[found[:, 0] != 0].T
+    value = np.column_stack([centre, z - height[2] * side * half_spacing_m, np.full(len(x), height[2])])
+    lay_through(line, x.copy(), value, np.tile(RIDGE_SIGMA, (len(x), 1)))
+    return len(x) >= MIN_STRIPS
+
+
+def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
+    """The height, slope and roll of the ridges; and each one's weight."""
+    height, weight = np.zeros(3), np.ones(len(z))
+    for scale_m in (0.1, 0.05, 0.03, 0.03):
+        height = np.linalg.solve((terms.T * weight) @ terms + 1e-6 * np.eye(3), terms.T @ (weight * z))
+        weight = 1 / (1 + ((z - terms @ height) / (scale_m + 0.001 * terms[:, 1])) ** 2) ** 2
+    return height, weight
 
 
 @fast_kernel
@@ -107,7 +119,7 @@ def _low_points(xyz: F32, valid: Mask, slope: float) -> F64:
     low, count = np.empty((len(valid), 3)), 0
     for i in range(len(valid)):
         x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
-        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + x * MAX_CURVATURE / 2)
+        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + (x / 2 + OVERHANG_M) * MAX_CURVATURE)
         low[count, 0], low[count, 1], low[count, 2] = x, y, z
         count += (
             valid[i] & (x >= 2.0) & (x < RAILS_REACH_M) & (z - slope * x < -0.2) & (abs(y) < min(reach, HALF_WIDTH_M))
@@ -134,11 +146,10 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
             height, depth = top[strip, cell], bottom[strip, cell]
             if height < depth:
                 continue
-            left = right = np.inf
-            for step in range(1, 6):
-                left, right = min(left, bottom[strip, cell + step]), min(right, bottom[strip, cell - step])
+            left, right = _foot(top[strip], bottom[strip], cell, 1), _foot(top[strip], bottom[strip], cell, -1)
             banks = max(top[strip, cell + 1], top[strip, cell + 2]), max(top[strip, cell - 1], top[strip, cell - 2])
-            is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1])
+            # A check rail two cells away is as high as the rail, and a fastening is not.
+            is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1], max(banks) - RIDGE_LOW_M)
             if is_ridge and RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
                 kind, i, lift = 0, highest[strip, cell], 0.0
             elif depth < min(left, right) and min(banks) - depth > GROOVE_M and abs(banks[0] - banks[1]) < GROOVE_M:
@@ -152,9 +163,21 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
 
 
 @fast_kernel
-def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: float) -> F64:
+def _foot(top: F64, bottom: F64, cell: int, side: int) -> float:
+    """The lowest return beside a cell. One far under the others is a mirror image in water, and is passed over."""
+    deepest = ground = np.inf
+    for beside in range(cell + side, cell + 6 * side, side):
+        deepest = min(deepest, bottom[beside])
+        for height in (bottom[beside], top[beside]):
+            if top[cell] - RIDGE_HIGH_M < height < top[cell] - RIDGE_LOW_M:
+                ground = min(ground, height)
+    return ground if ground < np.inf else deepest
+
+
+@fast_kernel
+def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: float, most_curvature: float) -> F64:
     """The best pair in range for each heading and curvature: (score, offset, yaw, curvature)."""
-    turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(MAX_CURVATURE / CURVATURE_STEP)
+    turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(most_curvature / CURVATURE_STEP)
     middle = int((MAX_OFFSET_M + half_spacing_m) / BIN_M) + 3
     votes, rail = np.empty(2 * middle + 1), np.zeros(2 * middle + 1)
     apart, share = int(half_spacing_m / BIN_M), half_spacing_m / BIN_M % 1
@@ -163,7 +186,7 @@ def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: 
     pairs = np.zeros(((2 * turns + 1) * (2 * bends + 1), 4))
     for index in range(len(pairs)):
         curvature = (index // (2 * turns + 1) - bends) * CURVATURE_STEP
-        turn = index % (2 * turns + 1) - turns + round(curvature * PIVOT_M / HEADING_STEP_RAD)
+        turn = index % (2 * turns + 1) - turns + round(curvature * (PIVOT_M + OVERHANG_M) / HEADING_STEP_RAD)
         yaw = turn * HEADING_STEP_RAD - curvature * PIVOT_M
         votes[:] = 0.0
         for i in range(len(ridges)):

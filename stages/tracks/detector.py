@@ -15,7 +15,9 @@ from ..core.physics import BEAM_SIGMA_RAD
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
-from ..echoes.dust import SMALLEST_M2, solidity
+from ..echoes.black import HALF_WIDTH_M, RAYS_AN_ECHO, on_black_surface
+from ..echoes.dust import DEEP, LONE_FROM_M, LOOSE_RETURNS, SMALLEST_M2, solidity
+from ..visibility.visibility import Visibility
 
 BESIDE_M = 5.0  # free-standing objects are listed this far from the axis
 STANDING_M = 0.3  # and from this height
@@ -31,6 +33,7 @@ SAME_FACE_M = 0.35  # a body's depth, with the range noise
 # The vehicle may steer off its present path, but that is the one which is watched: most of that sigma is set aside.
 PATH_SIGMA_M, PATH_SHARE, PATH_MOST_RAD = 0.1, 0.15, 0.005
 ROAD_RELIEF_M = 0.15  # camber and kerbs; unlike rail tops, a road reaches up to the envelope's foot
+BIRD_M = 0.5  # across; anything smaller that hangs higher than this may be flying
 MOST_DETECTIONS = 32  # of each kind, the nearest first
 
 
@@ -39,6 +42,7 @@ class Marks(NamedTuple):
     rays: I64  # their flat indices
     depth: F32  # of each inside the envelope, in sigmas; negative outside
     evidence: F32  # that each is an intruder's
+    black: Mask  # it is one of the few echoes of a black surface
 
 
 class Detection(NamedTuple):
@@ -55,6 +59,13 @@ class Detection(NamedTuple):
     @property
     def offset_m(self) -> float:
         return (self.left_m + self.right_m) / 2
+
+    @property
+    def is_fleeting(self) -> bool:
+        """A stray echo, a flake or a bird could be all that this is. Only its staying in place shows otherwise."""
+        small = max(self.left_m - self.right_m, self.top_m - self.bottom_m) < BIRD_M
+        loose = self.returns <= LOOSE_RETURNS
+        return self.distance_m < LONE_FROM_M and (loose or (small and self.bottom_m > BIRD_M))
 
     def joined(self, other: "Detection") -> "Detection":
         distance_m = min(self.distance_m, other.distance_m)
@@ -84,24 +95,25 @@ class Detector:
 
     @timed("candidates")
     def detect(
-        self, image: RangeImage, lamina: Lamina, layout: ScanLayout, axis: Axis, track_points: F32
+        self, image: RangeImage, lamina: Lamina, layout: ScanLayout, visibility: Visibility, track_points: F32
     ) -> list[Detection]:
-        marks = self._mark(image, lamina, axis, track_points)
+        marks = self._mark(image, lamina, visibility, track_points)
         return self._describe(image, layout, track_points, marks, self.cluster(marks.mask, image.near))
 
-    def _mark(self, image: RangeImage, lamina: Lamina, axis: Axis, track_points: F32) -> Marks:
+    def _mark(self, image: RangeImage, lamina: Lamina, visibility: Visibility, track_points: F32) -> Marks:
         """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
-        envelope = self.envelope
+        envelope, axis = self.envelope, visibility.axis
         on = lamina.on if self.use_lamina else np.zeros_like(image.near)
         sigma_y_m = _path_sigma_m(axis) if self.on_own_path else axis.sigma_y_m
         limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
         mask, rays, depth, evidence = _mark(track_points, image.near, on, sigma_y_m, axis.sigma_z_m, *limits)
-        solid = solidity(image.near, rays, depth)
+        black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & (depth > DEEP) & self.use_lamina
+        solid = np.maximum(solidity(image.near, image.far, rays, depth), black)
         kept = solid > 0
         if self.on_own_path:
             kept &= (evidence > 0) | (track_points[ABOVE].reshape(-1)[rays] > ROAD_RELIEF_M)
         mask.reshape(-1)[rays[~kept]] = False
-        return Marks(mask, rays[kept], depth[kept], (evidence * solid)[kept])
+        return Marks(mask, rays[kept], depth[kept], (evidence * solid)[kept], black[kept])
 
     def _describe(
         self, image: RangeImage, layout: ScanLayout, track_points: F32, marks: Marks, labels: I32
@@ -201,7 +213,15 @@ def _mean_height(up: F32, near: F32, row: int, column: int) -> tuple[float, int]
 
 @fast_kernel
 def _describe(
-    track_points: F32, near: F32, labels: I32, rays: I64, depth: F32, evidence: F32, area_sr: F64, widest_m: float
+    track_points: F32,
+    near: F32,
+    labels: I32,
+    rays: I64,
+    depth: F32,
+    evidence: F32,
+    black: Mask,
+    area_sr: F64,
+    widest_m: float,
 ) -> F64:
     """A row of `Detection` for each cluster that touches the envelope or stands free."""
     clusters = 1
@@ -236,12 +256,13 @@ def _describe(
             )
             extremes[k, LEFTMOST] = extremes[k, RIGHTMOST] = extremes[k, HIGHEST] = ray
         found[k, LENGTH] = max(found[k, LENGTH], along - face[k])
-        found[k, RIGHT], found[k, LEFT] = min(found[k, RIGHT], left), max(found[k, LEFT], left)
-        found[k, BOTTOM], found[k, TOP] = min(found[k, BOTTOM], up), max(found[k, TOP], up)
-        found[k, RETURNS] += 1
+        count, half_m, foot_m = (RAYS_AN_ECHO, HALF_WIDTH_M, 0.0) if black[i] else (1.0, 0.0, up)
+        found[k, RIGHT], found[k, LEFT] = min(found[k, RIGHT], left - half_m), max(found[k, LEFT], left + half_m)
+        found[k, BOTTOM], found[k, TOP] = min(found[k, BOTTOM], foot_m), max(found[k, TOP], up)
+        found[k, RETURNS] += count
         found[k, TOUCHING] += depth[i] > -0.5
         found[k, EVIDENCE] += evidence[i]
-        area_m2[k] += area_sr[ray // columns] * along * along
+        area_m2[k] += max(area_sr[ray // columns] * along * along, 2 * half_m * (up - foot_m))
         if ray % columns < extremes[k, LEFTMOST] % columns:
             extremes[k, LEFTMOST] = ray
         if ray % columns > extremes[k, RIGHTMOST] % columns:

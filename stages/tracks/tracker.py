@@ -15,7 +15,7 @@ from ..core.physics import LONGEST_GAP_S, PERSON_DEPTH_M
 from ..core.timing import timed
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
 from ..visibility.visibility import Visibility
-from .detector import Detection
+from .detector import MOST_PER_RETURN, Detection
 from .kalman import KalmanFilter1D
 from .objects import COAST_S, CONFIRMED, DOUBTFUL, LISTED_FOR_S, POSSIBLE, TrackedObject
 
@@ -148,17 +148,20 @@ class Tracker:
         tracked.entering = not tracked.intrudes and self._is_entering(tracked)
 
     def _discount(self, tracked: TrackedObject, seen: Detection, sigma_y_m: float) -> float:
-        """Discount evidence that a mast or dust could explain."""
+        """Discount evidence that a mast, dust or a bird could explain."""
         # A wrong axis brings a mast into the envelope, but not what is wider than its error.
         width = (seen.left_m - seen.right_m + PERSON_DEPTH_M) / (MAST_SIGMAS * sigma_y_m)
         no_mast = min(width, 1.0) ** 2 if seen.top_m > TALL_M else 1.0
-        if seen.returns > LOOSE_RETURNS:
+        if seen.returns > LOOSE_RETURNS and not seen.is_fleeting:
             return no_mast
         loose_neighbours = sum(
             other is not tracked and other.is_loose and abs(other.along.value - seen.distance_m) < CLOUD_M
             for other in self.objects
         )
-        return no_mast * persistence(seen.distance_m - tracked.along.value, tracked.along.variance, loose_neighbours)
+        aside_m = max(seen.right_m - tracked.seen.left_m, tracked.seen.right_m - seen.left_m, 0.0)
+        miss_m = math.hypot(seen.distance_m - tracked.along.value, max(aside_m - 2 * sigma_y_m, 0.0))
+        stays = persistence(miss_m, tracked.along.variance, loose_neighbours)
+        return no_mast * stays * (1.0 if tracked.hits else min(MOST_PER_RETURN / max(seen.evidence, 1.0), 1.0))
 
     def _classify(self, tracked: TrackedObject, routes: Routes) -> None:
         """Mark what stands on the other route, and acquit what stands on the one that the train has left."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I32
+from ..core.arrays import F32, F64, I8, I32
 from ..core.axis import LEFT, ORIGIN, UPWARD, X, Y, Z
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M
@@ -14,10 +14,17 @@ from ..core.scan_layout import ScanLayout
 SLOPE_STEP, STEEPEST_SLOPE = 2e-4, 1.0  # of the table of rows: a tenth of the finest rings' spacing, to ±45°
 FIRST_M = 4  # nearer than this, the envelope is wider than the view
 NOSE_VIEW_M = 12  # up to here, a high or narrow sensor may not have the envelope in view
-HEIGHTS = 5  # at which a person's outline is sampled
-SAMPLES_A_PERSON = 3  # and across it
-SHOWN_SHARE = 0.3  # of a person's outline: head and shoulders, which give a detection
-LOWEST_M = 0.2  # rays under this meet the rails
+# A person's outline, as samples from the head down. Rays under the lowest meet the rails.
+HEIGHTS_M = PERSON_HEIGHT_M * np.array([0.94, 0.8, 0.6, 0.4, 0.2])
+OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
+LANE_M = PERSON_WIDTH_M / 3
+SHOWN_SHARE, LEAST_SHARE, SHOWN_RAYS = (
+    0.3,
+    0.1,
+    3,
+)  # of the outline must show: enough for these rays, within these shares
+HOLE_LEVELS, HOLE_LANES = 3, 5  # the lowest levels: a black object of 1 m by 0.5 m
+NO_RAY, PASSES, BLOCKED, SILENT = range(4)
 
 
 class Grid(NamedTuple):
@@ -53,42 +60,72 @@ def _row(row_of_slope: I32, slope: float) -> int:
 @fast_kernel
 def first_hiding_place(free_m: F32, near: F32, grid: Grid, frames: F64, half_width_m: float) -> tuple[int, bool]:
     """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
-    row_of_slope, slope_of_row, offset_rad, step_rad = grid
-    columns = free_m.shape[1]
-    lanes = max(int(2 * half_width_m / PERSON_WIDTH_M * SAMPLES_A_PERSON), SAMPLES_A_PERSON)
-    rays, shown, silent = np.zeros(lanes), np.zeros(lanes), np.zeros(lanes)
-    seen_m = 0
+    lanes = max(int(2 * half_width_m / LANE_M), HOLE_LANES)
+    samples, seen_m = np.empty((len(HEIGHTS_M), lanes), np.int8), 0
     for at in range(FIRST_M, len(frames)):
-        rays[:], shown[:], silent[:] = 0.0, 0.0, 0.0
-        foot, head = _aim(frames[at], 0.0, 0.0)[0], _aim(frames[at], 0.0, PERSON_HEIGHT_M)[0]
-        for level in range(HEIGHTS):
-            up_m = LOWEST_M + (PERSON_HEIGHT_M - LOWEST_M) * (level + 0.5) / HEIGHTS
-            right_slope, right_rad, right_m = _aim(frames[at], -half_width_m, up_m)
-            left_slope, left_rad, left_m = _aim(frames[at], half_width_m, up_m)
-            for lane in range(lanes):
-                t = (lane + 0.5) / lanes
-                row = _row(row_of_slope, right_slope + t * (left_slope - right_slope))
-                if row < 0 or not foot < slope_of_row[row] - (t - 0.5) * (left_slope - right_slope) < head:
-                    continue  # no ring passes through a person here
-                place = columns / 2 - (right_rad + t * (left_rad - right_rad) - offset_rad[row]) / step_rad
-                if not 1 <= place < columns - 1:
-                    continue
-                column = int(place)
-                if np.isnan(free_m[row, column]):  # some rings fire on every second column
-                    column += 1 if place - column > 0.5 else -1
-                if not np.isnan(free_m[row, column]):
-                    passes = free_m[row, column] > min(right_m, left_m) - PERSON_WIDTH_M
-                    rays[lane] += 1
-                    shown[lane] += passes
-                    silent[lane] += not passes and near[row, column] == 0
-        for lane in range(lanes - SAMPLES_A_PERSON + 1):
-            total = passing = unanswered = 0.0
-            for k in range(lane, lane + SAMPLES_A_PERSON):
-                total, passing, unanswered = total + rays[k], passing + shown[k], unanswered + silent[k]
-            if passing < SHOWN_SHARE * total or (total == 0 and at > NOSE_VIEW_M):
-                return seen_m, 2 * unanswered > total - passing
-        seen_m = at if rays.any() else seen_m
+        rays, passing = _sample(free_m, near, grid, frames[at], half_width_m, samples)
+        if passing < samples.size:
+            needed = min(
+                LEAST_SHARE + SHOWN_RAYS * (at * grid.step_rad) ** 2 / PERSON_WIDTH_M / PERSON_HEIGHT_M, SHOWN_SHARE
+            )
+            hides, by_silence = _hides(samples, needed, at > NOSE_VIEW_M)
+            if hides:
+                return seen_m, by_silence
+        seen_m = at if rays else seen_m
     return seen_m, False
+
+
+@fast_kernel
+def _sample(free_m: F32, near: F32, grid: Grid, frame: F64, half_width_m: float, samples: I8) -> tuple[int, int]:
+    """What the ray through each height and lane of one cross-section did; and how many there are, and pass."""
+    row_of_slope, slope_of_row, offset_rad, step_rad = grid
+    columns, lanes, rays, passing = free_m.shape[1], samples.shape[1], 0, 0
+    foot, head = _aim(frame, 0.0, 0.0)[0], _aim(frame, 0.0, PERSON_HEIGHT_M)[0]
+    for level in range(len(HEIGHTS_M)):
+        right_slope, right_rad, right_m = _aim(frame, -half_width_m, HEIGHTS_M[level])
+        left_slope, left_rad, left_m = _aim(frame, half_width_m, HEIGHTS_M[level])
+        for lane in range(lanes):
+            samples[level, lane], t = NO_RAY, (lane + 0.5) / lanes
+            row = _row(row_of_slope, right_slope + t * (left_slope - right_slope))
+            if row < 0 or not foot < slope_of_row[row] - (t - 0.5) * (left_slope - right_slope) < head:
+                continue  # no ring passes through a person here
+            place = columns / 2 - (right_rad + t * (left_rad - right_rad) - offset_rad[row]) / step_rad
+            if not 1 <= place < columns - 1:
+                continue
+            column = int(place)
+            if np.isnan(free_m[row, column]):  # some rings fire on every second column
+                column += 1 if place - column > 0.5 else -1
+            if not np.isnan(free_m[row, column]):
+                passes = free_m[row, column] > min(right_m, left_m) - PERSON_WIDTH_M
+                samples[level, lane] = PASSES if passes else BLOCKED if near[row, column] else SILENT
+                rays, passing = rays + 1, passing + passes
+    return rays, passing
+
+
+@fast_kernel
+def _hides(samples: I8, needed_share: float, must_be_in_view: bool) -> tuple[bool, bool]:
+    """Whether a person or a black object could stand in this cross-section unseen; and whether silence hides it."""
+    levels, lanes = samples.shape
+    for lane in range(lanes - OUTLINE.shape[1] + 1):
+        total = passing = silent = 0
+        for level in range(levels):
+            for k in range(OUTLINE.shape[1]):
+                sample = samples[level, lane + k] if OUTLINE[level, k] else NO_RAY
+                total, passing, silent = (
+                    total + (sample != NO_RAY),
+                    passing + (sample == PASSES),
+                    silent + (sample == SILENT),
+                )
+        if passing < needed_share * total or (total == 0 and must_be_in_view):
+            return True, 2 * silent > total - passing
+    for lane in range(lanes - HOLE_LANES + 1):
+        silent = 0
+        for level in range(levels - HOLE_LEVELS, levels):
+            for k in range(HOLE_LANES):
+                silent += samples[level, lane + k] == SILENT
+        if silent >= HOLE_LEVELS * HOLE_LANES - 1:
+            return True, True
+    return False, False
 
 
 @fast_kernel

@@ -18,21 +18,56 @@ OPEN_HOLE = 0.5  # of the lamina's `hole`: less is a gap in a surface that answe
 NEAR_SURROUND = 0.1  # of the sensor's range: a surround this near (the lamina's `off`) is no view into the distance
 LONE_HOLE = 0.8  # a return with so few others around it may be a stray or a sign, and proves nothing of its column
 LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
+UPRIGHT = 0.015  # of the range, from ring to ring
+BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
 RIM_COLUMNS = 2  # to either side
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
 
-def free_ranges(image: RangeImage, lamina: Lamina | None, layout: ScanLayout, sensor_range_m: float) -> F32:
-    """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance."""
+def free_ranges(
+    image: RangeImage, lamina: Lamina | None, layout: ScanLayout, above_m: F32, height_m: float, sensor_range_m: float
+) -> F32:
+    """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance.
+
+    `above_m` is each return's height above the rail tops, and `height_m` the sensor's.
+    """
     hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
-    return _free_ranges(image.near, layout.fires, hole, off, lamina is not None, sensor_range_m)
+    free_m = _backdrops(image.near)
+    _free_ranges(image.near, above_m, layout.fires, hole, off, lamina is not None, height_m, sensor_range_m, free_m)
+    return free_m
 
 
 @fast_kernel
-def _free_ranges(near: F32, fires: Mask, hole: F32, off: F32, use_lamina: bool, sensor_range_m: float) -> F32:
-    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works."""
+def _backdrops(near: F32) -> F32:
+    """For each ray, the range of the last return above it, if that lies on an upright surface; else 0."""
     rows, columns = near.shape
-    free_m, rim_m = np.empty_like(near), np.zeros(columns, np.float32)
+    backdrop_m = np.zeros_like(near)
+    for row in range(2, rows):
+        for column in range(columns):
+            higher, last = near[row - 2, column], near[row - 1, column]
+            upright = last if abs(higher - last) < np.float32(UPRIGHT) * last else np.float32(0)
+            backdrop_m[row, column] = upright if last > 0 else backdrop_m[row - 1, column]
+    return backdrop_m
+
+
+@fast_kernel
+def _free_ranges(
+    near: F32,
+    above_m: F32,
+    fires: Mask,
+    hole: F32,
+    off: F32,
+    use_lamina: bool,
+    height_m: float,
+    sensor_range_m: float,
+    free_m: F32,
+) -> None:
+    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works.
+
+    `free_m` comes in holding the backdrops.
+    """
+    rows, columns = near.shape
+    rim_m, foot_m = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
     for row in range(rows - 1, -1, -1):
         returns, fill = 0, np.float32(LEAST_FILL)
         for column in range(columns):
@@ -41,20 +76,22 @@ def _free_ranges(near: F32, fires: Mask, hole: F32, off: F32, use_lamina: bool, 
         # `hole` also counts the cells in which a ring never fires.
         lone, wide = np.float32(1 - fill * (1 - LONE_HOLE)), np.float32(1 - fill * (1 - OPEN_HOLE))
         for column in range(columns):
-            own, rim = near[row, column], rim_m[column]
-            if own == 0 and rim > 0:  # a rail's head ends a column early, and its neighbours show how far the bed goes
-                for beside in range(max(column - RIM_COLUMNS, 0), min(column + RIM_COLUMNS + 1, columns)):
-                    rim = max(rim, rim_m[beside])
+            own, rim, backdrop = near[row, column], rim_m[column], free_m[row, column]
             if own > 0:
                 free_m[row, column] = own
-                rim_m[column] = rim if use_lamina and hole[row, column] > lone else own
+                if not (use_lamina and hole[row, column] > lone):
+                    # What stands on the rails may have rays pass under it, into a drain.
+                    rim_m[column], foot_m[column] = own, own * height_m / (height_m - min(above_m[row, column], 0.0))
             elif not fires[row, column]:
                 free_m[row, column] = np.nan
-            elif returns < LIVE_RETURNS:
+            elif returns < LIVE_RETURNS or rim == 0:
                 free_m[row, column] = 0.0
-            elif use_lamina and (hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1):
-                free_m[row, column] = rim
+            elif foot_m[column] < backdrop < BACKDROP_RANGE * sensor_range_m:
+                free_m[row, column] = foot_m[column]
             else:
+                # A rail's head ends a column early, and its neighbours show how far the bed goes.
+                for beside in range(max(column - RIM_COLUMNS, 0), min(column + RIM_COLUMNS + 1, columns)):
+                    rim = max(rim, rim_m[beside])
+                gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
                 faded = min(max(rim / (BED_FADES_FROM * sensor_range_m), 1.0), PERSON_OVER_BED)
-                free_m[row, column] = min(rim * faded, sensor_range_m)
-    return free_m
+                free_m[row, column] = rim if use_lamina and gap else min(rim * faded, sensor_range_m)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import F32
-from ..core.axis import Axis
+from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
 from ..core.physics import PERSON_HEIGHT_M
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
+from .air import Air
 from .corridor import Grid, first_hiding_place, grid_of, rays_through
 from .free_range import LIVE_RETURNS, free_ranges
 
@@ -46,24 +47,32 @@ class VisibilityMeter:
     def __init__(self, envelope: Envelope, use_lamina: bool) -> None:
         self._half_width_m, self._use_lamina = envelope.half_width_at(PERSON_HEIGHT_M / 4), use_lamina
         self._sensor_range_m = self._last_seen_m = 0.0
+        self._air = Air()
 
     @timed("sight")
     def measure(
-        self, image: RangeImage, lamina: Lamina, layout: ScanLayout, axis: Axis, travelled_m: float | None, dt_s: float
+        self,
+        image: RangeImage,
+        lamina: Lamina,
+        layout: ScanLayout,
+        axis: Axis,
+        track_points: F32,
+        travelled_m: float | None,
+        dt_s: float,
     ) -> Visibility:
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
-        free_m, grid = (
-            free_ranges(image, lamina if self._use_lamina else None, layout, self._sensor_range_m),
-            grid_of(layout),
-        )
-        frames = axis.frames[: int(axis.trusted_m) + 1]
+        grid, height_m = grid_of(layout), -float(axis.points[0, Z])
+        used = lamina if self._use_lamina else None
+        free_m = free_ranges(image, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
+        reach_m = min(axis.trusted_m, self._air.person_range_m(image, track_points, self._sensor_range_m, dt_s))
+        frames = axis.frames[: int(reach_m) + 1]
         seen_m, by_silence = first_hiding_place(free_m, image.near, grid, frames, self._half_width_m)
         before_m, self._last_seen_m = self._last_seen_m, float(seen_m)
         if not by_silence:
             return Visibility(float(seen_m), False, free_m, grid, axis)
         lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
         if 0 < lost_rad <= PACKET_RAD and travelled_m is not None and dt_s <= ONE_FRAME_S:
-            covered_m = min(before_m - abs(travelled_m), axis.trusted_m)  # by the frame before
+            covered_m = min(before_m - abs(travelled_m), reach_m)  # by the frame before
             if covered_m > seen_m:
                 return Visibility(covered_m, False, free_m, grid, axis)
         return Visibility(float(seen_m), bool(lost_rad) or _has_dead_rings(image), free_m, grid, axis)

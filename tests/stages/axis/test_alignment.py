@@ -4,7 +4,8 @@ import pytest
 from railsight.stages.axis.inflation import SigmaInflation
 from railsight.stages.axis.memory import Estimate, combine
 from railsight.stages.axis.uncertainty import axis_of
-from railsight.stages.plane.alignment import SIDEWAYS, across, lay_through, new_alignment, sigma_at, solve
+from railsight.stages.plane.alignment import across, lay_through, new_alignment, sigma_at, solve
+from railsight.stages.plane.design_rules import SIDEWAYS
 
 
 def fitted(sideways, to_m=150.0, sigma_m=0.01, roll_rad=0.0):

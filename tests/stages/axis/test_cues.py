@@ -11,7 +11,8 @@ from railsight.stages.axis.outline import new_outline, trace_outline
 from railsight.stages.axis.section import learn_section, new_section
 from railsight.stages.axis.section_match import match_section
 from railsight.stages.axis.walls import match_wall_heading
-from railsight.stages.plane.alignment import HEADING, SIDEWAYS, across, lay_through, new_alignment, sigma_at, solve
+from railsight.stages.plane.alignment import HEADING, across, lay_through, new_alignment, sigma_at, solve
+from railsight.stages.plane.design_rules import SIDEWAYS
 from tests.stages.scenes import BED, GAUGE_M, HEIGHT_M, LAYOUT, TUNNEL, box, image_of
 
 

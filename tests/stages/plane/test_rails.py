@@ -1,6 +1,7 @@
 import pytest
 
-from railsight.stages.plane.alignment import SIDEWAYS, new_alignment
+from railsight.stages.plane.alignment import new_alignment
+from railsight.stages.plane.design_rules import SIDEWAYS
 from railsight.stages.plane.mount import Mount, mount_of, plane_of
 from railsight.stages.plane.rails import find_rails
 from tests.stages.scenes import BED, GAUGE_M, HEIGHT_M, box, image_of, rails

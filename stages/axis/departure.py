@@ -1,0 +1,101 @@
+"""How far the track departs from the line that the march found: all hypotheses at once, weighed by the bed.
+
+The march follows whatever gives most returns, such as a wall that slants away, and keeps one hypothesis. This is a
+hidden Markov model along the line, whose state is the track's offset from it and the rate at which that grows.
+"""
+
+import numpy as np
+
+from ..core.arrays import F32, F64
+from ..core.compiled import fast_kernel
+from ..plane.rail_profile import RAILS_REACH_M
+from .relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M
+
+RATES = np.array([0, 1, -1, 2, -2, 3, -3, 5, -5, 8, -8])  # bins a step, up to 1 in 10
+LEAVES, REJOINS = 4e-3, 0.05  # the chance in a step that the two part, and that they run parallel again
+TURNS = 0.15  # and that a departure changes its rate
+MOST_FIT = 6.0  # of one step's log-likelihood: a cover or a crossing may mislead it
+INSIDE = 0.05, 0.95  # the quantiles that give the offset's spread
+SIGMAS_INSIDE = 3.3
+
+
+@fast_kernel
+def departure(fit: F32, sigma_m: F64) -> tuple[F64, F64]:
+    """At each step's middle, the track's median offset to the left of the line, and the spread of that, as a sigma.
+
+    `sigma_m` is the march's own, by metre.
+    """
+    steps, first = len(fit), min(int(RAILS_REACH_M) // STEP_M, len(fit))
+    belief = np.zeros((steps + 1, len(RATES), SHIFTS), np.float32)
+    belief[first, 0, HALF_SHIFTS] = 1.0
+    likelihood, spread = np.empty((steps, SHIFTS), np.float32), np.zeros(steps, np.float32)
+    for step in range(first, steps):
+        best = fit[step].max()
+        for k in range(SHIFTS):
+            likelihood[step, k] = np.exp(max(fit[step, k] - best, -MOST_FIT))
+        before_m = sigma_m[step * STEP_M - 1] if step > first else 0.0
+        spread[step] = min(max(sigma_m[(step + 1) * STEP_M - 1] ** 2 - before_m**2, 0.0) / BIN_M**2 / 2 + 0.01, 0.33)
+        _advance(belief[step], belief[step + 1], spread[step], 1)
+        _weigh(belief[step + 1], likelihood[step])
+    offset_m, width_m = np.zeros(steps), np.zeros(steps)
+    later, earlier = np.ones_like(belief[0]), np.empty_like(belief[0])
+    for step in range(steps - 1, first - 1, -1):
+        offset_m[step], width_m[step] = _summary(belief[step + 1], later)
+        _weigh(later, likelihood[step])
+        _advance(later, earlier, spread[step], -1)
+        later, earlier = earlier, later
+    return offset_m, width_m
+
+
+@fast_kernel
+def _advance(belief: F32, after: F32, spread: float, direction: int) -> None:
+    """One step outward, or with `direction` -1 the transpose of that."""
+    others = len(RATES) - 1
+    into_parallel, out_of_parallel = (REJOINS, LEAVES / others) if direction > 0 else (LEAVES / others, REJOINS)
+    moved, departing = np.zeros((len(RATES), SHIFTS + 2), np.float32), np.zeros(SHIFTS, np.float32)
+    for rate in range(len(RATES)):
+        by = direction * RATES[rate]
+        target, source = moved[rate, 1 + max(by, 0) :], belief[rate, max(-by, 0) :]
+        for k in range(SHIFTS - abs(by)):
+            target[k] = source[k]
+        for k in range(SHIFTS):
+            after[rate, k] = (1 - 2 * spread) * moved[rate, k + 1] + spread * (moved[rate, k] + moved[rate, k + 2])
+            departing[k] += after[rate, k] if rate else 0.0
+    for rate in range(1, len(RATES)):
+        for k in range(SHIFTS):
+            kept = (1 - REJOINS - TURNS) * after[rate, k]
+            after[rate, k] = kept + TURNS / others * departing[k] + out_of_parallel * after[0, k]
+    for k in range(SHIFTS):
+        after[0, k] = (1 - LEAVES) * after[0, k] + into_parallel * departing[k]
+
+
+@fast_kernel
+def _weigh(belief: F32, likelihood: F32) -> None:
+    total = np.float32(1e-30)
+    for rate in range(len(RATES)):
+        for k in range(SHIFTS):
+            belief[rate, k] *= likelihood[k]
+            total += belief[rate, k]
+    for rate in range(len(RATES)):
+        for k in range(SHIFTS):
+            belief[rate, k] = max(belief[rate, k] / total, np.float32(1e-18))  # denormal floats are slow
+
+
+@fast_kernel
+def _summary(outward: F32, inward: F32) -> tuple[float, float]:
+    chance = np.zeros(SHIFTS)
+    for rate in range(len(RATES)):
+        for k in range(SHIFTS):
+            chance[k] += outward[rate, k] * inward[rate, k]
+    low, median, high = _quantile(chance, INSIDE[0]), _quantile(chance, 0.5), _quantile(chance, INSIDE[1])
+    return (median - HALF_SHIFTS) * BIN_M, max(high - low - 1, 0.0) * BIN_M / SIGMAS_INSIDE
+
+
+@fast_kernel
+def _quantile(chance: F64, share: float) -> float:
+    left = share * chance.sum()
+    for k in range(SHIFTS):
+        if chance[k] >= left:
+            return k - 0.5 + left / (chance[k] + 1e-300)
+        left -= chance[k]
+    return SHIFTS - 1.0
