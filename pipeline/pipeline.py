@@ -77,14 +77,15 @@ class Pipeline:
         if tick.dt_s > LONGEST_GAP_S:
             self._restart_axis()
         layout, view = self._see(cloud)
-        image = solid_returns(view.image, layout)
+        solids = solid_returns(view.image, layout)
+        image = solids.image
         course = self._axis_finder.update(image, layout, self._motion, since_s)
         axis = self._switches.truncate(course.axis, self._motion.travelled_m(since_s))
         points = axis.to_track_frame(image)
-        motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed)
+        motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps)
         run_m = motion.travelled_m(since_s)
         routes = self._switches.update(points, axis, run_m)
-        visibility = self._visibility.measure(image, view.lamina, layout, axis, points, run_m, since_s)
+        visibility = self._visibility.measure(solids, view.lamina, layout, axis, points, run_m, since_s)
         detections = self._detector.detect(image, view.lamina, layout, visibility, points)
         self._tracker.update(detections, visibility, routes, motion, tick.dt_s)
 

@@ -31,9 +31,10 @@ class Alignment:
         self.starts_m = np.cumsum([0.0, *(stretch.length_m for stretch in line[:-1])])
         self._along = np.arange(np.floor(from_m) - VERTICAL_CURVE_M, to_m + VERTICAL_CURVE_M, STEP_M)
         index = np.maximum(np.searchsorted(self.starts_m, self._along, "right") - 1, 0)
-        curvature = _eased(np.array([1 / s.radius_m if s.radius_m else 0.0 for s in line])[index], SPIRAL_M)
+        bends, eased = np.array([(1 / s.radius_m if s.radius_m else 0.0, s.transition) for s in line])[index].T
+        curvature = _eased(bends * eased, SPIRAL_M)
         grade = _eased(np.array([s.grade_percent / 100 for s in line])[index], VERTICAL_CURVE_M)
-        self._heading = _integral(curvature)
+        self._heading = _integral(curvature + bends * (1 - eased))
         for start_m, stretch in zip(self.starts_m, line, strict=True):
             if stretch.switch == "diverging":
                 self._heading += np.gradient(stretch.neighbour_m * crossed(self._along - start_m), STEP_M)

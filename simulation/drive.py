@@ -10,7 +10,8 @@ from ..stages.core.arrays import F32, F64, I64
 from ..stages.core.settings import EnvelopeSettings, SensorSettings, TrackSettings
 from .alignment import Alignment
 from .car import Pose, sensor_pose, timetable
-from .echoes import BEYOND_RATED, Echoes, listen, pack, plain
+from .echoes import BEYOND_RATED, HALF_SEEN, Echoes, listen, pack, plain
+from .flaws import spoil, transmission
 from .railway import build_railway
 from .raster import Hits, cast
 from .scenario import Fault, Obstacle, Scenario
@@ -24,12 +25,17 @@ AHEAD_M = 230.0  # no sensor here sees farther
 BEHIND_M = 60.0
 BEAM_RAD = 0.001  # a beam this wide clips a thin cable, and goes on to what is behind
 SIGHT_HEIGHTS_M = (1.0, 2.0)
+STREET_ENVELOPE = EnvelopeSettings(height_m=(0.3, 3.3), half_width_m=(1.3, 1.3))  # a tram's, above the kerbs
 SIGHT_GAP_M = 8  # a mast or a lamp hides less of the centre line than this
 
 
 def settings_for(scenario: Scenario) -> Config:
     """What an installer would tell the pipeline: the forward axis and the gauge."""
     forward = lidar(scenario.sensor.model).forward
+    if scenario.line[0].shape == "street":
+        return Config(
+            sensor=SensorSettings(forward=forward), track=TrackSettings(rails=False), envelope=STREET_ENVELOPE
+        )
     return Config(sensor=SensorSettings(forward=forward), track=TrackSettings(gauge_m=scenario.gauge_m))
 
 
@@ -60,7 +66,7 @@ class _World:
         self.scenario, self.envelope = scenario, envelope
         self.lidar = lidar(scenario.sensor.model)
         self.alignment = Alignment(scenario.line, from_m, to_m)
-        self.railway = build_railway(self.alignment, scenario.gauge_m, scenario.seed)
+        self.railway = build_railway(self.alignment, scenario.gauge_m, scenario.seed, scenario.flaws.wander_m)
         self.behind_m = BEHIND_M if self.lidar.column_rad[0] > np.pi / 2 else 10.0
 
     def scan(
@@ -81,7 +87,7 @@ class _World:
         solid_m = np.minimum.reduce([railway.range_m, *(h.range_m for b, h in bodies if b.obstacle.kind != "cable")])
 
         near = Echoes(np.zeros_like(solid_m), np.zeros_like(solid_m))  # of what lets light pass
-        gain = through_window(faults, rays, near, rng)
+        gain = through_window(faults, rays, near, rng) * transmission(scenario.flaws, solid_m)
         for haze in scenario.hazes:
             ahead_m = haze.at_m if haze.follows else haze.at_m - at_m
             if -haze.size_m[0] / 2 < ahead_m < AHEAD_M:
@@ -92,9 +98,13 @@ class _World:
         for body, hits in bodies:
             met = np.flatnonzero((hits.range_m <= solid_m) & np.isfinite(hits.range_m))
             echoes = hear(hits, np.tile(np.array(body.material, np.float32), (len(body.quads), 1)))
+            if body.obstacle.answers < 1:
+                echoes.range_m[rng.random(len(solid_m)) > body.obstacle.answers] = 0
             layer = near if body.obstacle.kind == "cable" else far
             layer.range_m[met], layer.intensity[met] = echoes.range_m[met], echoes.intensity[met]
-            objects.append(self._describe(body, at_m, pose, rays, met, hits, echoes, faults))
+            if not body.obstacle.harmless:
+                objects.append(self._describe(body, at_m, pose, rays, met, hits, echoes, faults))
+        spoil(scenario.flaws, sensor, rays, scenario.sensor.height_m, near, far, rng)
 
         stamp, ahead_m = FIRST_STAMP + time_s, np.arange(0, AHEAD_M, AXIS_STEP_M)
         axis, beside = (self._parallel(pose, at_m + ahead_m, left_m, 0.0) for left_m in (0.0, 1.0))
@@ -107,7 +117,7 @@ class _World:
             axis=axis.round(4).tolist(),
             roll_deg=np.degrees(np.arcsin(beside[:, 2] - axis[:, 2])).round(3).tolist(),
             sight_m=self._sight_m(pose, at_m, rays, railway.range_m, faults),
-            in_tunnel=all(self.alignment.stretch_at(at_m + ahead).shape != "open" for ahead in range(0, 201, 20)),
+            in_tunnel=all(self.alignment.stretch_at(at_m + ahead).is_tunnel for ahead in range(0, 201, 20)),
             window="clean" if not faults else "impaired" if gain.any() else "covered",
         )
         return self._cloud(rays, near, far, stamp, faults, rng), truth.mirror() if scenario.mirrored else truth
@@ -165,6 +175,11 @@ class _World:
         ahead_m = np.arange(5.0, self.lidar.range_m * BEYOND_RATED + 1)
         points = np.stack([self._parallel(pose, at_m + ahead_m, 0.0, up_m) for up_m in SIGHT_HEIGHTS_M])
         seen = railway_m[rays.nearest(points)] > np.linalg.norm(points, axis=-1)
+        # The air ends the sight where a 10 % target loses half its echoes.
+        seen &= (
+            transmission(self.scenario.flaws, ahead_m.astype(np.float32)) * (self.lidar.range_m / ahead_m) ** 2
+            > HALF_SEEN
+        )
         for fault in faults:
             if fault.kind != "dirty":
                 seen &= ~behind(fault, np.arctan2(points[..., 1], points[..., 0]))

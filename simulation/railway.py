@@ -58,7 +58,7 @@ class Surfaces:
         return Surfaces(self.quads[span], self.materials[span], self.along_m[span])
 
 
-def build_railway(alignment: Alignment, gauge_m: float, seed: int) -> Surfaces:
+def build_railway(alignment: Alignment, gauge_m: float, seed: int, wander_m: float = 0.0) -> Surfaces:
     quads, materials, along = [], [], []
     ends_m = [*alignment.starts_m[1:], np.inf]
     for index, stretch in enumerate(alignment.line):
@@ -69,7 +69,8 @@ def build_railway(alignment: Alignment, gauge_m: float, seed: int) -> Surfaces:
         site = _Site(stretch, start_m, from_m, to_m, gauge_m, np.random.default_rng([seed, index]))
         finish = np.array(FINISHES[stretch.surface]) * (1, 1, 1, stretch.stained)
         for part, shift in site.parts():
-            quads.append(alignment.place(part.quads, shift(part.quads[..., 0]), canted=part.canted))
+            shift_m = shift(part.quads[..., 0]) + (0.0 if part.canted else site.strayed_m(part.quads, wander_m))
+            quads.append(alignment.place(part.quads, shift_m, canted=part.canted))
             materials.append(np.tile(part.material * finish, (len(part.quads), 1)).astype(np.float32))
             along.append(part.quads[..., 0].min(axis=1))
     order = np.argsort(np.concatenate(along), kind="stable")
@@ -101,7 +102,10 @@ class _Site:
             share = crossed(along - self.start_m)
             return through(along) + stretch.neighbour_m * (1 - share if stretch.switch == "trailing" else share)
 
-        surroundings = self._open_country() if stretch.shape == "open" else self._tunnel()
+        if stretch.shape == "street":
+            yield from ((part, through) for part in self._street())
+            return
+        surroundings = self._tunnel() if stretch.is_tunnel else self._open_country()
         track = list(self._track(self.from_m, self.to_m))
         yield from ((part, through) for part in (*track, *surroundings, *self._platforms(), *self._lineside()))
         if stretch.neighbour_m:
@@ -110,6 +114,23 @@ class _Site:
         from_m, to_m = max(toe_m, self.from_m), min(toe_m + CROSSOVER_M, self.to_m)
         if stretch.switch != "none" and from_m < to_m:
             yield from ((part, crossover) for part in self._track(from_m, to_m))
+
+    def strayed_m(self, quads: F64, wander_m: float) -> F64:
+        """How far to the left of their drawn place a structure's corners were built."""
+        along_m, slant_m = quads[..., 0], self.stretch.slant_m
+        into = np.clip((along_m - self.start_m) / self.stretch.length_m, 0, 1)
+        waves = (np.sin(along_m / 6.5) + 2 * np.sin(along_m / 27 + 1)) / 3
+        return wander_m * waves + slant_m * into * (quads[..., 1] * slant_m > 0)
+
+    def _street(self) -> Iterator[Part]:
+        """A paved road with no rails, between guard rails."""
+        yield Part(self._throughout(np.array([(-12.0, 0.0), (12.0, 0.0)])), SLEEPER)
+        for edge_m in (self.stretch.width_m * 0.7, -self.stretch.width_m * 0.7):
+            yield Part(self._throughout(rectangle(edge_m, 0.45, 0.08, 0.32)), PAINT)
+            if self.stretch.fittings:
+                yield Part(blocks(self._every(4.0), 0.1, rectangle(edge_m * 1.04, 0.0, 0.1, 0.7)), RUST)
+                lamps_m = self._every(33.0, self.rng.uniform(0, 33))
+                yield Part(blocks(lamps_m, 0.2, rectangle(edge_m * 1.4, 0.0, 0.2, 7.0)), PAINT)
 
     def _every(self, pitch_m: float, phase_m: float = 0.0) -> F64:
         first = self.start_m + phase_m

@@ -15,7 +15,7 @@ from ..stages.core.settings import Table
 
 Positive = Annotated[float, Field(gt=0, le=100)]
 SensorModel = Literal["pandar128", "pandar128_full", "ring64", "ringless", "small"]
-Shape = Literal["tube", "box", "horseshoe", "open"]
+Shape = Literal["tube", "box", "horseshoe", "open", "street"]
 
 PERSON_M = (0.3, 0.5, 1.75)
 SLEEPER_TOP_M = -0.18
@@ -29,6 +29,7 @@ class Stretch(Table):
     shape: Shape = "tube"
     width_m: float = Field(default=5.2, ge=5, le=12)  # of a tunnel for one track
     radius_m: float = 0.0  # positive to the left; 0 is straight
+    transition: bool = True  # false: the curve begins at once, and has no cant
     grade_percent: float = Field(default=0.0, ge=-6, le=6)
     lining_pitch_m: float = Field(default=1.0, ge=0, le=50)  # 0 is smooth
     lining_depth_m: float = Field(default=0.1, gt=0, le=0.18)
@@ -40,11 +41,12 @@ class Stretch(Table):
     neighbour_m: float = 0.0  # to a second track, positive on the left
     switch: Literal["none", "facing", "trailing", "diverging"] = "none"  # a crossover to the second track
     gate: bool = False  # an open flood gate, halfway along
+    slant_m: float = Field(default=0.0, ge=-6, le=6)  # one wall leaves the track by this much, positive on the left
 
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
-        if 0 < abs(self.radius_m) < 100:
-            raise ValueError("radius_m must be 0 for straight track, or at least 100 either way")
+        if 0 < abs(self.radius_m) < 25:
+            raise ValueError("radius_m must be 0 for straight track, or at least 25 either way")
         if 0 < self.lining_pitch_m < 0.5:
             raise ValueError("lining_pitch_m must be 0 for a smooth lining, or at least 0.5")
         if self.neighbour_m and not 3.4 <= abs(self.neighbour_m) <= 6:
@@ -55,7 +57,13 @@ class Stretch(Table):
             raise ValueError(f"a switch needs neighbour_m, on a straight stretch of at least {SWITCH_STRETCH_M:.0f} m")
         if self.gate and (self.neighbour_m or self.platform_sides):
             raise ValueError("a gate needs a single track with no platform")
+        if (self.gate or self.slant_m) and not self.is_tunnel:
+            raise ValueError("gate and slant_m need a tunnel")
         return self
+
+    @property
+    def is_tunnel(self) -> bool:
+        return self.shape not in ("open", "street")
 
     @property
     def platform_sides(self) -> tuple[int, ...]:
@@ -68,7 +76,7 @@ class Stretch(Table):
             return "switch"
         if self.platform_sides:
             return "station"
-        return f"{'open' if self.shape == 'open' else 'tunnel'} {'curve' if self.radius_m else 'straight'}"
+        return f"{'tunnel' if self.is_tunnel else self.shape} {'curve' if self.radius_m else 'straight'}"
 
 
 class Sensor(Table):
@@ -92,6 +100,8 @@ class Obstacle(Table):
     base_m: float = 0.0  # its lowest point
     size_m: tuple[Positive, Positive, Positive] = PERSON_M  # along, across, up
     reflectivity: float = Field(default=0.15, gt=0, le=2.5)
+    answers: float = Field(default=1.0, gt=0, le=1)  # the share of beams that it does not mirror away or swallow
+    harmless: bool = False  # such as a bird: the truth leaves it out
     along_mps: float = 0.0
     left_mps: float = 0.0
     moves_s: tuple[float, float] = (0.0, 1e6)  # it stands still before and after
@@ -116,6 +126,19 @@ class Fault(Table):
     azimuth_deg: tuple[float, float] = (-180.0, 180.0)  # from right to left
 
 
+class Flaws(Table):
+    """What a real sensor, real air and a real builder add. By default there is none of it."""
+
+    strays: float = Field(default=0.0, ge=0, le=1000)  # first echoes from empty air over the track, a frame
+    crosstalk: float = Field(default=0.0, ge=0, le=0.1)  # the share of beams that another sensor's pulse answers
+    bloom_deg: float = Field(default=0.0, ge=0, le=3)  # the halo around a retroreflector
+    mirrored_share: float = Field(default=0.0, ge=0, le=1)  # of the beams that meet a wet bed
+    visibility_m: float = Field(default=0.0, ge=0)  # in fog or smoke; 0 is clear air
+    flakes: float = Field(default=0.0, ge=0, le=0.5)  # the share of beams that snow answers
+    lost_packets: float = Field(default=0.0, ge=0, le=0.5)  # their share
+    wander_m: float = Field(default=0.0, ge=0, le=0.15)  # how far tunnels stray from the track
+
+
 class Scenario(Table):
     name: str = "custom"
     seed: int = Field(default=0, ge=0)
@@ -129,6 +152,7 @@ class Scenario(Table):
     obstacles: tuple[Obstacle, ...] = ()
     hazes: tuple[Haze, ...] = ()
     faults: tuple[Fault, ...] = ()
+    flaws: Flaws = Flaws()
 
     @model_validator(mode="after")
     def _speeds_are_in_order(self) -> Self:

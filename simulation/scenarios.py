@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from .scenario import SLEEPER_TOP_M, Fault, Haze, Obstacle, Scenario, Sensor, Stretch
+from .scenario import SLEEPER_TOP_M, Fault, Flaws, Haze, Obstacle, Scenario, Sensor, Stretch
 from .scenes import LEAD_IN_M, SCENES, either_side, pick
 
 Family = Callable[[Generator], Scenario]
@@ -172,6 +172,61 @@ def _long_line(rng: Generator) -> Scenario:
     )
 
 
+def _rough(family: Family, rng: Generator, **more: float) -> Scenario:
+    """With the flaws that every real drive has."""
+    flaws = {"strays": 12, "crosstalk": 3e-4, "bloom_deg": 0.6, "lost_packets": 2e-3, "wander_m": 0.08} | more
+    scenario = family(rng)
+    people = [o.model_copy(update={"answers": 0.7}) if o.kind == "person" else o for o in scenario.obstacles]
+    return scenario.but(flaws=Flaws(**flaws), obstacles=people)
+
+
+def _abrupt(rng: Generator, radius_m: tuple[float, float], shapes: tuple[str, ...]) -> Scenario:
+    """A siding's reverse curve: slow, with no transitions and no cant."""
+    straight = (
+        _tunnel(rng).line[0].model_copy(update={"shape": pick(rng, shapes), "grade_percent": 0.0, "width_m": 6.0})
+    )
+    radius = either_side(rng, *radius_m)
+    bends = [{"radius_m": r, "transition": False, "length_m": round(rng.uniform(30, 45))} for r in (radius, -radius)]
+    line = [
+        straight,
+        *(straight.model_copy(update=bend) for bend in bends),
+        straight.model_copy(update={"length_m": 60.0}),
+    ]
+    return _through(line, rng).but(speeds=((0, 8.0),), start_m=100, duration_s=28)
+
+
+def _chamber(rng: Generator) -> Scenario:
+    line = _empty("box", rng).line
+    return _through([line[0], line[1].model_copy(update={"slant_m": either_side(rng, 2, 5)}), *line[2:]], rng)
+
+
+def _birds(rng: Generator) -> Scenario:
+    scenario = _empty("open_line", rng)
+    bird = {"kind": "box", "size_m": (0.2, 0.35, 0.15), "harmless": True, "offset_m": -8.0, "left_mps": 8.0}
+    at_m = scenario.speeds[0][1] * np.arange(2, 20, 3) + 45
+    return scenario.but(
+        obstacles=[bird | {"at_m": at, "base_m": 1.6, "moves_s": (2 + 3 * k, 1e6)} for k, at in enumerate(at_m)]
+    )
+
+
+def _street(rng: Generator) -> Scenario:
+    """A straight, and then a motorway's ramp."""
+    line = [
+        Stretch(shape="street", length_m=LEAD_IN_M + 120),
+        Stretch(shape="street", length_m=120, radius_m=either_side(rng, 30, 60)),
+    ]
+    return _through(line, rng).but(speeds=((0, 12.0),), duration_s=36)
+
+
+_ROUGH: dict[str, Family] = {
+    "rough_tunnel": partial(_rough, _tunnel),
+    "rough_wet": partial(_rough, partial(_empty, "wet"), mirrored_share=0.6),
+    "rough_smoke": partial(_rough, _tunnel, visibility_m=120, flakes=0.01),
+    "rough_snow": partial(_rough, partial(_empty, "open_line"), visibility_m=500, flakes=0.06),
+    "rough_chamber": partial(_rough, _chamber),
+    "rough_siding": partial(_rough, partial(_abrupt, radius_m=(150, 260), shapes=("open",))),
+    "rough_depot": partial(_rough, partial(_abrupt, radius_m=(60, 90), shapes=("open", "box"))),
+}
 _EMPTY: dict[str, Family] = {name: partial(_empty, name) for name in SCENES} | {
     "other_gauge": _other_gauge,
     "odd_mount": _odd_mount,
@@ -186,6 +241,8 @@ _EMPTY: dict[str, Family] = {name: partial(_empty, name) for name in SCENES} | {
     "dirty": partial(_with_fault, "dirty"),
     "cut_short": partial(_with_fault, "cut_short"),
     "gap": partial(_with_fault, "gap", whole=True),
+    "street": _street,
+    **_ROUGH,
 }
 _FAMILIES: dict[str, Family] = {
     **_EMPTY,
@@ -194,6 +251,11 @@ _FAMILIES: dict[str, Family] = {
     "reversing": _reversing,
     "bystanders": _bystanders,
     "long_line": _long_line,
+    "rough_long_line": partial(_rough, _long_line),
+    "rough_birds": partial(_rough, _birds),
+    "rough_black_heap": partial(
+        _rough, partial(_with_obstacle, kind="box", size_m=(1.5, 1.0, 1.2), answers=0.02, label="black heap")
+    ),
     "walking_along": _walking_along,
     "walking_across": _walking_across,
     "small_box": partial(_with_obstacle, kind="box", size_m=(0.3, 0.3, 0.3), label="0.3 m box"),

@@ -18,6 +18,7 @@ TOUCHING_RETURNS = 5  # this many at the envelope's edge end the clear stretch, 
 LEAST_SIGHT_M = 10.0  # no train stops within less, so it is as good as none
 SPEED_MARGIN_MPS = 0.2  # at most, for the speed's error: the brake comes a frame early and not a frame late
 OPENING_MPS = 0.5  # a gap that grows by less may be the noise of a standstill
+LEADER_BRAKING_MPS2 = 8.0
 SAME_PLACE_M = 5.0  # an intruder this close behind the one that was braked for may be that one, under a new id
 
 
@@ -47,7 +48,9 @@ def seen_free(visibility: Visibility, detections: list[Detection], routes_m: flo
     """To the first place that is occupied or unknown; and the reason for being blind, if that is unknown and near."""
     occupied = (d.distance_m for d in detections if _occupies(d))
     occupied_m = min(occupied, default=math.inf)
-    if visibility.seen_m < LEAST_SIGHT_M and occupied_m > visibility.seen_m + SAME_PLACE_M:
+    # In a tight turn the path is known for a few metres only, though all is in view.
+    steering = visibility.axis.source == "path" and visibility.seen_m >= visibility.axis.trusted_m > 0
+    if visibility.seen_m < LEAST_SIGHT_M and occupied_m > visibility.seen_m + SAME_PLACE_M and not steering:
         return 0.0, "no_track" if visibility.axis.trusted_m < LEAST_SIGHT_M else "covered"
     # Sight is measured by the metre, and ends in front of the very thing that was detected.
     return min(occupied_m if occupied_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
@@ -101,6 +104,8 @@ class Decider:
         same = intruder.id == self._braked_id or intruder.distance_m < self._braked_m + SAME_PLACE_M
         closing_mps = intruder.closing_mps if intruder.in_view else motion.known_mps
         sigma_mps = math.sqrt(intruder.along.rate_variance) if intruder.in_view else 0.0
+        if self._leader_runs_m(intruder, motion) and (closing_mps or 0.0) < OPENING_MPS:
+            return False  # it moves on, and its distance alone decides
         return same and (closing_mps or 0.0) > -OPENING_MPS - sigma_mps
 
     def _is_too_near(self, intruder: TrackedObject, scene: Scene) -> bool:
@@ -111,7 +116,17 @@ class Decider:
         if motion.source == "wheels":
             speed_mps = max(speed_mps, intruder.closing_mps or 0.0)
         speed_mps += min(2 * (motion.sigma_mps or 0.0), SPEED_MARGIN_MPS)
-        return intruder.distance_m <= stopping_distance_m(speed_mps, self._braking)
+        return intruder.distance_m + self._leader_runs_m(intruder, motion) <= stopping_distance_m(
+            speed_mps, self._braking
+        )
+
+    def _leader_runs_m(self, intruder: TrackedObject, motion: Motion) -> float:
+        """How far something that moves away goes on at least, if it brakes as hard as a car can."""
+        own_mps, closing_mps = motion.known_mps, intruder.closing_mps
+        if not (self._braking.count_leader_speed and intruder.in_view) or own_mps is None or closing_mps is None:
+            return 0.0
+        leader_mps = own_mps - closing_mps - 2 * math.sqrt(intruder.along.rate_variance)
+        return max(leader_mps, 0.0) ** 2 / (2 * LEADER_BRAKING_MPS2)
 
     def _speed_mps(self, motion: Motion) -> float:
         """While it is unknown: the most that it can have become."""

@@ -8,11 +8,13 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
+from ..plane.design_rules import KNOT_M
 from ..plane.rail_profile import RAILS_REACH_M
 from .relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M
 
 RATES = np.array([0, 1, -1, 2, -2, 3, -3, 5, -5, 8, -8])  # bins a step, up to 1 in 10
-LEAVES, REJOINS = 4e-3, 0.05  # the chance in a step that the two part, and that they run parallel again
+LEAVES, REJOINS = 2.5e-3, 0.05  # the chance in a step that the two part, and that they run parallel again
+LEAVES_IF_BROKEN = 0.15  # where the march bent abruptly, it may have followed a step in the wall
 TURNS = 0.15  # and that a departure changes its rate
 MOST_FIT = 6.0  # of one step's log-likelihood: a cover or a crossing may mislead it
 INSIDE = 0.05, 0.95  # the quantiles that give the offset's spread
@@ -20,38 +22,40 @@ SIGMAS_INSIDE = 3.3
 
 
 @fast_kernel
-def departure(fit: F32, sigma_m: F64) -> tuple[F64, F64]:
+def departure(fit: F32, sigma_m: F64, broken: F64) -> tuple[F64, F64]:
     """At each step's middle, the track's median offset to the left of the line, and the spread of that, as a sigma.
 
-    `sigma_m` is the march's own, by metre.
+    `sigma_m` is the march's own, by metre. `broken` says by knot, from 0 to 1, how far it broke the rules of design.
     """
     steps, first = len(fit), min(int(RAILS_REACH_M) // STEP_M, len(fit))
     belief = np.zeros((steps + 1, len(RATES), SHIFTS), np.float32)
     belief[first, 0, HALF_SHIFTS] = 1.0
     likelihood, spread = np.empty((steps, SHIFTS), np.float32), np.zeros(steps, np.float32)
+    leaves = np.empty(steps)
     for step in range(first, steps):
+        leaves[step] = LEAVES + LEAVES_IF_BROKEN * broken[min(int(step * STEP_M / KNOT_M) + 3, len(broken) - 1)]
         best = fit[step].max()
         for k in range(SHIFTS):
             likelihood[step, k] = np.exp(max(fit[step, k] - best, -MOST_FIT))
         before_m = sigma_m[step * STEP_M - 1] if step > first else 0.0
         spread[step] = min(max(sigma_m[(step + 1) * STEP_M - 1] ** 2 - before_m**2, 0.0) / BIN_M**2 / 2 + 0.01, 0.33)
-        _advance(belief[step], belief[step + 1], spread[step], 1)
+        _advance(belief[step], belief[step + 1], spread[step], leaves[step], 1)
         _weigh(belief[step + 1], likelihood[step])
     offset_m, width_m = np.zeros(steps), np.zeros(steps)
     later, earlier = np.ones_like(belief[0]), np.empty_like(belief[0])
     for step in range(steps - 1, first - 1, -1):
         offset_m[step], width_m[step] = _summary(belief[step + 1], later)
         _weigh(later, likelihood[step])
-        _advance(later, earlier, spread[step], -1)
+        _advance(later, earlier, spread[step], leaves[step], -1)
         later, earlier = earlier, later
     return offset_m, width_m
 
 
 @fast_kernel
-def _advance(belief: F32, after: F32, spread: float, direction: int) -> None:
+def _advance(belief: F32, after: F32, spread: float, leaves: float, direction: int) -> None:
     """One step outward, or with `direction` -1 the transpose of that."""
     others = len(RATES) - 1
-    into_parallel, out_of_parallel = (REJOINS, LEAVES / others) if direction > 0 else (LEAVES / others, REJOINS)
+    into_parallel, out_of_parallel = (REJOINS, leaves / others) if direction > 0 else (leaves / others, REJOINS)
     moved, departing = np.zeros((len(RATES), SHIFTS + 2), np.float32), np.zeros(SHIFTS, np.float32)
     for rate in range(len(RATES)):
         by = direction * RATES[rate]
@@ -66,7 +70,7 @@ def _advance(belief: F32, after: F32, spread: float, direction: int) -> None:
             kept = (1 - REJOINS - TURNS) * after[rate, k]
             after[rate, k] = kept + TURNS / others * departing[k] + out_of_parallel * after[0, k]
     for k in range(SHIFTS):
-        after[0, k] = (1 - LEAVES) * after[0, k] + into_parallel * departing[k]
+        after[0, k] = (1 - leaves) * after[0, k] + into_parallel * departing[k]
 
 
 @fast_kernel

@@ -8,16 +8,16 @@ from ..core.arrays import F32, F64, Mask
 from ..core.axis import ABOVE, ACROSS, ALONG, Axis, Plane
 from ..core.compiled import kernel
 from ..core.images import RangeImage
-from ..core.motion import Motion
+from ..core.motion import UNKNOWN_MOTION, Motion
 from ..plane.ground import upward
 
 HEIGHT, GRADE, FALL = range(3)  # of the road's profile
 LENGTH_M = 100  # no ring meets a level road farther out
-CREEPING_MPS = 1.0  # around and below this, yaw rate over speed says little about the steering
-TIGHTEST_RADIUS_M = 6.0  # a car's turning circle
 LONGEST_TURN_RAD = 0.7  # a turn ends, and by then the path has left the view
-HEADING_SIGMA_RAD = 0.01  # the sensor is taken to look where the vehicle goes
-CURVATURE_SIGMA = 0.001  # 1/m: the driver steers; a turn is also uncertain by half of itself
+SWAY_M, SWAY_RAD = 0.1, 0.003  # of a vehicle that holds its lane
+TURN_SHARE = 0.3  # a turn may tighten or end, and is uncertain by this share of itself
+STEERING_SIGMA = 3e-4  # 1/m: a bend that begins ahead. It ends `clear_m`, and excuses no intruder
+KNOWN_SIGMA_M = 0.5  # a person on the true path is still inside the envelope
 
 LANES, LANE_M = 6, 0.5  # strips of road under and beside the vehicle, each sampled every metre
 FLAT_M = 0.12  # a sample whose returns span more height than this holds a kerb or an object
@@ -32,30 +32,26 @@ OBSTACLE_DEPTH_M = 3.0  # trust reaches this far into an object that hides the r
 def own_path(image: RangeImage, plane: Plane, motion: Motion | None) -> Axis:
     """An arc at the present rate of turn, which follows the road up and down as far as that is seen."""
     along = np.arange(LENGTH_M + 1.0)
-    curvature = _curvature(motion)
-    heading = LONGEST_TURN_RAD * np.tanh(curvature * (along[1:] - 0.5) / LONGEST_TURN_RAD)
+    start_rad, start_sigma_rad, curvature, swerve = (motion or UNKNOWN_MOTION).steer
+    heading = start_rad + LONGEST_TURN_RAD * np.tanh(curvature * (along[1:] - 0.5) / LONGEST_TURN_RAD)
     up = upward(plane)
     left = np.array([0.0, up[2], -up[1]]) / math.hypot(up[1], up[2])
     ahead = np.array([left[1] * up[2] - left[2] * up[1], left[2] * up[0], -left[1] * up[0]])
     steps = np.cos(heading)[:, None] * ahead + np.sin(heading)[:, None] * left
     points = np.vstack([np.zeros(3), steps]).cumsum(axis=0) - plane.height_m * up
     roll = np.full(len(along), -math.radians(plane.roll_deg))
-    sigma_y = 0.05 + HEADING_SIGMA_RAD * along + math.hypot(CURVATURE_SIGMA, curvature / 2) * along**2 / 2
+    turn_sigma_m = math.hypot(TURN_SHARE * curvature, swerve) * along**2 / 2
+    sigma_y = np.hypot(SWAY_M + SWAY_RAD * along, turn_sigma_m + min(start_sigma_rad, 2 * SWAY_RAD) * along)
+    off_path_m = np.hypot(sigma_y, start_sigma_rad * along + STEERING_SIGMA * along**2 / 2)
 
     flat = Axis(points, roll, sigma_y, sigma_y, 0.0, "path")
     lowest, tops = _sample_road(flat.to_track_frame(image), image.valid)
     profile, sigma_z, seen = _follow_road(lowest, tops)
     blocked = np.greater(tops[:, 1:-1].max(axis=1), profile[:, HEIGHT] + OBSTACLE_M)
-    trusted_m = _trusted_m(seen, blocked, plane.height_m)
-    return Axis(points + profile[:, HEIGHT, None] * up, roll + profile[:, FALL], sigma_y, sigma_z, trusted_m, "path")
-
-
-def _curvature(motion: Motion | None) -> float:
-    if motion is None or motion.known_mps is None or motion.yaw_rate_dps is None:
-        return 0.0
-    speed = motion.known_mps
-    curvature = math.radians(motion.yaw_rate_dps) * speed**3 / (speed**4 + CREEPING_MPS**4)
-    return min(max(curvature, -1 / TIGHTEST_RADIUS_M), 1 / TIGHTEST_RADIUS_M)
+    road_m = _trusted_m(seen, blocked, plane.height_m)
+    trusted_m = min(road_m, float(np.searchsorted(off_path_m, KNOWN_SIGMA_M)))
+    points += profile[:, HEIGHT, None] * up
+    return Axis(points, roll + profile[:, FALL], sigma_y, sigma_z, trusted_m, "path", road_m - trusted_m)
 
 
 def _trusted_m(seen: Mask, blocked: Mask, height_m: float) -> float:

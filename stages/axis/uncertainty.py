@@ -13,7 +13,7 @@ from ..core.arrays import F64
 from ..core.axis import Axis
 from ..core.compiled import fast_kernel
 from ..plane.alignment import Alignment, sigma_at, solve
-from ..plane.design_rules import REACH_M, ROLL, SIDEWAYS, UP
+from ..plane.design_rules import REACH_M, ROLL, SIDEWAYS, TRANSITION, UP
 from .departure import departure
 from .inflation import SigmaInflation
 from .march import PRIOR_SIGMA, SLICE_X, STRAY
@@ -82,7 +82,9 @@ class AxisUncertainty:
         sigma_y_m, sigma_z_m = estimate.sigma_m.T.copy()
         fit = self._relief.fit(outline, line.table, sigma_z_m, travelled_m, not under_a_roof(line.table, outline))
         x_m, steps_m = np.arange(len(sigma_y_m)), (np.arange(len(fit)) + 0.5) * STEP_M
-        offset_m, width_m = (np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m))
+        offset_m, width_m = (
+            np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m, 1 - line.weights[:, TRANSITION])
+        )
         estimate.line[:, SIDEWAYS] += offset_m
         estimate.sigma_m[:, SIDEWAYS] = np.hypot(np.maximum(sigma_y_m, width_m), DISPUTED_SHARE * offset_m)
 

@@ -50,6 +50,12 @@ class Axis:
         x, y, z = (origin[k] + (along_m - at) * ahead[k] + left_m * left[k] + up_m * up[k] for k in range(3))
         return x, y, z
 
+    def left_of(self, x_m: float, y_m: float) -> float:
+        """How far left of the axis a place on the ground lies."""
+        away = np.array([x_m, y_m]) - self.points[:, :Z]
+        at = int(np.argmin(away[:, X] ** 2 + away[:, Y] ** 2))
+        return float(away[at] @ self.frames[at, LEFT, :Z])
+
     @timed("axis")
     def to_track_frame(self, image: RangeImage) -> F32:
         """(3, rows, columns): the returns as metres along the axis, to its left and above it; NaN where none."""

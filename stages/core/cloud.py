@@ -26,6 +26,7 @@ class Cloud:
     frame_id: str = ""
     height: int = 1  # rows of an organised cloud
     received_at: float | None = None  # seconds on any steady clock: when it arrived, or was logged
+    yaw_rate_dps: float | None = None  # from a gyro or the steering, positive to the left
 
     def __post_init__(self) -> None:
         names = self.points.dtype.names or ()

@@ -1,11 +1,23 @@
 """The vehicle's own motion. None is unknown."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from .physics import USUAL_ACCELERATION_MPS2
 
 KNOWN_SIGMA_MPS = 1.2  # about a second without a measurement
+
+
+class Steer(NamedTuple):
+    """The course of a vehicle without rails."""
+
+    heading_rad: float = 0.0  # of its travel, left of the sensor's axis
+    heading_sigma_rad: float = 0.04
+    curvature: float = 0.0  # 1/m
+    swerve: float = 0.0  # by how much the curvature has lately changed
+
+
+STRAIGHT_ON = Steer()
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +28,7 @@ class Motion:
     source: Literal["lidar", "wheels", "carried"] = "lidar"  # `wheels`: an odometer that nothing confirms
     timed: bool = True  # false if the seconds are only assumed: the distances are right, and the speed is not
     wheels_rejected: bool = False
+    steer: Steer = STRAIGHT_ON
 
     @property
     def known_mps(self) -> float | None:

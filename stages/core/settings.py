@@ -45,6 +45,7 @@ class BrakingSettings(Table):
     delay_s: Number = Field(default=1.5, ge=0, le=60)
     margin_m: Number = Field(default=10.0, ge=0, le=1000)
     top_speed_mps: Number = Field(default=25.0, gt=0, le=120)
+    count_leader_speed: StrictBool = False
 
 
 class EvidenceSettings(Table):

@@ -18,7 +18,8 @@ PATIENCE_S = 0.45  # before a followed speed is given up: a lorry that cuts acro
 VALLEY_M = 0.35  # shifts this close to the best are the same answer
 STAMP_JITTER = 0.04  # as a share of the time between frames
 PRIOR_COST = 0.75 * ZONE_COST  # between equal aliases, an unusual speed loses
-USUAL_ON_RAILS_MPS, USUAL_IN_STREETS_MPS = (-12.0, math.inf), (-12.0, 25.0)  # shunting backwards; 90 km/h
+USUAL_ON_RAILS_MPS, USUAL_IN_STREETS_MPS = (-12.0, math.inf), (-0.75, 25.0)  # shunting backwards; 90 km/h
+CRAWLING_MPS = 3.0
 LONG_SHIFT_M = 5.0  # and so does a shift so long that few faces stay in view to refute it
 
 
@@ -29,6 +30,7 @@ def shifts_to_try_m(dt_s: float) -> F64:
 class SpeedHypotheses:
     def __init__(self, rails: bool) -> None:
         slowest, fastest = USUAL_ON_RAILS_MPS if rails else USUAL_IN_STREETS_MPS
+        self._rails = rails
         self._unusual = (slowest > SPEEDS_MPS) | (fastest < SPEEDS_MPS)
         self.likeliest_mps = 0.0  # only a place to start looking
         self._costs = np.zeros(len(SPEEDS_MPS))  # above that of the best speed
@@ -61,11 +63,10 @@ class SpeedHypotheses:
         self.likeliest_mps = best if cheapest[-1] - cheapest[0] < 4 * valley else 0.0
         lead = self._costs[np.abs(SPEEDS_MPS - best) > valley].min()
         reachable = abs(best - self._confirmed_mps) <= valley + HARDEST_BRAKING_MPS2 * self._unconfirmed_s
-        return (
-            best
-            if lead >= (DECISIVE_LEAD if reachable and self._residual < RESIDUAL_COST else OVERRULING_LEAD)
-            else None
-        )
+        # In a queue, the other vehicles always contradict the speed.
+        in_a_queue = not self._rails and abs(best) < CRAWLING_MPS
+        uncontested = reachable and (self._residual < RESIDUAL_COST or in_a_queue)
+        return best if lead >= (DECISIVE_LEAD if uncontested else OVERRULING_LEAD) else None
 
     def confirm(self, speed_mps: float) -> None:
         """Faces were found again at this speed."""

@@ -12,15 +12,21 @@ from ..core.motion import UNKNOWN_MOTION, Motion
 from ..core.physics import LONGEST_GAP_S
 from ..core.settings import TrackSettings
 from ..core.timing import timed
+from .edges import Edges, course_of, find_edges
 from .faces import RAIL_BANDS, ROAD_BANDS, FaceScan, Grid, on_grid, scan_faces
 from .hypotheses import SpeedHypotheses, shifts_to_try_m
-from .pose import along_the_walls, find_surfaces, pose_on_arc, pose_on_axis, register
+from .pose import find_surfaces, pose_on_arc, pose_on_axis, register
 from .shift import FramePair, Shift
 from .speed_filter import SpeedFilter
+from .steering import Steering
 from .wheels import WheelOdometry
 
 SAME_PERIOD = 0.1  # a share; the usual periods differ by a factor of two
+SAME_SPEED_MPS = 1.5
+LEARNED_RAD = 0.01
 YAW_SMOOTHING_S = 0.15  # a frame or two: steering changes more slowly
+FASTEST_TURN_DPS = 90.0  # a greater reading is a fault
+MOST_EDGE_SAMPLES = 300
 CHORD_M = 20  # over which the track's curvature is taken
 
 
@@ -31,13 +37,14 @@ class _Frame:
     axis_frames: F64
     curvature: float  # of the track, or of the walls where there is none
     surfaces: F64 | None  # only without rails
+    edges: Edges | None
 
 
 class LidarOdometry:
     def __init__(self, settings: TrackSettings) -> None:
         self._rails = settings.rails
         self._before: _Frame | None = None
-        self._wheels = WheelOdometry()
+        self._wheels, self._steering = WheelOdometry(), Steering()
         self._motion, self._dt_s, self._timed = UNKNOWN_MOTION, 0.0, True
         self._restart()
 
@@ -50,6 +57,7 @@ class LidarOdometry:
         dt_s: float,
         odometer_mps: float | None,
         is_timed: bool = True,
+        gyro_dps: float | None = None,
     ) -> Motion:
         """`dt_s` is the time since the last call; if not `is_timed`, it is only assumed."""
         now = _prepare(image, axis, track_points, on_rails=self._rails and axis.source != "path")
@@ -60,12 +68,19 @@ class LidarOdometry:
         self._dt_s, self._timed = dt_s, is_timed
         if dt_s > LONGEST_GAP_S:
             self._restart()
-        shift = self._measure(before, now, dt_s) if before is not None and 0 < dt_s <= LONGEST_GAP_S else None
+        gyro = math.radians(gyro_dps) if gyro_dps is not None and abs(gyro_dps) < FASTEST_TURN_DPS else None
+        self._yaw_rate = self._yaw_rate if gyro is None else gyro
+        shift = None
+        if before is not None and 0 < dt_s <= LONGEST_GAP_S:
+            shift = self._measure(before, now, dt_s, self._wheels.hint(odometer_mps) if is_timed else None)
+        self._yaw_rate = self._yaw_rate if gyro is None else gyro
         if shift is None:
             self._speed.coast(max(dt_s, 0.0))
         else:
             self._speed.travel(shift, dt_s)
         self._motion = self._with_wheels(now, odometer_mps, dt_s) or self._motion.carried(dt_s)
+        if now.edges:
+            self._motion = self._steering.steer(self._motion, now.edges)
         return self._motion
 
     def _restart(self) -> None:
@@ -85,17 +100,23 @@ class LidarOdometry:
             self._yaw_rate = best[0] * now.curvature
         yaw_rate_dps = None if self._yaw_rate is None else math.degrees(self._yaw_rate)
         source = "wheels" if blended and seen is None else "lidar"
-        return Motion(
-            *best, yaw_rate_dps, source, blended is not None, odometer_mps is not None and self._wheels.disproved
-        )
+        rejected = odometer_mps is not None and self._wheels.disproved
+        return Motion(*best, yaw_rate_dps, source, blended is not None, rejected)
 
-    def _measure(self, before: _Frame, now: _Frame, dt_s: float) -> Shift | None:
+    def _measure(self, before: _Frame, now: _Frame, dt_s: float, wheels_mps: float | None) -> Shift | None:
         expected = self._speed.expected(dt_s)
+        if wheels_mps is not None and now.surfaces is not None and not self._hypotheses.rules_out(wheels_mps):
+            # Between guard rails many speeds fit, and the wheels choose among them.
+            if expected is not None and abs(expected - wheels_mps) > SAME_SPEED_MPS:
+                self._speed.forget()
+            expected = wheels_mps
         guess_m = (self._hypotheses.likeliest_mps if expected is None else expected) * dt_s
         if before.surfaces is None and now.surfaces is None:
             pose, yaw_seen, bands = pose_on_axis(before.axis_frames, now.axis_frames, guess_m), False, RAIL_BANDS
         else:
             ahead, bands = before.axis_frames[0, AHEAD], ROAD_BANDS
+            if now.edges and now.edges.agree and self._steering.heading_sigma_rad > LEARNED_RAD:
+                ahead = now.edges.directions(ahead, 1)[0].astype(float)
             turn = guess_m * now.curvature if self._yaw_rate is None else self._yaw_rate * dt_s
             surfaces = find_surfaces(now.grid.xyz, now.grid.ray) if now.surfaces is None else now.surfaces
             pose, yaw_seen = register(before.grid, surfaces, pose_on_arc(ahead, guess_m, turn))
@@ -113,6 +134,8 @@ class LidarOdometry:
 
         beyond_m = 0.0 if shift is None else shift.metres - guess_m
         self._turn((math.atan2(pose[1, 0], pose[0, 0]) + beyond_m * now.curvature) / dt_s if yaw_seen else None, dt_s)
+        if yaw_seen and speed is not None and guess_m > 0:
+            self._steering.update(guess_m, math.atan2(pose[1, 3], pose[0, 3]), math.atan2(pose[1, 0], pose[0, 0]))
         return shift
 
     def _turn(self, rate: float | None, dt_s: float) -> None:
@@ -125,9 +148,11 @@ def _prepare(image: RangeImage, axis: Axis, track_points: F32, on_rails: bool) -
     grid, frames = on_grid(image), axis.frames
     if on_rails:
         chord = min(CHORD_M, len(frames) - 1)
-        surfaces, curvature = None, float(frames[chord, AHEAD] @ frames[0, LEFT]) / chord
+        surfaces, edges, curvature = None, None, float(frames[chord, AHEAD] @ frames[0, LEFT]) / chord
         ahead = frames[:, AHEAD].astype(np.float32)
     else:
-        surfaces = find_surfaces(grid.xyz, grid.ray)
-        ahead, curvature = along_the_walls(surfaces, frames[0, AHEAD], len(frames))
-    return _Frame(grid, scan_faces(grid, track_points, ahead), frames, curvature, surfaces)
+        samples = find_edges(image.xyz, track_points)
+        surfaces = np.vstack([find_surfaces(grid.xyz, grid.ray), samples[:: len(samples) // MOST_EDGE_SAMPLES + 1]])
+        edges = course_of(samples, frames[0, AHEAD])
+        ahead, curvature = edges.directions(frames[0, AHEAD], len(frames)), edges.curvature
+    return _Frame(grid, scan_faces(grid, track_points, ahead), frames, curvature, surfaces, edges)

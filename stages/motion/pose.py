@@ -24,9 +24,6 @@ SURFACE_SIGMA_M = 0.08  # far above the range noise, since neighbouring surfaces
 GUESS_SIGMA = np.array([0.02, 0.02, 0.05, 0.2, 0.05, 0.05])
 LEAST_SURFACES = 30  # five for each unknown
 YAW_SEEN_RAD = 0.01  # a fifth of the guess's sigma: the surfaces fixed it, and not the prior
-WALL_FACING = 0.6  # the sideways part of a wall's normal
-MOST_ASKEW = 0.1  # radians between the sensor and the walls beside it
-TIGHTEST_WALLS = 1 / 15  # 1/m: no tram turns tighter
 
 
 def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
@@ -48,26 +45,6 @@ def pose_on_arc(ahead: F64, shift_m: float, yaw_rad: float) -> F64:
     pose[:3, 3] = shift_m * ahead
     pose[1, 3] += shift_m * yaw_rad / 2
     return pose
-
-
-def along_the_walls(surfaces: F64, ahead: F64, metres: int) -> tuple[F32, float]:
-    """The direction at each metre, and its curvature, in which the walls would scan_faces unchanged by a move.
-
-    Faces must be judged across this direction, or the outer wall of a curve would pass for a standstill.
-    """
-    walls = surfaces[np.abs(surfaces[:, NY]) > WALL_FACING]
-    heading, curvature = float(ahead[1]), 0.0
-    if len(walls) >= LEAST_SURFACES:
-        walls = walls[walls[:, X].argsort()]
-        x, sines = walls[:, X], -walls[:, NX] * np.sign(walls[:, NY]) / np.hypot(walls[:, NX], walls[:, NY])
-        half = len(x) // 2  # a line through the medians of the nearer and the farther half
-        near, far = np.sort(sines[:half])[half // 2], np.sort(sines[-half:])[half // 2]
-        near_m, far_m = x[half // 2], x[-half + half // 2]
-        heading = min(max(near - (far - near) * near_m / max(far_m - near_m, 1), -MOST_ASKEW), MOST_ASKEW)
-        curvature = float(min(max((far - heading) / far_m, -TIGHTEST_WALLS), TIGHTEST_WALLS))
-    sin, level = np.clip(heading + curvature * np.arange(metres), -0.9, 0.9), math.hypot(ahead[0], ahead[1])
-    directions = np.column_stack([level * np.sqrt(1 - sin**2), level * sin, np.full(metres, ahead[2])])
-    return directions.astype(np.float32), curvature
 
 
 def register(before: Grid, surfaces: F64, guess: F64) -> tuple[F64, bool]:

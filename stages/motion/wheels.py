@@ -16,12 +16,16 @@ class WheelOdometry:
         self._age_s = 0.0
         self.disproved = False
 
+    def hint(self, reading_mps: float | None) -> float | None:
+        """The reading, if it is a speed at all."""
+        return reading_mps if reading_mps is not None and abs(reading_mps) <= FASTEST_MPS else None
+
     def blend(
         self, reading_mps: float | None, dt_s: float, seen: tuple[float, float] | None
     ) -> tuple[float, float] | None:
         """The best speed and sigma from a reading and from what the LiDAR has `seen`."""
         self._age_s += dt_s
-        if reading_mps is None or not abs(reading_mps) <= FASTEST_MPS:
+        if (reading_mps := self.hint(reading_mps)) is None:
             return seen
         sigma = WHEEL_SIGMA_MPS + WHEEL_SIGMA_SHARE * abs(reading_mps)
         if seen is not None:

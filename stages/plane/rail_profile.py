@@ -14,6 +14,8 @@ HEAD_HALF_WIDTH_M, HEAD_DEPTH_M, WEB_HALF_WIDTH_M, WEB_FOOT_M = 0.035, 0.04, 0.0
 GATES_M = (0.04, 0.02, 0.015)  # narrowing from a ridge's error to the range noise
 STRETCHES = int(RAILS_REACH_M) // 2
 SIDES, LEFT_TOP, RIGHT_TOP = range(3)
+SEAT_M, SEATS = HEAD_HALF_WIDTH_M / 2, 9  # offsets that are tried to either side
+UNSEEN_SIGMA = (0.15, 0.1, 0.1)  # sideways, up and roll: a stretch without returns stays about where it was
 WEAR_M = 0.008  # what is left however many returns there are
 
 
@@ -22,12 +24,16 @@ def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
     """In every two metres, the rail tops give height and roll, and the sides of head and web the offset."""
     close = _close_to_rails(low, line.table, half_spacing_m)
     information, target = np.empty((3, 3)), np.empty(3)
+    seats_m = _seats_m(close, across(line.table, close), half_spacing_m)
     for gate_m in GATES_M:
-        weights, errors = _misfits(close, across(line.table, close), half_spacing_m, gate_m)
+        weights, errors = _misfits(close, across(line.table, close), seats_m, half_spacing_m, gate_m)
         drop_evidence(line)
         for k in range(STRETCHES):
             x = 2 * k + 1
             information[:], target[:] = 0.0, 0.0
+            for a in range(3):
+                information[a, a] = 1 / UNSEEN_SIGMA[a] ** 2
+                target[a] = information[a, a] * (line.table[x, a] + (a == SIDEWAYS) * seats_m[k])
             for face in range(3):
                 if weights[k, face] == 0:
                     continue
@@ -41,6 +47,25 @@ def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
                         target[a] += precision * gradient[a] * gradient[b] * line.table[x, b]
             observe(line, float(x), NOWHERE, information, target)
         solve(line, RAILS_REACH_M)
+        seats_m[:] = 0.0
+
+
+@fast_kernel
+def _seats_m(points: F64, section: F64, half_spacing_m: float) -> F64:
+    """By stretch, the offset at which both heads show. Ridges that include a check rail put the line beside that."""
+    heads = np.zeros((STRETCHES // 2, 2, 2 * SEATS + 1))
+    for i in range(len(points)):
+        y, z = section[i, 0], section[i, 1]
+        seat = (y - np.sign(y) * half_spacing_m) / SEAT_M + SEATS
+        for k in range(max(int(seat - 1.5), 0), min(int(seat + 3.5), 2 * SEATS + 1) if abs(z) < HEAD_DEPTH_M else 0):
+            heads[int(points[i, 0] / 4), int(y > 0), k] += 1
+    seats_m, seat = np.zeros(STRETCHES), SEATS
+    for k in range(STRETCHES // 2):
+        for other in range(2 * SEATS + 1):
+            here, there = min(heads[k, 0, seat], heads[k, 1, seat]), min(heads[k, 0, other], heads[k, 1, other])
+            seat = other if there > 1.3 * here + 3 else seat
+        seats_m[2 * k] = seats_m[2 * k + 1] = (seat - SEATS) * SEAT_M
+    return seats_m
 
 
 @fast_kernel
@@ -52,16 +77,17 @@ def _close_to_rails(low: F64, table: F64, half_spacing_m: float) -> F64:
         beside = y - table[at, SIDEWAYS] - table[at, HEADING] * (x - at)
         above = z - table[at, UP] - table[at, SLOPE] * (x - at) - table[at, ROLL] * beside
         close[count, 0], close[count, 1], close[count, 2] = x, y, z
-        count += (abs(abs(beside) - half_spacing_m) < 0.15) & (abs(above + 0.03) < 0.13)
+        count += (abs(abs(beside) - half_spacing_m) < 0.2) & (abs(above + 0.03) < 0.13)
     return close[:count]
 
 
 @fast_kernel
-def _misfits(points: F64, section: F64, half_spacing_m: float, gate_m: float) -> tuple[F64, F64]:
+def _misfits(points: F64, section: F64, seats_m: F64, half_spacing_m: float, gate_m: float) -> tuple[F64, F64]:
     """By stretch and face: the returns' robust weights, and their weighted distances from the face."""
     weights, errors = np.zeros((STRETCHES, 3)), np.zeros((STRETCHES, 3))
     for i in range(len(points)):
-        y, z = section[i, 0], section[i, 1]
+        stretch = int(points[i, 0] / 2)
+        y, z = section[i, 0] - seats_m[stretch], section[i, 1]
         off_centre = y - np.sign(y) * half_spacing_m
         half_width = HEAD_HALF_WIDTH_M if z > -HEAD_DEPTH_M else WEB_HALF_WIDTH_M
         if abs(off_centre) < HEAD_HALF_WIDTH_M + gate_m and -z < min(HEAD_HALF_WIDTH_M - abs(off_centre), gate_m):
@@ -71,6 +97,6 @@ def _misfits(points: F64, section: F64, half_spacing_m: float, gate_m: float) ->
         else:
             continue
         weight = 1 / (1 + (error / (gate_m + BEAM_SIGMA_RAD * points[i, 0])) ** 2) ** 2
-        weights[int(points[i, 0] / 2), face] += weight
-        errors[int(points[i, 0] / 2), face] += weight * error
+        weights[stretch, face] += weight
+        errors[stretch, face] += weight * (error + (face == SIDES) * seats_m[stretch])
     return weights, errors

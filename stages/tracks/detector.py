@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I32, I64, Mask
-from ..core.axis import ABOVE, ACROSS, ALONG, Axis
+from ..core.axis import ABOVE, ACROSS, ALONG
 from ..core.compiled import fast_kernel
 from ..core.envelope import STEP_M, Envelope
 from ..core.images import Lamina, RangeImage
@@ -30,8 +30,6 @@ MOST_PER_FRAME = 6.0  # the returns of one frame share the axis's error
 FACE_DEPTH_M = 1.0  # returns this close behind the nearest belong to the object, and not to the wall beside it
 LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rail
 SAME_FACE_M = 0.35  # a body's depth, with the range noise
-# The vehicle may steer off its present path, but that is the one which is watched: most of that sigma is set aside.
-PATH_SIGMA_M, PATH_SHARE, PATH_MOST_RAD = 0.1, 0.15, 0.005
 ROAD_RELIEF_M = 0.15  # camber and kerbs; unlike rail tops, a road reaches up to the envelope's foot
 BIRD_M = 0.5  # across; anything smaller that hangs higher than this may be flying
 MOST_DETECTIONS = 32  # of each kind, the nearest first
@@ -66,6 +64,9 @@ class Detection(NamedTuple):
         small = max(self.left_m - self.right_m, self.top_m - self.bottom_m) < BIRD_M
         loose = self.returns <= LOOSE_RETURNS
         return self.distance_m < LONE_FROM_M and (loose or (small and self.bottom_m > BIRD_M))
+
+    def moved(self, left_m: float) -> "Detection":
+        return self._replace(right_m=self.right_m + left_m, left_m=self.left_m + left_m)
 
     def joined(self, other: "Detection") -> "Detection":
         distance_m = min(self.distance_m, other.distance_m)
@@ -104,9 +105,8 @@ class Detector:
         """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
         envelope, axis = self.envelope, visibility.axis
         on = lamina.on if self.use_lamina else np.zeros_like(image.near)
-        sigma_y_m = _path_sigma_m(axis) if self.on_own_path else axis.sigma_y_m
         limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
-        mask, rays, depth, evidence = _mark(track_points, image.near, on, sigma_y_m, axis.sigma_z_m, *limits)
+        mask, rays, depth, evidence = _mark(track_points, image.near, on, axis.sigma_y_m, axis.sigma_z_m, *limits)
         black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & (depth > DEEP) & self.use_lamina
         solid = np.maximum(solidity(image.near, image.far, rays, depth), black)
         kept = solid > 0
@@ -131,10 +131,6 @@ class Detector:
         certain = rows[:, EVIDENCE] > 1
         kinds = rows[certain], rows[touching & ~certain], rows[~touching]
         return [Detection(*row) for kind in kinds for row in kind[:MOST_DETECTIONS].tolist()]
-
-
-def _path_sigma_m(axis: Axis) -> F64:
-    return PATH_SIGMA_M + np.minimum(PATH_SHARE * axis.sigma_y_m, PATH_MOST_RAD * np.arange(len(axis.sigma_y_m)))
 
 
 @fast_kernel

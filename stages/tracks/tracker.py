@@ -39,6 +39,7 @@ class Tracker:
         self._envelope, self._top_speed_mps, self._over_frames = envelope, top_speed_mps, over_frames
         self._ids = count(1)
         self._speed_mps: float | None = None
+        self._axis: Axis | None = None
         self.objects: list[TrackedObject] = []
 
     def coast(self, motion: Motion, dt_s: float) -> None:
@@ -52,6 +53,9 @@ class Tracker:
     ) -> None:
         axis = visibility.axis
         self._predict(motion, dt_s)
+        if axis.source == "path":
+            self._steer(axis, motion, dt_s)
+        self._axis = axis
         sightings: dict[int, Detection] = {}
         for detection in detections:
             tracked = self._associate(detection, _at(axis, detection.distance_m), sightings)
@@ -101,6 +105,20 @@ class Tracker:
             tracked.evidence *= kept
             tracked.entering &= tracked.unseen_s < LISTED_FOR_S
 
+    def _steer(self, axis: Axis, motion: Motion, dt_s: float) -> None:
+        """Objects stay where they are when the vehicle steers, and one that its path has left intrudes no more."""
+        if self._axis is None or motion.known_mps is None or motion.yaw_rate_dps is None:
+            return
+        run_m, turn_rad = motion.known_mps * dt_s, math.radians(motion.yaw_rate_dps) * dt_s
+        for tracked in self.objects:
+            x, y, _ = self._axis.point(tracked.along.value + run_m, tracked.aside.value, 0.0)
+            x, y = x - run_m, y - run_m * (motion.steer.heading_rad + turn_rad / 2)
+            moved_m = axis.left_of(x + turn_rad * y, y - turn_rad * x) - tracked.aside.value
+            tracked.aside.value += moved_m
+            tracked.seen = seen = tracked.seen.moved(moved_m)
+            if max(seen.right_m, -seen.left_m) > self._envelope.widest_m + _at(axis, tracked.distance_m) / 2:
+                tracked.intrudes, tracked.evidence = False, 0.0
+
     def _associate(
         self, detection: Detection, sigma_y_m: float, sightings: dict[int, Detection]
     ) -> TrackedObject | None:
@@ -135,6 +153,8 @@ class Tracker:
         # The centre jumps when another part of the object comes into view.
         regrown_m = abs((seen.left_m - seen.right_m) - (tracked.seen.left_m - tracked.seen.right_m))
         tracked.aside.correct(seen.offset_m, 0.05 + 0.001 * seen.distance_m + 2 * sigma_y_m + regrown_m)
+        if sigma_y_m > APART_M / 2 and axis.source != "path":  # too uncertain to overrule the earlier frames
+            seen = seen.moved(tracked.aside.value - seen.offset_m)
         tracked.seen, tracked.farthest_m = seen, tracked.along.value
         tracked.in_view, tracked.unseen_s, tracked.absence = True, 0.0, 0.0
         tracked.hits += 1

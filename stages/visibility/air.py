@@ -7,25 +7,30 @@ import numpy as np
 from ..core.arrays import F32, F64
 from ..core.axis import ABOVE, ACROSS
 from ..core.compiled import fast_kernel
-from ..core.images import RangeImage
+from ..echoes.solids import Solids
 
 FROM_M, BAND_M, BANDS = 10.0, 10.0, 5  # nearer, a wall's intensity falls with its angle; farther, returns are few
 LEAST_RETURNS = 5  # in a band
-MEMORY_S = 0.5
+MEMORY_S = 1.0
+PUFFS_PER_M = 3e-4  # so few echoes come from puffs of dust, which do not fill the view
 CLEAN_AIR_PER_M = 0.003  # surfaces dim by this much for their angle alone
 READS_LOW = 1.7  # the faintest returns drop out first, which hides part of the dimming
 
 
 class Air:
     def __init__(self) -> None:
-        self._dimming_per_m: float | None = None
+        self._dimming_per_m, self._haze_per_m, self._weight = np.zeros(3), 0.0, 0.0
 
-    def person_range_m(self, image: RangeImage, track_points: F32, clear_air_m: float, dt_s: float) -> float:
-        """`clear_air_m` is the sensor's range. A sensor that reports no intensity shows no haze."""
+    def person_range_m(self, solids: Solids, track_points: F32, clear_air_m: float, dt_s: float) -> float:
+        """`clear_air_m` is the sensor's range. Smoke shows by the dimming, and snow by the echoes of its flakes."""
+        image, self._weight = solids.image, 1 + self._weight * math.exp(-dt_s / MEMORY_S)
         seen = _dimming_per_m(image.near.reshape(-1), image.intensity.reshape(-1), track_points.reshape(3, -1))
-        before = seen if self._dimming_per_m is None else self._dimming_per_m
-        self._dimming_per_m = seen + (before - seen) * math.exp(-dt_s / MEMORY_S)
-        extinction_per_m = READS_LOW * (self._dimming_per_m - CLEAN_AIR_PER_M) / 2
+        seen[np.isnan(seen)] = np.nanmin(seen) if not np.isnan(seen).all() else 0.0
+        self._dimming_per_m += (seen - self._dimming_per_m) / self._weight
+        self._haze_per_m += (solids.haze_per_m - self._haze_per_m) / self._weight
+        # A change of material seldom darkens the bed and both sides together.
+        dimming_per_m = float(self._dimming_per_m.min()) - CLEAN_AIR_PER_M
+        extinction_per_m = max(READS_LOW * dimming_per_m / 2, self._haze_per_m - PUFFS_PER_M)
         if extinction_per_m <= 0:
             return math.inf
         # The echo falls as exp(-2 σ r) / r², and Newton's method finds where it is as faint as at the sensor's range.
@@ -36,8 +41,8 @@ class Air:
 
 
 @fast_kernel
-def _dimming_per_m(near: F32, intensity: F32, track_points: F32) -> float:
-    """The least of the bed's and each side's, since a change of material seldom darkens all three."""
+def _dimming_per_m(near: F32, intensity: F32, track_points: F32) -> F64:
+    """Of the right side, the left side and the bed; NaN for one that gives too few returns."""
     sums, counts = np.zeros((3, BANDS)), np.zeros((3, BANDS))
     for i in range(0, len(near), 3):
         if FROM_M <= near[i] < FROM_M + BANDS * BAND_M and intensity[i] > 0:
@@ -45,10 +50,10 @@ def _dimming_per_m(near: F32, intensity: F32, track_points: F32) -> float:
             band = int((near[i] - FROM_M) / BAND_M)
             sums[part, band] += np.log(intensity[i])
             counts[part, band] += 1
-    least = np.inf
+    slopes = np.empty(3)
     for part in range(3):
-        least = min(least, _falling_slope(sums[part], counts[part]))
-    return least if least < np.inf else 0.0
+        slopes[part] = _falling_slope(sums[part], counts[part])
+    return slopes
 
 
 @fast_kernel
@@ -58,4 +63,4 @@ def _falling_slope(sums: F64, counts: F64) -> float:
         if counts[band] >= LEAST_RETURNS:
             at_m, mean = band * BAND_M, sums[band] / counts[band]
             n, x, y, xx, xy = n + 1, x + at_m, y + mean, xx + at_m * at_m, xy + at_m * mean
-    return (x * y - n * xy) / (n * xx - x * x) if n >= 3 else np.inf
+    return (x * y - n * xy) / (n * xx - x * x) if n >= 3 else np.nan

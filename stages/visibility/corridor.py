@@ -65,9 +65,8 @@ def first_hiding_place(free_m: F32, near: F32, grid: Grid, frames: F64, half_wid
     for at in range(FIRST_M, len(frames)):
         rays, passing = _sample(free_m, near, grid, frames[at], half_width_m, samples)
         if passing < samples.size:
-            needed = min(
-                LEAST_SHARE + SHOWN_RAYS * (at * grid.step_rad) ** 2 / PERSON_WIDTH_M / PERSON_HEIGHT_M, SHOWN_SHARE
-            )
+            needed = SHOWN_RAYS * (at * grid.step_rad) ** 2 / (PERSON_WIDTH_M * PERSON_HEIGHT_M)
+            needed = min(max(needed, LEAST_SHARE), SHOWN_SHARE)
             hides, by_silence = _hides(samples, needed, at > NOSE_VIEW_M)
             if hides:
                 return seen_m, by_silence

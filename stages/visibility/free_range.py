@@ -90,8 +90,10 @@ def _free_ranges(
                 free_m[row, column] = foot_m[column]
             else:
                 # A rail's head ends a column early, and its neighbours show how far the bed goes.
+                foot = foot_m[column]
                 for beside in range(max(column - RIM_COLUMNS, 0), min(column + RIM_COLUMNS + 1, columns)):
-                    rim = max(rim, rim_m[beside])
+                    rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
                 gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
-                faded = min(max(rim / (BED_FADES_FROM * sensor_range_m), 1.0), PERSON_OVER_BED)
-                free_m[row, column] = rim if use_lamina and gap else min(rim * faded, sensor_range_m)
+                faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
+                beyond = rim if use_lamina and gap else min(rim * faded, sensor_range_m)
+                free_m[row, column] = foot if faded < 1 else beyond

@@ -12,6 +12,7 @@ from ..core.images import Lamina, RangeImage
 from ..core.physics import PERSON_HEIGHT_M
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
+from ..echoes.solids import Solids
 from .air import Air
 from .corridor import Grid, first_hiding_place, grid_of, rays_through
 from .free_range import LIVE_RETURNS, free_ranges
@@ -52,7 +53,7 @@ class VisibilityMeter:
     @timed("sight")
     def measure(
         self,
-        image: RangeImage,
+        solids: Solids,
         lamina: Lamina,
         layout: ScanLayout,
         axis: Axis,
@@ -60,11 +61,12 @@ class VisibilityMeter:
         travelled_m: float | None,
         dt_s: float,
     ) -> Visibility:
+        image = solids.image
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
         grid, height_m = grid_of(layout), -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
         free_m = free_ranges(image, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
-        reach_m = min(axis.trusted_m, self._air.person_range_m(image, track_points, self._sensor_range_m, dt_s))
+        reach_m = min(axis.trusted_m, self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s))
         frames = axis.frames[: int(reach_m) + 1]
         seen_m, by_silence = first_hiding_place(free_m, image.near, grid, frames, self._half_width_m)
         before_m, self._last_seen_m = self._last_seen_m, float(seen_m)
