@@ -58,14 +58,14 @@ class AxisFinder:
         if not self._settings.rails:
             return self._on_road(image, motion)
         expected = self._mount if self._railless_s < MOUNT_TIMEOUT_S else None
-        strength = find_rails(image, self._settings.gauge_m, expected, self._line)
+        strength, rails_m = find_rails(image, self._settings.gauge_m, expected, self._line)
         self._railless_s = 0.0 if strength else self._railless_s + dt_s
         if not strength and not self._lay_without_rails(image):
             raise NoEvidence("no_track")
         slices = self._extend(image, layout)
         seen_m = float(slices[:, SLICE_X].max(initial=RAILS_REACH_M - HALF_SLICE_M)) + HALF_SLICE_M
         axis = self._uncertainty.update(
-            self._line, self._outline, slices, seen_m, motion.travelled_m(dt_s), dt_s, bool(strength)
+            self._line, self._outline, slices, seen_m, motion.travelled_m(dt_s), dt_s, rails_m
         )
         if strength:
             self._mount = mount_of(self._line, expected, dt_s)
@@ -102,7 +102,7 @@ class AxisFinder:
     def _extend(self, image: RangeImage, layout: ScanLayout) -> F64:
         """Carry the line on past the rails. Returns the slices that were used."""
         if not self._use_walls:
-            return np.zeros((0, 4))
+            return np.zeros((0, 5))
         trace_outline(image, layout, self._line, self._outline)
         poles = find_poles(image.xyz, image.near, layout.column_step_rad, self._line.table, self._outline)
         return march(self._line, self._outline, self._section, poles, self._settings.gauge_m, self._uncertainty.stray_m)

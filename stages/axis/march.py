@@ -15,11 +15,17 @@ from .section import Section, forget_section, learn_section
 from .section_match import match_section
 from .walls import match_wall_heading
 
-SLICE_X, PRIOR_SIGMA, STRAY = 0, 1, 3  # the columns of a matched slice; sigma has one for sideways and one for up
+SLICE_X, PRIOR_SIGMA, STRAY, FIT = (
+    0,
+    1,
+    3,
+    4,
+)  # the columns of a matched slice; sigma has one for sideways and one for up
 MIN_POINTS = 4  # more than the three unknowns of a slice
 ON_RAILS_M = 0.015  # where the rails give the line this well, the section has nothing to add, and is checked by them
 ABRUPT_CURVATURE = 1 / 250  # by which a line without transitions commonly changes
 BEND_POINTS = 40  # fewer fit some abrupt curve by chance
+FORESEEN_M = 0.12  # a slice that moves the line by more has met a change of curvature
 LOST_M = 1.0  # beyond this sigma, a search would find the neighbouring track as soon as ours
 SEARCH_WIDENING = 1.5  # of the fit's sigma, which is too small
 SLACK = (0.02, 0.02, 0.005)  # between a slice and the one before, beyond what the fit admits
@@ -30,15 +36,15 @@ def march(line: Alignment, outline: Outline, section: Section, poles: F64, gauge
     """Extend `line`, which holds the rails, as far as the outline goes.
 
     Returns a row for each slice: its x, how well the line was known there (sideways, up) before it was matched,
-    and how far its structures stray from the rails, or NaN.
+    how far its structures stray from the rails or NaN, and the share of its returns that fit where foreseen.
     """
     forget_section(section)
-    bed, slices, done = new_bed(), np.full((SLICES, 4), np.nan), 0
+    bed, slices, done = new_bed(), np.full((SLICES, 5), np.nan), 0
     for k in range(SLICES):
         count, x_m = outline.counts[k], float(round(outline.mean_x_m[k]))
         if count < MIN_POINTS:
             continue
-        points, far, known_share = outline.points[k, :count], x_m > RAILS_REACH_M, 1.0
+        points, far, known_share, foreseen = outline.points[k, :count], x_m > RAILS_REACH_M, 1.0, True
         if far:
             match_wall_heading(line, outline.chords[k, : 2 * outline.chord_counts[k]])
             solve(line, SLICE_EDGES_M[k + 1])
@@ -54,8 +60,9 @@ def march(line: Alignment, outline: Outline, section: Section, poles: F64, gauge
             known_share, shift_m = match_section(
                 section, line, points, x_m, last_m, search_sigma, 1e-3 if on_rails else bend_m, stray_m
             )
-            slices[done, STRAY] = shift_m if on_rails else np.nan
+            slices[done, STRAY], foreseen_m = shift_m if on_rails else np.nan, line.table[int(x_m), SIDEWAYS]
             solve(line, x_m)
+            foreseen = abs(line.table[int(x_m), SIDEWAYS] - foreseen_m) < FORESEEN_M
         in_section = across(line.table, points)
         if not far:
             learn_bed(bed, in_section)
@@ -65,7 +72,7 @@ def march(line: Alignment, outline: Outline, section: Section, poles: F64, gauge
         if far:
             match_flanks(line, points, in_section, gauge_m)
         learn_section(section, line, in_section, across(line.table, outline.neighbours[k, :count]), x_m, known_share)
-        slices[done, SLICE_X] = x_m
+        slices[done, SLICE_X], slices[done, FIT] = x_m, known_share * foreseen
         slices[done, PRIOR_SIGMA + SIDEWAYS], slices[done, PRIOR_SIGMA + UP] = sigma_y, sigma_z
         done += 1
     return slices[:done]

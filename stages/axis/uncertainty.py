@@ -12,11 +12,11 @@ import numpy as np
 from ..core.arrays import F64
 from ..core.axis import Axis
 from ..core.compiled import fast_kernel
-from ..plane.alignment import Alignment, sigma_at, solve
+from ..plane.alignment import HEADING, Alignment, sigma_at, solve
 from ..plane.design_rules import REACH_M, ROLL, SIDEWAYS, TRANSITION, UP
 from .departure import departure
 from .inflation import SigmaInflation
-from .march import PRIOR_SIGMA, SLICE_X, STRAY
+from .march import FIT, PRIOR_SIGMA, SLICE_X, STRAY
 from .masts import under_a_roof
 from .memory import Estimate, combine
 from .outline import Outline
@@ -33,6 +33,8 @@ WEAK_SIGMA_M, WEAK_FOR_M = 0.1, 20  # weak evidence confirms a wrong line too, a
 REPORTED_SIGMA_M = 0.5  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 DISPUTED_SHARE = 0.1  # of an offset on which bed and structures disagree
+TIGHT_RADIUS_M = 110.0  # only depots and tramways have such curves, and they keep no rules of design
+WELL_FITTING = 0.8  # of a slice's returns
 STRAY_MEMORY_M = 60.0
 MOST_STRAY_M = 0.1  # more is another cross-section
 TURNOUT_SURE_M, TURNOUT_CURVATURE = 6.0, 1 / 250  # in a turnout, from this far ahead, the rails may bend either way
@@ -58,9 +60,9 @@ class AxisUncertainty:
         seen_m: float,
         travelled_m: float | None,
         dt_s: float,
-        on_rails: bool,
+        rails_m: float,
     ) -> Axis:
-        """`slices` is what the march returned."""
+        """`slices` is what the march returned, and `rails_m` how far the rails were followed."""
         if len(strays_m := slices[np.isfinite(slices[:, STRAY]), STRAY]):
             self._stray_weight = 1 + self._stray_weight * math.exp(-abs(travelled_m or 1.0) / STRAY_MEMORY_M)
             self._stray_m2 += (np.mean(np.minimum(strays_m**2, MOST_STRAY_M**2)) - self._stray_m2) / self._stray_weight
@@ -68,7 +70,10 @@ class AxisUncertainty:
         sigma_m = _sigma_by_metre(line, slices, stations, self._inflation.factor)
         estimate = Estimate(line.table[: len(sigma_m), :3].copy(), sigma_m)
         self._check_by_the_bed(estimate, outline, line, travelled_m or 0.0)
-        if on_rails:
+        sigma_m[:, SIDEWAYS] = np.hypot(
+            sigma_m[:, SIDEWAYS], _if_the_curve_ends_m(line.table[: len(sigma_m)], slices, rails_m)
+        )
+        if rails_m:
             self._inflation.update(line, seen_m, travelled_m)
         if self.last is None:
             self.last = estimate
@@ -82,9 +87,8 @@ class AxisUncertainty:
         sigma_y_m, sigma_z_m = estimate.sigma_m.T.copy()
         fit = self._relief.fit(outline, line.table, sigma_z_m, travelled_m, not under_a_roof(line.table, outline))
         x_m, steps_m = np.arange(len(sigma_y_m)), (np.arange(len(fit)) + 0.5) * STEP_M
-        offset_m, width_m = (
-            np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m, 1 - line.weights[:, TRANSITION])
-        )
+        broken = 1 - line.weights[:, TRANSITION]
+        offset_m, width_m = (np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m, broken))
         estimate.line[:, SIDEWAYS] += offset_m
         estimate.sigma_m[:, SIDEWAYS] = np.hypot(np.maximum(sigma_y_m, width_m), DISPUTED_SHARE * offset_m)
 
@@ -109,6 +113,23 @@ def in_a_turnout(axis: Axis) -> Axis:
         likely_m=0.0,
         source="rails",
     )
+
+
+@fast_kernel
+def _if_the_curve_ends_m(table: F64, slices: F64, sure_m: float) -> F64:
+    """A tight curve may end or reverse too abruptly for the march, anywhere past the last slice that fits well."""
+    for row in slices:
+        if row[SLICE_X] > sure_m - STATION_M and row[FIT] < WELL_FITTING:  # the last ridges may be misread too
+            sure_m = min(sure_m, row[SLICE_X] - STATION_M / 2)
+            break
+        sure_m = max(sure_m, row[SLICE_X])
+    off_m, curvature, turn = np.zeros(len(table)), 0.0, 0.0
+    for x in range(STATION_M, len(table)):
+        here = abs(table[x, HEADING] - table[x - STATION_M, HEADING]) / STATION_M
+        curvature = max(curvature, here * min(here * TIGHT_RADIUS_M, 1.0) ** 6)
+        turn += curvature / 2 if x > sure_m else 0.0
+        off_m[x] = off_m[x - 1] + turn
+    return off_m
 
 
 @fast_kernel

@@ -10,6 +10,7 @@ RIDGE_SIGMA_M = 0.03  # a ridge's top is anywhere on the head
 GAUGE_SLACK_M = 0.1  # a check rail's face stands at least a flangeway and its own head inside the running rail's
 START_SIGMA = np.array([0.15, 0.02, 2e-3])  # of the arc: offset, heading and curvature
 CURVATURE_DRIFT = 1e-3  # 1/m in a metre of track, as a random walk
+SURPRISE_M = 2 * RIDGE_SIGMA_M
 WIDEST_GATE_M = 0.35  # a quarter of the gauge, so that one rail is not taken for the other
 LONE_GATE_M = 0.2  # one ridge alone may be anything, so it only confirms a course that is well known
 LEFT, RIGHT = 1, -1
@@ -51,6 +52,8 @@ def _follow(ridges: F64, strips: I64, arc: F64, half_spacing_m: float, running: 
             is_check = 0 < right_m - left_m < 2.5 * GAUGE_SLACK_M
             keeps_left = running == LEFT if is_check else abs(left_m) < abs(right_m)
             left, right, checked = left if keeps_left else -1, -1 if keeps_left else right, checked or is_check
+        if min(left, right) >= 0:  # two rails that agree outrank the course so far: a curve has begun or ended
+            covariance *= max((_off_rail_m(strip[left], state, at_m, half_spacing_m) / SURPRISE_M) ** 2, 1.0)
         for side, i in ((LEFT, left), (RIGHT, right)):
             if i < 0:
                 cost += MISSED

@@ -21,13 +21,14 @@ class Mount(NamedTuple):
     roll_rad: float
     slope: float
     ahead_left_m: float  # at AHEAD_M
+    heading: float = 0.0
 
 
 def mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
-    left_m, up_m, roll_rad, _, slope = line.table[0].tolist()
+    left_m, up_m, roll_rad, heading, slope = line.table[0].tolist()
     if before:  # slowly, or it would follow the wrong rails out of a switch
         left_m = before.left_m + (left_m - before.left_m) * min(dt_s / MOUNT_MEMORY_S, 1.0)
-    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS])
+    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS], heading)
 
 
 def plane_of(line: Alignment) -> Plane:

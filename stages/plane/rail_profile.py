@@ -16,11 +16,12 @@ STRETCHES = int(RAILS_REACH_M) // 2
 SIDES, LEFT_TOP, RIGHT_TOP = range(3)
 SEAT_M, SEATS = HEAD_HALF_WIDTH_M / 2, 9  # offsets that are tried to either side
 UNSEEN_SIGMA = (0.15, 0.1, 0.1)  # sideways, up and roll: a stretch without returns stays about where it was
+PAST_RIDGES_M = 4.0  # farther on, the line is a guess, and whatever lies near it would confirm it
 WEAR_M = 0.008  # what is left however many returns there are
 
 
 @fast_kernel
-def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
+def fit_profile(line: Alignment, low: F64, half_spacing_m: float, followed_m: float) -> None:
     """In every two metres, the rail tops give height and roll, and the sides of head and web the offset."""
     close = _close_to_rails(low, line.table, half_spacing_m)
     information, target = np.empty((3, 3)), np.empty(3)
@@ -28,7 +29,7 @@ def fit_profile(line: Alignment, low: F64, half_spacing_m: float) -> None:
     for gate_m in GATES_M:
         weights, errors = _misfits(close, across(line.table, close), seats_m, half_spacing_m, gate_m)
         drop_evidence(line)
-        for k in range(STRETCHES):
+        for k in range(min(int((followed_m + PAST_RIDGES_M) / 2), STRETCHES)):
             x = 2 * k + 1
             information[:], target[:] = 0.0, 0.0
             for a in range(3):

@@ -1,6 +1,7 @@
 """Find our pair of rails near the sensor, with nothing known of the mount."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,20 +37,25 @@ SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
 SCORE, OFFSET, YAW, CURVATURE = range(4)  # of a pair
 
 
-def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment) -> float:
-    """Fit `line` to the rails. Returns about the number of strips in which both stand out, or 0 if there are none."""
-    slope = mount.slope if mount else 0.0
-    low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope)
+class Rails(NamedTuple):
+    strength: float = 0.0  # about the number of strips in which both stand out; 0 if there are none
+    followed_m: float = 0.0
+
+
+def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment) -> Rails:
+    """Fit `line` to the rails."""
+    slope, heading = (mount.slope, mount.heading) if mount else (0.0, 0.0)
+    low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope, heading)
     ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
-    strength = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
-    if strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
+    rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    if rails.strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
         # In a turnout the straight road stays the clearer pair, long after the train has left it.
         others = _apart_from(line, half_spacing_m, ridges), _apart_from(line, half_spacing_m, grooves)
-        strength = _fit_pair(low, *others, half_spacing_m, mount, line)
-        if strength < CLEAR_STRIPS or abs(line.table[0, SIDEWAYS] - mount.left_m) > strayed_m:
-            strength = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
-    return strength
+        rails = _fit_pair(low, *others, half_spacing_m, mount, line)
+        if rails.strength < CLEAR_STRIPS or abs(line.table[0, SIDEWAYS] - mount.left_m) > strayed_m:
+            rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    return rails
 
 
 def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
@@ -59,21 +65,22 @@ def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
 
 def _fit_pair(
     low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, line: Alignment
-) -> float:
+) -> Rails:
     marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, MAIN_LINE_CURVATURE)
     if pair[SCORE] < CLEAR_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
         pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, MAX_CURVATURE)
-    if pair[SCORE] < MIN_STRIPS / 2 or not _fit_ridges(marks, pair, half_spacing_m, line):
-        return 0.0
-    fit_profile(line, low, half_spacing_m)
-    return float(pair[SCORE])
+    if pair[SCORE] < MIN_STRIPS / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, line)):
+        return Rails()
+    fit_profile(line, low, half_spacing_m, followed_m)
+    return Rails(float(pair[SCORE]), followed_m)
 
 
 def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature: float) -> F64:
     """Of the two pairs over a switch, prefer the one that is under the sensor, and then the one of the last frame."""
     centre_m, play_m = (mount.left_m, MOUNT_PLAY_M) if mount else (0.0, MAX_OFFSET_M)
-    pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m, curvature)
+    yaw, overhang_m = (mount.heading, 0.0) if mount else (0.0, OVERHANG_M)
+    pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m, curvature, yaw, overhang_m)
     if mount:
         ahead_m = pairs[:, OFFSET] + AHEAD_M * (pairs[:, YAW] + AHEAD_M * pairs[:, CURVATURE] / 2)
         likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / SAME_PAIR_M) ** 2))
@@ -84,8 +91,8 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature
     return clearest if only_by_prior else likeliest
 
 
-def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> bool:
-    """Lay the line on the ridges that belong to the pair; false unless they form two smooth, level rails."""
+def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> float:
+    """Lay the line on the pair's ridges. Returns how far they go; 0 unless they form two smooth, level rails."""
     ridges = ridges[np.argsort(ridges[:, 0])]
     x, y, z = ridges.T
     beside = y - (pair[OFFSET] + pair[YAW] * x + pair[CURVATURE] * x * x / 2)
@@ -93,16 +100,16 @@ def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) 
     plane = np.column_stack([np.ones(len(x)), x, np.sign(beside) * half_spacing_m])
     height, weight = _robust_plane(plane[ours], z[ours])
     if min(np.count_nonzero((weight > 0.25) & (side * beside[ours] > 0)) for side in (1, -1)) < MIN_STRIPS:
-        return False
+        return 0.0
     if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
-        return False
+        return 0.0
     ridges = ridges[np.abs(z - plane @ height) < LEVEL_M + LEVEL_RAD * x]
     strips = STRIP_OF_QUARTER_METRE[(4 * ridges[:, 0]).astype(int)]
     found = follow_rails(ridges, strips, pair[OFFSET:], half_spacing_m - HEAD_HALF_WIDTH_M / 2)
     (side, centre), (x, _, z) = found[found[:, 0] != 0].T, ridges[found[:, 0] != 0].T
     value = np.column_stack([centre, z - height[2] * side * half_spacing_m, np.full(len(x), height[2])])
     lay_through(line, x.copy(), value, np.tile(RIDGE_SIGMA, (len(x), 1)))
-    return len(x) >= MIN_STRIPS
+    return float(x[-1]) if len(x) >= MIN_STRIPS else 0.0
 
 
 def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
@@ -115,11 +122,11 @@ def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
 
 
 @fast_kernel
-def _low_points(xyz: F32, valid: Mask, slope: float) -> F64:
+def _low_points(xyz: F32, valid: Mask, slope: float, heading: float) -> F64:
     low, count = np.empty((len(valid), 3)), 0
     for i in range(len(valid)):
         x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
-        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + (x / 2 + OVERHANG_M) * MAX_CURVATURE)
+        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + abs(heading) + (x / 2 + OVERHANG_M) * MAX_CURVATURE)
         low[count, 0], low[count, 1], low[count, 2] = x, y, z
         count += (
             valid[i] & (x >= 2.0) & (x < RAILS_REACH_M) & (z - slope * x < -0.2) & (abs(y) < min(reach, HALF_WIDTH_M))
@@ -175,7 +182,15 @@ def _foot(top: F64, bottom: F64, cell: int, side: int) -> float:
 
 
 @fast_kernel
-def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: float, most_curvature: float) -> F64:
+def _vote_for_pairs(
+    ridges: F64,
+    half_spacing_m: float,
+    least_m: float,
+    most_m: float,
+    most_curvature: float,
+    about_yaw: float,
+    overhang_m: float,
+) -> F64:
     """The best pair in range for each heading and curvature: (score, offset, yaw, curvature)."""
     turns, bends = int(MAX_YAW_RAD / HEADING_STEP_RAD), int(most_curvature / CURVATURE_STEP)
     middle = int((MAX_OFFSET_M + half_spacing_m) / BIN_M) + 3
@@ -186,7 +201,9 @@ def _vote_for_pairs(ridges: F64, half_spacing_m: float, least_m: float, most_m: 
     pairs = np.zeros(((2 * turns + 1) * (2 * bends + 1), 4))
     for index in range(len(pairs)):
         curvature = (index // (2 * turns + 1) - bends) * CURVATURE_STEP
-        turn = index % (2 * turns + 1) - turns + round(curvature * (PIVOT_M + OVERHANG_M) / HEADING_STEP_RAD)
+        turn = (
+            index % (2 * turns + 1) - turns + round((about_yaw + curvature * (PIVOT_M + overhang_m)) / HEADING_STEP_RAD)
+        )
         yaw = turn * HEADING_STEP_RAD - curvature * PIVOT_M
         votes[:] = 0.0
         for i in range(len(ridges)):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I32, I64, Mask
-from ..core.axis import ABOVE, ACROSS, ALONG
+from ..core.axis import ABOVE, ACROSS, ALONG, Axis
 from ..core.compiled import fast_kernel
 from ..core.envelope import STEP_M, Envelope
 from ..core.images import Lamina, RangeImage
-from ..core.physics import BEAM_SIGMA_RAD
+from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
@@ -32,6 +32,8 @@ LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rai
 SAME_FACE_M = 0.35  # a body's depth, with the range noise
 ROAD_RELIEF_M = 0.15  # camber and kerbs; unlike rail tops, a road reaches up to the envelope's foot
 BIRD_M = 0.5  # across; anything smaller that hangs higher than this may be flying
+TALL_M = 2.3  # what is taller than a person may be a mast or a tree
+COMMITTED_SIGMA_M = 3.5  # of a steered path: a lane's width. Farther on, it says nothing
 MOST_DETECTIONS = 32  # of each kind, the nearest first
 
 
@@ -99,7 +101,17 @@ class Detector:
         self, image: RangeImage, lamina: Lamina, layout: ScanLayout, visibility: Visibility, track_points: F32
     ) -> list[Detection]:
         marks = self._mark(image, lamina, visibility, track_points)
-        return self._describe(image, layout, track_points, marks, self.cluster(marks.mask, image.near))
+        detections = self._describe(image, layout, track_points, marks, self.cluster(marks.mask, image.near))
+        return [self._if_on_the_path(d, visibility.axis) for d in detections] if self.on_own_path else detections
+
+    def _if_on_the_path(self, detection: Detection, axis: Axis) -> Detection:
+        """A turn that may end excuses the verges and parked cars that it points at, but not a person."""
+        width_m, height_m = detection.left_m - detection.right_m, detection.top_m - detection.bottom_m
+        upright = max(width_m, detection.length_m) < height_m and detection.top_m < min(self.envelope.top_m, TALL_M)
+        inside = detection.touching == detection.returns > LOOSE_RETURNS and height_m > PERSON_HEIGHT_M / 2
+        inside &= max(detection.left_m, -detection.right_m) < self.envelope.widest_m
+        committed = axis.sigma_y_m[int(detection.distance_m)] < COMMITTED_SIGMA_M
+        return detection._replace(evidence=MOST_PER_FRAME) if upright and inside and committed else detection
 
     def _mark(self, image: RangeImage, lamina: Lamina, visibility: Visibility, track_points: F32) -> Marks:
         """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
@@ -107,7 +119,8 @@ class Detector:
         on = lamina.on if self.use_lamina else np.zeros_like(image.near)
         limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
         mask, rays, depth, evidence = _mark(track_points, image.near, on, axis.sigma_y_m, axis.sigma_z_m, *limits)
-        black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & (depth > DEEP) & self.use_lamina
+        black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & self.use_lamina
+        black &= (depth > DEEP) & (image.near.reshape(-1)[rays] < visibility.air_m)
         solid = np.maximum(solidity(image.near, image.far, rays, depth), black)
         kept = solid > 0
         if self.on_own_path:

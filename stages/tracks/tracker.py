@@ -15,7 +15,7 @@ from ..core.physics import LONGEST_GAP_S, PERSON_DEPTH_M
 from ..core.timing import timed
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
 from ..visibility.visibility import Visibility
-from .detector import MOST_PER_RETURN, Detection
+from .detector import MOST_PER_RETURN, TALL_M, Detection
 from .kalman import KalmanFilter1D
 from .objects import COAST_S, CONFIRMED, DOUBTFUL, LISTED_FOR_S, POSSIBLE, TrackedObject
 
@@ -27,7 +27,6 @@ POSSIBLE_FOR_S, FORGET_S = 1.0, 0.45  # how long an unseen object that is no int
 WALKING_MPS, DRIVING_MPS = 1.5, 12.0  # sigmas of a new object's speed
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
 APART_M = 0.5  # sideways, and twice that along, between two objects
-TALL_M = 2.3  # what is taller than a person may be a mast or a tree
 MAST_SIGMAS = 5.0  # of the axis: its errors have long tails, and reach a mast about so often
 ENTERING_S = 1.0  # how far ahead a walker's course is worth extrapolating
 STANDING_MPS = 0.1  # the speed's noise at a standstill, which must not carry the train past anything
@@ -70,7 +69,7 @@ class Tracker:
         if not any(t.in_view and t.hits == 1 and t.evidence >= DOUBTFUL and not t.intrudes for t in self.objects):
             for tracked in self.objects:
                 if tracked.intrudes and not tracked.in_view:
-                    tracked.absence += _rays_through(tracked, visibility) ** 2
+                    tracked.absence += self._rays_through(tracked, visibility) ** 2
         self.objects = [tracked for tracked in self.objects if self._keep_alive(tracked)]
         for tracked in self.objects:
             self._classify(tracked, routes)
@@ -204,6 +203,15 @@ class Tracker:
         )
         return certain and could_walk and gap_m < inward_mps * ENTERING_S
 
+    def _rays_through(self, tracked: TrackedObject, visibility: Visibility) -> int:
+        """Through its place; or, if it was last seen just outside the envelope, where it would step back in."""
+        seen, reach_m = tracked.seen, self._envelope.half_width_at(max(tracked.seen.bottom_m, 0.0))
+        if not seen.touching:
+            seen = seen.moved(min(reach_m - seen.left_m, 0.0) + max(-reach_m - seen.right_m, 0.0))
+        far_m = tracked.farthest_m + PERSON_DEPTH_M + 2 * math.sqrt(tracked.along.variance)
+        outline = seen.right_m, seen.left_m, seen.bottom_m, seen.top_m
+        return visibility.rays_through(tracked.along.value, far_m, outline)
+
     def _keep_alive(self, tracked: TrackedObject) -> bool:
         if tracked.intrudes:
             return tracked.absence < ABSENT and (tracked.in_view or tracked.farthest_m > 0)
@@ -220,12 +228,6 @@ def _dead_reckon(along: KalmanFilter1D, motion: Motion, dt_s: float) -> None:
     if along.rate:
         along.value += along.rate * dt_s
         along.variance = min(math.sqrt(along.variance) + (motion.sigma_mps or WALKING_MPS) * dt_s, MOST_DRIFT_M) ** 2
-
-
-def _rays_through(tracked: TrackedObject, visibility: Visibility) -> int:
-    seen = tracked.seen
-    far_m = tracked.farthest_m + PERSON_DEPTH_M + 2 * math.sqrt(tracked.along.variance)
-    return visibility.rays_through(tracked.along.value, far_m, (seen.right_m, seen.left_m, seen.bottom_m, seen.top_m))
 
 
 def _stands_apart(detection: Detection, other: Detection) -> bool:

@@ -18,12 +18,8 @@ NOSE_VIEW_M = 12  # up to here, a high or narrow sensor may not have the envelop
 HEIGHTS_M = PERSON_HEIGHT_M * np.array([0.94, 0.8, 0.6, 0.4, 0.2])
 OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
 LANE_M = PERSON_WIDTH_M / 3
-SHOWN_SHARE, LEAST_SHARE, SHOWN_RAYS = (
-    0.3,
-    0.1,
-    3,
-)  # of the outline must show: enough for these rays, within these shares
-HOLE_LEVELS, HOLE_LANES = 3, 5  # the lowest levels: a black object of 1 m by 0.5 m
+SHOWN_RAYS, LEAST_SHARE, SHOWN_SHARE = 3, 0.1, 0.3  # of the outline must show: so many rays, within these shares
+HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
 NO_RAY, PASSES, BLOCKED, SILENT = range(4)
 
 
@@ -60,7 +56,7 @@ def _row(row_of_slope: I32, slope: float) -> int:
 @fast_kernel
 def first_hiding_place(free_m: F32, near: F32, grid: Grid, frames: F64, half_width_m: float) -> tuple[int, bool]:
     """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
-    lanes = max(int(2 * half_width_m / LANE_M), HOLE_LANES)
+    lanes = max(int(2 * half_width_m / LANE_M), HOLES[0][1])
     samples, seen_m = np.empty((len(HEIGHTS_M), lanes), np.int8), 0
     for at in range(FIRST_M, len(frames)):
         rays, passing = _sample(free_m, near, grid, frames[at], half_width_m, samples)
@@ -117,13 +113,14 @@ def _hides(samples: I8, needed_share: float, must_be_in_view: bool) -> tuple[boo
                 )
         if passing < needed_share * total or (total == 0 and must_be_in_view):
             return True, 2 * silent > total - passing
-    for lane in range(lanes - HOLE_LANES + 1):
-        silent = 0
-        for level in range(levels - HOLE_LEVELS, levels):
-            for k in range(HOLE_LANES):
-                silent += samples[level, lane + k] == SILENT
-        if silent >= HOLE_LEVELS * HOLE_LANES - 1:
-            return True, True
+    for tall, wide in HOLES:
+        for lane in range(lanes - wide + 1):
+            silent = 0
+            for level in range(levels - tall, levels):
+                for k in range(wide):
+                    silent += samples[level, lane + k] == SILENT
+            if silent >= tall * wide - 1:
+                return True, True
     return False, False
 
 

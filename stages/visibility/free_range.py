@@ -6,9 +6,10 @@ covered or swallowed. It shows free space only as far as the rays around it prov
 
 import numpy as np
 
-from ..core.arrays import F32, Mask
+from ..core.arrays import F32, F64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import Lamina, RangeImage
+from ..core.physics import PERSON_HEIGHT_M, PERSON_WIDTH_M
 from ..core.scan_layout import ScanLayout
 
 # The bed is met at a grazing angle, and returns about a quarter of the light that an upright person does. So it fades
@@ -32,9 +33,34 @@ def free_ranges(
     `above_m` is each return's height above the rail tops, and `height_m` the sensor's.
     """
     hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
-    free_m = _backdrops(image.near)
-    _free_ranges(image.near, above_m, layout.fires, hole, off, lamina is not None, height_m, sensor_range_m, free_m)
+    near = image.near if layout.has_rings else _bridged(image.near, layout)
+    free_m = _backdrops(near)
+    _free_ranges(near, above_m, layout.fires, hole, off, lamina is not None, height_m, sensor_range_m, free_m)
     return free_m
+
+
+def _bridged(near: F32, layout: ScanLayout) -> F32:
+    """A grid has cells at which no ray was aimed. A gap that is too small for a person gets the range of its ends."""
+    near, across_rad = near.copy(), -np.arange(near.shape[1]) * layout.column_step_rad
+    _bridge(near, across_rad, PERSON_WIDTH_M)
+    upright = np.ascontiguousarray(near.T)
+    _bridge(upright, layout.elevation_rad, PERSON_HEIGHT_M / 2)
+    near[:] = upright.T
+    _bridge(near, across_rad, PERSON_WIDTH_M)
+    return near
+
+
+@fast_kernel
+def _bridge(near: F32, angle_rad: F64, widest_m: float) -> None:
+    for row in near:
+        last = 0
+        for k in range(len(row)):
+            if row[k] > 0:
+                nearer = min(row[last], row[k])
+                if (angle_rad[last] - angle_rad[k]) * nearer < widest_m:
+                    for between in range(last + 1, k):
+                        row[between] = nearer
+                last = k
 
 
 @fast_kernel
@@ -81,7 +107,8 @@ def _free_ranges(
                 free_m[row, column] = own
                 if not (use_lamina and hole[row, column] > lone):
                     # What stands on the rails may have rays pass under it, into a drain.
-                    rim_m[column], foot_m[column] = own, own * height_m / (height_m - min(above_m[row, column], 0.0))
+                    below_m = -above_m[row, column] if above_m[row, column] < 0 else 0.0
+                    rim_m[column], foot_m[column] = own, own * height_m / (height_m + below_m)
             elif not fires[row, column]:
                 free_m[row, column] = np.nan
             elif returns < LIVE_RETURNS or rim == 0:

@@ -30,6 +30,7 @@ class Visibility:
     free_m: F32  # how far each ray shows free space
     grid: Grid
     axis: Axis
+    air_m: float  # beyond this, the air itself silences the rays
 
     def rays_through(self, near_m: float, far_m: float, outline: tuple[float, float, float, float]) -> int:
         """Across its narrower side, the rays that passed through an object's outline (right, left, bottom, top).
@@ -66,18 +67,19 @@ class VisibilityMeter:
         grid, height_m = grid_of(layout), -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
         free_m = free_ranges(image, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
-        reach_m = min(axis.trusted_m, self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s))
+        air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
+        reach_m = min(axis.trusted_m, air_m)
         frames = axis.frames[: int(reach_m) + 1]
         seen_m, by_silence = first_hiding_place(free_m, image.near, grid, frames, self._half_width_m)
         before_m, self._last_seen_m = self._last_seen_m, float(seen_m)
         if not by_silence:
-            return Visibility(float(seen_m), False, free_m, grid, axis)
+            return Visibility(float(seen_m), False, free_m, grid, axis, air_m)
         lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
         if 0 < lost_rad <= PACKET_RAD and travelled_m is not None and dt_s <= ONE_FRAME_S:
             covered_m = min(before_m - abs(travelled_m), reach_m)  # by the frame before
             if covered_m > seen_m:
-                return Visibility(covered_m, False, free_m, grid, axis)
-        return Visibility(float(seen_m), bool(lost_rad) or _has_dead_rings(image), free_m, grid, axis)
+                return Visibility(covered_m, False, free_m, grid, axis, air_m)
+        return Visibility(float(seen_m), bool(lost_rad) or _has_dead_rings(image), free_m, grid, axis, air_m)
 
 
 def _has_dead_rings(image: RangeImage) -> bool:

@@ -9,6 +9,7 @@ from railsight.stages.core.axis import Axis
 from railsight.stages.core.envelope import Envelope
 from railsight.stages.core.images import RangeImage
 from railsight.stages.core.settings import EnvelopeSettings
+from railsight.stages.echoes.solids import Solids
 from railsight.stages.layout import ScanLayout
 
 HEIGHT_M, RANGE_M, GAUGE_M = 1.5, 200.0, 1.435
@@ -68,3 +69,8 @@ def lamina_of(image):
 def straight(sigma_m=0.02, trusted_m=190.0):
     points = np.column_stack([np.arange(220.0), np.zeros(220), np.full(220, -HEIGHT_M)])
     return Axis(points, np.zeros(220), np.full(220, sigma_m), np.full(220, sigma_m), trusted_m, "walls")
+
+
+def measure(meter, image, axis):
+    """One frame of a train that runs at 10 m/s."""
+    return meter.measure(Solids(image, 0.0), lamina_of(image), LAYOUT, axis, axis.to_track_frame(image), 1.0, 0.1)

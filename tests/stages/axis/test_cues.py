@@ -41,7 +41,7 @@ def tube(x_m, left_m=0.0, turn=0.0):
 def matched_to_a_tube(points):
     line, section = known_to(), new_section()
     learn_section(section, line, across(line.table, tube(38)), across(line.table, tube(38, turn=0.05)), 38.0, 1.0)
-    share = match_section(section, line, points, 70.0, 38.0, np.array([0.3, 0.1, 0.01]))
+    share, _ = match_section(section, line, points, 70.0, 38.0, np.array([0.3, 0.1, 0.01]), 0.3, 0.0)
     return sideways(line, 70), share
 
 
@@ -72,7 +72,7 @@ def test_the_bed_shows_the_line_only_by_its_relief(shoulder_m, found_m):
 
     line, bed, left = known_to(), new_bed(), np.linspace(-3.5, 3.5, 141)
     learn_bed(bed, np.column_stack([left, profile(left)]))
-    assert match_bed(bed, line, np.column_stack([left, profile(left - 0.3)])[::3], 80.0, 0.4) == bool(shoulder_m)
+    assert match_bed(bed, line, np.column_stack([left, profile(left - 0.3)])[::3], 80.0, 0.4, 0.3) == bool(shoulder_m)
     assert sideways(line, 80) == pytest.approx(found_m, abs=0.06)
 
 
@@ -108,7 +108,7 @@ def test_poles_are_thin_and_tall_and_under_the_open_sky():
 def test_the_march_carries_the_line_through_a_tunnel_and_not_over_a_bare_plain():
     def marched(boxes):
         line, outline, poles = traced(boxes)
-        slices = march(line, outline, new_section(), poles, GAUGE_M)
+        slices = march(line, outline, new_section(), poles, GAUGE_M, 0.0)
         return slices[:, SLICE_X].max(), sideways(line, 150), sigma_at(line, SIDEWAYS, 150.0)
 
     reach_m, left_m, sigma_m = marched(TUNNEL)

@@ -17,6 +17,11 @@ def rail_tops(toe_m, slope, sides=(-1, 1)):
     return np.hstack([[along, left, 0 * along] for left in lefts]).astype(np.float32)
 
 
+def shown_twice(switches, points):
+    switches.update(np.hstack([points, rail_tops(4, 0), rail_tops(29, 0)]), straight(), 0.0)
+    return switches.update(np.hstack([points, rail_tops(4, 0), rail_tops(29, 0)]), straight(), 0.0)
+
+
 @pytest.fixture
 def switches():
     return Switches(TrackSettings(gauge_m=GAUGE_M), ENVELOPE)
@@ -24,7 +29,7 @@ def switches():
 
 @pytest.mark.parametrize("slope", [1 / 9, -1 / 12])
 def test_a_facing_switch_ends_what_both_routes_share(switches, slope):
-    routes = switches.update(rail_tops(30, slope), straight(), 1.0)
+    routes = shown_twice(switches, rail_tops(30, slope))
     assert routes.toe_m == pytest.approx(30, abs=2)
     assert routes.shared_m == pytest.approx(30 + 0.7 / abs(slope), abs=2)
     assert routes.is_on_other(50, 20 * slope, 1.0)
@@ -33,17 +38,17 @@ def test_a_facing_switch_ends_what_both_routes_share(switches, slope):
 
 @pytest.mark.parametrize("points", [rail_tops(30, 0), rail_tops(30, 1 / 9, sides=[-1])], ids=["ours", "one rail"])
 def test_one_route_has_no_end(switches, points):
-    assert switches.update(points, straight(), 1.0).shared_m == math.inf
+    assert shown_twice(switches, points).shared_m == math.inf
 
 
 def test_a_switch_is_remembered_until_it_is_passed(switches):
-    toe_m = switches.update(rail_tops(30, 1 / 9), straight(), 1.0).toe_m
+    toe_m = shown_twice(switches, rail_tops(30, 1 / 9)).toe_m
     assert switches.update(NOTHING, straight(), 20.0).toe_m == pytest.approx(toe_m - 20)
     assert switches.update(NOTHING, straight(), 20.0).shared_m == math.inf
 
 
 def test_the_axis_is_cut_short_once_the_rails_swing_onto_the_other_route(switches):
-    switches.update(rail_tops(5, 1 / 9), straight(), 1.0)
+    shown_twice(switches, rail_tops(5, 1 / 9))
     assert switches.truncate(straight(), 1.0).trusted_m == 190
     swung = replace(straight(), points=straight().points + np.outer(np.arange(220), [0, 0.05, 0]))
     assert 10 < switches.truncate(swung, 1.0).trusted_m < 20

@@ -3,7 +3,9 @@ import pytest
 
 from railsight.stages.core.errors import NoEvidence
 from railsight.stages.core.images import RangeImage
-from railsight.stages.echoes.dust import solid_returns, solidity
+from railsight.stages.echoes.dust import solidity
+from railsight.stages.echoes.solids import solid_returns
+from tests.stages.scenes import LAYOUT
 
 WALL_M = 60.0
 
@@ -21,7 +23,7 @@ def dust(share):
 
 def test_dust_gives_way_to_the_second_echo():
     image = before_a_wall(dust(0.3))
-    cleaned = solid_returns(image)
+    cleaned = solid_returns(image, LAYOUT).image
     assert (cleaned.near == WALL_M).all()
     assert np.allclose(cleaned.xyz[0], WALL_M)
     assert (image.near < WALL_M).any()  # the backend's own buffers are left alone
@@ -30,14 +32,14 @@ def test_dust_gives_way_to_the_second_echo():
 def test_a_cable_that_lets_the_beam_pass_stays():
     near = np.full((40, 60), WALL_M)
     near[5:30, 30] = 20
-    assert (solid_returns(before_a_wall(near)).near == near).all()
+    assert (solid_returns(before_a_wall(near), LAYOUT).image.near == near).all()
 
 
 def test_a_return_from_the_window_alone_is_no_return():
     near = np.full((4, 6), 0.2, np.float32)
     image = RangeImage(near, near, near, near > 0, np.stack([near] * 3), by_order=True)
     with pytest.raises(NoEvidence, match="covered"):
-        solid_returns(image)
+        solid_returns(image, LAYOUT)
 
 
 def test_with_one_echo_a_body_inside_a_cloud_is_solid_and_the_cloud_is_not():
@@ -45,6 +47,6 @@ def test_with_one_echo_a_body_inside_a_cloud_is_solid_and_the_cloud_is_not():
     body[10:30, 28:32] = True
     near[body] = 18
     rays = np.flatnonzero(near < WALL_M)
-    solid = solidity(near, rays, np.full(len(rays), 10, np.float32))
+    solid = solidity(near, near, rays, np.full(len(rays), 10, np.float32))
     assert (solid[body.flat[rays]] == 1).all()
     assert np.mean(solid[~body.flat[rays]] > 0) < 0.02

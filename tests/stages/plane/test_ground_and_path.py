@@ -3,7 +3,9 @@ import pytest
 
 from railsight.stages.axis.path import own_path
 from railsight.stages.core.axis import Plane
-from railsight.stages.core.motion import Motion
+from railsight.stages.core.motion import Motion, Steer
+from railsight.stages.motion.edges import Edges
+from railsight.stages.motion.steering import Steering
 from railsight.stages.plane.ground import find_ground
 from tests.stages.motion_drives import drive, frames_of, image_of
 
@@ -54,6 +56,9 @@ def test_what_is_no_road_gives_no_ground(points):
     assert find_ground(image_of(points), LEVEL) is None
 
 
+STEADY = Motion(10, 0.1, 0.0, steer=Steer(heading_sigma_rad=0.002))
+
+
 def test_a_van_close_ahead_is_not_taken_for_road_and_lies_within_the_trusted_path():
     image = street(boxes=[(4, 9, 1.0, 2.2)])
     plane = find_ground(image, None)
@@ -67,7 +72,7 @@ def test_a_van_close_ahead_is_not_taken_for_road_and_lies_within_the_trusted_pat
     "box", [(20, 21, 3.0, 0.3), (20, 25, 1.0, 1.5), (20, 21, 9.0, 3.0)], ids=["low", "car", "wall"]
 )
 def test_the_path_does_not_climb_onto_an_obstacle(box):
-    axis = own_path(street(boxes=[box]), LEVEL, None)
+    axis = own_path(street(boxes=[box]), LEVEL, STEADY)
     assert axis.trusted_m > 21
     assert axis.points[:26, 2] == pytest.approx(-1.8, abs=0.06)
 
@@ -77,7 +82,7 @@ def test_the_path_follows_the_road_up_and_down(radius_m):
     def road(x, y):
         return np.maximum(x - 10, 0) ** 2 / (2 * radius_m) + 0.02 * y * np.clip(x / 20, 0, 1)
 
-    axis = own_path(street(road=road), LEVEL, None)
+    axis = own_path(street(road=road), LEVEL, STEADY)
     trusted = slice(int(axis.trusted_m) + 1)
     error = np.abs(axis.points[:, 2] + 1.8 - road(axis.points[:, 0], 0))
     assert axis.trusted_m >= 30
@@ -87,7 +92,7 @@ def test_the_path_follows_the_road_up_and_down(radius_m):
 
 
 def test_trust_ends_where_the_road_does():
-    assert 12 <= own_path(street(road=lambda x, y: -50.0 * (x > 15)), LEVEL, None).trusted_m <= 15
+    assert 12 <= own_path(street(road=lambda x, y: -50.0 * (x > 15)), LEVEL, STEADY).trusted_m <= 15
 
 
 @pytest.mark.parametrize(
@@ -102,8 +107,16 @@ def test_trust_ends_where_the_road_does():
     ],
 )
 def test_the_path_bends_with_the_rate_of_turn(motion, left_m):
-    axis = own_path(street(), LEVEL, motion)
+    axis = own_path(street(), LEVEL, motion and Steering().steer(motion, Edges(0.0, 0.0, False)))
     assert axis.points[20, 1] == pytest.approx(left_m, abs=0.05)
     assert np.linalg.norm(np.diff(axis.points, axis=0), axis=1) == pytest.approx(1, abs=0.01)
     assert axis.source == "path"
     assert len(axis.points) > 60
+
+
+def test_the_path_is_trusted_only_as_far_as_the_heading_and_the_turn_are_known():
+    def trusted_m(steer):
+        return own_path(street(), LEVEL, Motion(10, 0.1, 0.0, steer=steer)).trusted_m
+
+    assert trusted_m(Steer()) < 15 < 30 < trusted_m(STEADY.steer)
+    assert trusted_m(STEADY.steer._replace(curvature=1 / 30)) < 12

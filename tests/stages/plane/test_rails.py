@@ -9,7 +9,7 @@ from tests.stages.scenes import BED, GAUGE_M, HEIGHT_M, box, image_of, rails
 
 def found(boxes, gauge_m=GAUGE_M, mount=None):
     line = new_alignment()
-    return line if find_rails(image_of([BED, *boxes]), gauge_m, mount, line) else None
+    return line if find_rails(image_of([BED, *boxes]), gauge_m, mount, line).strength else None
 
 
 @pytest.mark.parametrize(("gauge_m", "left_m"), [(1.435, 0.0), (1.0, 0.4), (1.676, -0.6)])

@@ -2,13 +2,27 @@ import pytest
 
 from railsight.cpu.backend import CpuBackend
 from railsight.stages.tracks.detector import MOST_PER_FRAME, Detector
-from tests.stages.scenes import BED, ENVELOPE, LAYOUT, TUNNEL, box, image_of, lamina_of, person, rails, straight
+from railsight.stages.visibility.visibility import VisibilityMeter
+from tests.stages.scenes import (
+    BED,
+    ENVELOPE,
+    LAYOUT,
+    TUNNEL,
+    box,
+    image_of,
+    lamina_of,
+    measure,
+    person,
+    rails,
+    straight,
+)
 
 
 def detected(boxes, sigma_m=0.02):
     image, axis = image_of(boxes), straight(sigma_m)
     detector = Detector(ENVELOPE, True, False, CpuBackend().cluster)
-    return detector.detect(image, lamina_of(image), LAYOUT, axis, axis.to_track_frame(image))
+    visibility = measure(VisibilityMeter(ENVELOPE, True), image, axis)
+    return detector.detect(image, lamina_of(image), LAYOUT, visibility, axis.to_track_frame(image))
 
 
 def test_rails_and_walls_are_no_evidence():

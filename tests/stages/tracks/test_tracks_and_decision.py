@@ -10,7 +10,7 @@ from railsight.stages.decision import Decider, Scene, safe_speed_mps, seen_free,
 from railsight.stages.tracks.detector import MOST_PER_FRAME, Detection
 from railsight.stages.tracks.tracker import Tracker
 from railsight.stages.visibility.visibility import VisibilityMeter
-from tests.stages.scenes import ENVELOPE, LAYOUT, TUNNEL, image_of, lamina_of, silenced, straight
+from tests.stages.scenes import ENVELOPE, TUNNEL, image_of, measure, silenced, straight
 
 BRAKING = BrakingSettings()
 SPEED_MPS = 10.0  # a metre a frame; stops in 70 m
@@ -21,7 +21,7 @@ NO_EVIDENCE = None  # in place of a frame's detections
 def view(sigma_m, hidden=False, trusted_m=190.0):
     image = silenced(image_of(TUNNEL), azimuth_deg=(-15, 15) if hidden else (0, 0))
     axis = straight(sigma_m, trusted_m)
-    return VisibilityMeter(ENVELOPE, True).measure(image, lamina_of(image), LAYOUT, axis, None, 0.1)
+    return measure(VisibilityMeter(ENVELOPE, True), image, axis)
 
 
 def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1.7):

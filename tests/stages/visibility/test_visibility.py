@@ -1,14 +1,14 @@
 import pytest
 
 from railsight.stages.visibility.visibility import VisibilityMeter
-from tests.stages.scenes import BED, ENVELOPE, LAYOUT, TUNNEL, box, image_of, lamina_of, person, silenced, straight
+from tests.stages.scenes import BED, ENVELOPE, TUNNEL, box, image_of, measure, person, silenced, straight
 
 EMPTY = image_of(TUNNEL)
 
 
 def seen(*images, trusted_m=190.0, use_lamina=True):
     meter, axis = VisibilityMeter(ENVELOPE, use_lamina), straight(trusted_m=trusted_m)
-    return [meter.measure(image, lamina_of(image), LAYOUT, axis, 1.0, 0.1) for image in images][-1]
+    return [measure(meter, image, axis) for image in images][-1]
 
 
 @pytest.mark.parametrize("scene", [TUNNEL, [BED, box((60, 61), (4, 4.5), (-1, 12))]])
