@@ -1,6 +1,7 @@
 """All settings together, and their TOML form."""
 
 import difflib
+import hashlib
 import tomllib
 from typing import Any, Self
 
@@ -15,29 +16,51 @@ from ..stages.core.settings import (
     SensorSettings,
     Table,
     TrackSettings,
+    VehicleSettings,
 )
 
 
 class Config(Table):
     sensor: SensorSettings = SensorSettings()
+    vehicle: VehicleSettings = VehicleSettings()
     track: TrackSettings = TrackSettings()
     envelope: EnvelopeSettings = EnvelopeSettings()
     braking: BrakingSettings = BrakingSettings()
     evidence: EvidenceSettings = EvidenceSettings()
 
-    @classmethod
-    def from_toml(cls, text: str) -> Self:
+    def __init__(self, /, **tables: Any) -> None:
         """Raises `InputError`, naming each wrong setting."""
         try:
-            return cls.model_validate(tomllib.loads(text.removeprefix("\ufeff")))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"the settings are not valid TOML: {error}; write them as `gauge_m = 1.435`") from error
+            super().__init__(**tables)
         except ValidationError as error:
             problems = {_name(problem["loc"]): _explain(problem) for problem in error.errors()}
             raise InputError("; ".join(f"setting {name}: {why}" for name, why in problems.items())) from error
 
+    @classmethod
+    def from_toml(cls, text: str) -> Self:
+        return cls(**tables_of(text))
+
+    def but(self, **tables: dict[str, Any]) -> Self:
+        """A checked copy: `config.but(track={"gauge_m": 1.0})`."""
+        own = self.model_dump()
+        return type(self)(**own | {name: own.get(name, {}) | keys for name, keys in tables.items()})
+
+    @property
+    def digest(self) -> str:
+        """The same for the same settings, however they were written."""
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:12]
+
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json"))
+
+
+def tables_of(text: str) -> dict[str, Any]:
+    if not isinstance(text, str):
+        raise InputError(f"the settings must be TOML text, not {type(text).__name__}; read the file first")
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"the settings are not valid TOML: {error}; write them as `gauge_m = 1.435`") from error
 
 
 def _name(location: tuple[int | str, ...]) -> str:
@@ -46,7 +69,7 @@ def _name(location: tuple[int | str, ...]) -> str:
 
 def _explain(problem: Any) -> str:
     if problem["type"] != "extra_forbidden":
-        return f"{problem['msg'].removeprefix('Value error, ')} (got {problem['input']!r})"
+        return f"{problem['msg'].removeprefix('Value error, ')} (got {problem['input']!r:.200})"
     known = [f"{table}.{key}" for table, keys in Config().model_dump().items() for key in keys]
     close = difflib.get_close_matches(_name(problem["loc"]), known, 1)
     return f"no such setting; did you mean {close[0]}?" if close else f"no such setting; use {', '.join(known)}"

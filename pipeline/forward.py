@@ -1,15 +1,19 @@
-"""Which side of the cloud looks ahead, and the layout of the rays there."""
+"""Which way the sensor looks along the track, and the layout of its rays there."""
 
-from typing import get_args
+import math
+from dataclasses import replace
 
 from ..cpu.backend import CpuBackend
 from ..stages.axis.finder import AxisFinder
-from ..stages.core.cloud import Cloud
+from ..stages.core.cloud import Cloud, SensorPose
 from ..stages.core.errors import NoEvidence
+from ..stages.core.images import RangeImage
 from ..stages.core.motion import UNKNOWN_MOTION
 from ..stages.core.scan_layout import ScanLayout
-from ..stages.core.settings import Forward
+from ..stages.core.settings import SensorSettings
 from ..stages.core.timing import timed
+from ..stages.echoes.placeholders import SAME_RANGE_M, placeholder_range_m
+from ..stages.layout.facing import Facing, facings
 from ..stages.layout.learning import LayoutLearner
 from .config import Config
 
@@ -17,40 +21,81 @@ CLEARER = 1.6  # how much better one side must show a track than any other
 LOST_FRAMES = 50  # without a track, after which `auto` looks round again
 
 
+class Side:
+    """The sector of one facing."""
+
+    def __init__(self, facing: Facing, sensor: SensorSettings) -> None:
+        self.facing = facing
+        position_m = facing.position_m if facing.renaming else (0.0, 0.0, 0.0)
+        self._learner = LayoutLearner(sensor.model_copy(update={"position_m": position_m}), facing.renaming or "+x")
+        self._learned: ScanLayout | None = None
+        self._layout: ScanLayout | None = None
+
+    def look(self, cloud: Cloud, placeholder_m: float = math.inf) -> tuple[Cloud, ScanLayout] | None:
+        """The cloud as the dense stages are to read it, and its layout. None until it has shown its rays."""
+        cloud = cloud if self.facing.renaming else self.facing.turn(cloud)
+        if (learned := self._learner.update(cloud)) is None:
+            return None
+        max_range_m = min(learned.max_range_m, placeholder_m - 2 * SAME_RANGE_M)
+        if self._layout is None or learned is not self._learned or max_range_m != self._layout.max_range_m:
+            self._learned, self._layout = learned, replace(learned, max_range_m=max_range_m)
+        return cloud, self._layout
+
+
 class ForwardFinder:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._auto = config.sensor.forward == "auto"
-        self._learners = {side: LayoutLearner(config.sensor, side) for side in get_args(Forward)}
         self._backend = CpuBackend()  # trying four layouts on a GPU would capture four graphs
         self._lost_frames = 0
-        self.side: Forward | None = None if config.sensor.forward == "auto" else config.sensor.forward
+        self.placeholder_m = math.inf  # the range that stands for no return
+        self._face(None)
+
+    @property
+    def facing(self) -> Facing | None:
+        return self._side.facing if self._side else None
 
     @timed("layout")
-    def layout(self, cloud: Cloud) -> ScanLayout:
+    def look(self, cloud: Cloud) -> tuple[Cloud, ScanLayout]:
         """Raises `NoEvidence` until a side is known and has shown its rays."""
-        learners = [self._learners[self.side]] if self.side else self._learners.values()
-        layouts = [layout for learner in learners if (layout := learner.update(cloud))]
-        if not layouts:
+        if cloud.pose != self._pose:
+            self._face(cloud.pose)
+        sides = [self._side] if self._side else self._sides
+        seen = {side: look for side in sides if (look := side.look(cloud, self.placeholder_m))}
+        if not seen:
             raise NoEvidence("no_data")
-        if self.side:
-            return layouts[0]
-        ranked = sorted(((self._strength(cloud, layout), i) for i, layout in enumerate(layouts)), reverse=True)
-        if ranked[0][0] == 0:
-            raise NoEvidence("no_track")
-        if len(ranked) > 1 and ranked[0][0] < CLEARER * ranked[1][0]:
-            raise NoEvidence("forward_ambiguous")
-        self.side = layouts[ranked[0][1]].forward
-        return layouts[ranked[0][1]]
+        if not self._side:
+            strengths = {side: self._strength(side.facing, *look) for side, look in seen.items()}
+            best, *others = sorted(seen, key=lambda side: -strengths[side])
+            if not strengths[best]:
+                raise NoEvidence("no_track")
+            if others and strengths[best] < CLEARER * strengths[others[0]]:
+                raise NoEvidence("forward_ambiguous")
+            self._side = best
+        return seen[self._side]
+
+    @timed("layout")
+    def finds_placeholders(self, image: RangeImage) -> bool:
+        """If so, the layout leaves them out from now on."""
+        found_m = placeholder_range_m(image.far) if self.placeholder_m == math.inf else math.inf
+        self.placeholder_m = min(self.placeholder_m, found_m)
+        return found_m < math.inf
 
     def note(self, track_found: bool) -> None:
-        self._lost_frames = 0 if track_found or self.side is None else self._lost_frames + 1
+        self._lost_frames = 0 if track_found or self._side is None else self._lost_frames + 1
         if self._auto and self._lost_frames >= LOST_FRAMES:
-            self.side, self._lost_frames = None, 0
+            self._side, self._lost_frames = None, 0
 
-    def _strength(self, cloud: Cloud, layout: ScanLayout) -> float:
-        finder = AxisFinder(self._config.track, self._config.evidence.walls)
+    def _face(self, pose: SensorPose | None) -> None:
+        self._pose, self._sides = pose, [Side(one, self._config.sensor) for one in facings(self._config.sensor, pose)]
+        self._side = None if self._auto else self._sides[0]
+
+    def _strength(self, facing: Facing, cloud: Cloud, layout: ScanLayout) -> float:
+        finder, image = (
+            AxisFinder(self._config.track, self._config.evidence.walls),
+            self._backend.see(cloud, layout).image,
+        )
         try:
-            return finder.update(self._backend.see(cloud, layout).image, layout, UNKNOWN_MOTION, 0.0).strength
+            return finder.update(image, layout, UNKNOWN_MOTION, 0.0, facing.slope).strength
         except NoEvidence:
             return 0.0

@@ -1,31 +1,34 @@
 """The per-frame algorithm."""
 
-from dataclasses import replace
-from typing import Literal, Self
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, cast
 
 import structlog
+from numpy.typing import ArrayLike
 
 from ..stages.admission.admission import Admission, Tick
 from ..stages.axis.finder import AxisFinder
 from ..stages.axis.switches import Switches
 from ..stages.core.arrays import F32, I32, Mask
 from ..stages.core.axis import Axis
-from ..stages.core.cloud import Cloud
+from ..stages.core.cloud import SENSOR_FAULT, Cloud
 from ..stages.core.envelope import Envelope
-from ..stages.core.errors import INTERNAL_ERROR, NoEvidence
-from ..stages.core.images import View
-from ..stages.core.motion import UNKNOWN_MOTION
+from ..stages.core.errors import INTERNAL_ERROR, InputError, NoEvidence
+from ..stages.core.images import RangeImage, View
+from ..stages.core.motion import UNKNOWN_MOTION, Motion
 from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import Stopwatch, book, timed
 from ..stages.decision import Decider, Scene, seen_free
 from ..stages.echoes.solids import solid_returns
+from ..stages.layout.facing import Facing
 from ..stages.motion.odometry import LidarOdometry
 from ..stages.tracks.detector import Detector
 from ..stages.tracks.tracker import Tracker
 from ..stages.visibility.visibility import VisibilityMeter
 from .backends import open_backend
 from .config import Config
+from .diagnosis import Diagnosis
 from .forward import ForwardFinder
 from .reports import report
 from .result import MotionReport, Result
@@ -33,32 +36,48 @@ from .result import MotionReport, Result
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True, slots=True)
+class Sight:
+    """What a frame that showed the track was found to hold, for the tools that measure a ride."""
+
+    image: RangeImage  # of the solids
+    axis: Axis
+    track_points: F32
+    motion: Motion
+    run_m: float | None  # since the last such frame
+
+
 class Pipeline:
     """Give it the frames of one sensor, in order. Close it, or use it in `with`, to release a GPU."""
 
     def __init__(self, config: Config | None = None, backend: Literal["auto", "gpu", "cpu"] = "cpu") -> None:
+        if not isinstance(config, Config | None):
+            raise InputError(f"the settings must be a Config, not {type(config).__name__}; see Config.from_toml")
         self.config = config = config or Config()
         self.layout: ScanLayout | None = None
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
+        self.sight: Sight | None = None  # likewise
         self.failed_frames = 0  # on which a stage raised an error
         self._backend = open_backend(backend)
         self._envelope = Envelope(config.envelope)
         self._admission = Admission(config.sensor.frame_id)
-        self._forward = ForwardFinder(config)
+        self._forward, self._diagnosis = ForwardFinder(config), Diagnosis(config)
         self._restart_axis()
         self._odometry = LidarOdometry(config.track)
-        self._visibility = VisibilityMeter(self._envelope, config.evidence.lamina)
+        self._visibility = VisibilityMeter(self._envelope, config.evidence.lamina, config.vehicle.nose_m)
         self._detector = Detector(self._envelope, config.evidence.lamina, not config.track.rails, self._cluster)
         self._tracker = Tracker(self._envelope, config.braking.top_speed_mps, config.evidence.over_frames)
-        self._decider = Decider(config.braking)
+        margin_m = config.braking.margin_m + config.vehicle.nose_m  # distances count from the sensor
+        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}))
         self._frame, self._scene = -1, Scene(UNKNOWN_MOTION, blind_for="no_data")
         # Of the last frame that showed the track, and the time since then.
         self._axis: Axis | None = None
         self._motion, self._since_s = UNKNOWN_MOTION, 0.0
 
-    def step(self, cloud: Cloud) -> Result:
-        """Decide on one frame. Nothing in a frame makes this raise."""
-        self._frame += 1
+    def step(self, cloud: Cloud | ArrayLike) -> Result:
+        """Decide on one frame. Raises `InputError` if it is no cloud; nothing in a cloud makes this raise."""
+        cloud = cloud if isinstance(cloud, Cloud) else Cloud(cast(Any, cloud))
+        self._frame, self.sight = self._frame + 1, None
         with Stopwatch() as stopwatch:
             tick = Tick()
             try:
@@ -66,20 +85,21 @@ class Pipeline:
                 if not tick.is_repeat:
                     self._scene = self._perceive(cloud, tick)
             except Exception as error:
-                self._scene = self._without_evidence(error, tick.dt_s)
-            return replace(self._result(self._scene, self._frame, self._admission.stamp), timing_ms=stopwatch.read())
+                self._scene = self._without_evidence(error, cloud, tick.dt_s)
+            result = self._result(self._scene, self._frame, self._admission.stamp)
+            return replace(result, sensor=cloud.frame_id or None, timing_ms=stopwatch.read())
 
     def _perceive(self, cloud: Cloud, tick: Tick) -> Scene:
         """A stage that finds nothing to work on raises `NoEvidence`."""
         self._since_s = since_s = self._since_s + tick.dt_s
-        if tick.refusal:
-            raise NoEvidence(tick.refusal)
+        if tick.refusal or cloud.sensor_state == SENSOR_FAULT:
+            raise NoEvidence(tick.refusal or SENSOR_FAULT)
         if tick.dt_s > LONGEST_GAP_S:
             self._restart_axis()
-        layout, view = self._see(cloud)
-        solids = solid_returns(view.image, layout)
+        layout, view, facing = self._see(cloud)
+        solids = solid_returns(view.image, layout, self.config.sensor.min_range_m, self.config.vehicle.nose_m)
         image = solids.image
-        course = self._axis_finder.update(image, layout, self._motion, since_s)
+        course = self._axis_finder.update(image, layout, self._motion, since_s, facing.slope)
         axis = self._switches.truncate(course.axis, self._motion.travelled_m(since_s))
         points = axis.to_track_frame(image)
         motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps)
@@ -90,11 +110,13 @@ class Pipeline:
         self._tracker.update(detections, visibility, routes, motion, tick.dt_s)
 
         self._forward.note(track_found=True)
+        self._diagnosis.note_track()
         self._axis, self._motion, self._since_s = axis, motion, 0.0
+        self.sight = Sight(image, axis, points, motion, run_m)
         free_m, blind_for = seen_free(visibility, detections, routes.shared_m)
-        return Scene(motion, free_m, blind_for, course.plane, axis, visibility.rays_missing)
+        return Scene(motion, free_m, blind_for, course.plane, axis, visibility.rays_missing, cloud.sensor_state)
 
-    def _without_evidence(self, error: Exception, dt_s: float) -> Scene:
+    def _without_evidence(self, error: Exception, cloud: Cloud, dt_s: float) -> Scene:
         reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
         if reason == INTERNAL_ERROR:
             log.error("frame_failed", frame=self._frame, exc_info=error)
@@ -104,7 +126,9 @@ class Pipeline:
             self._forward.note(track_found=False)
         motion = self._motion.carried(self._since_s)
         self._tracker.coast(motion, dt_s)
-        return Scene(motion, blind_for=reason)
+        hint = self._diagnosis.hint(cloud) if reason in ("no_track", "no_data") else None
+        warning = cloud.sensor_state if cloud.sensor_state != reason else None
+        return Scene(motion, blind_for=reason, sensor_warning=warning, hint=hint)
 
     def idle(self, reason: str) -> Result:
         """The result while no frame comes: `blind` for `reason`, or the brake that is held."""
@@ -131,17 +155,18 @@ class Pipeline:
             stamp=stamp,
             backend=self.backend_name,
             decision=self._decider.decide(scene, objects),
-            forward=self._forward.side,
+            forward=self.facing and self.facing.side,
             **report(scene, objects, self._axis),
         )
 
     @timed("project")
-    def _see(self, cloud: Cloud) -> tuple[ScanLayout, View]:
+    def _see(self, cloud: Cloud) -> tuple[ScanLayout, View, Facing]:
         self.layout = self.view = None
-        self.layout = self._forward.layout(cloud)
-        self.view = self._backend.see(cloud, self.layout)
-        book(self._backend.timing_ms)
-        return self.layout, self.view
+        while self.view is None or self._forward.finds_placeholders(self.view.image):
+            turned, self.layout = self._forward.look(cloud)
+            self.view = self._backend.see(turned, self.layout)
+            book(self._backend.timing_ms)
+        return cast(ScanLayout, self.layout), self.view, cast(Facing, self.facing)
 
     @timed("cluster")
     def _cluster(self, mask: Mask, ranges: F32) -> I32:
@@ -150,6 +175,11 @@ class Pipeline:
     def _restart_axis(self) -> None:
         self._axis_finder = AxisFinder(self.config.track, self.config.evidence.walls)
         self._switches = Switches(self.config.track, self._envelope)
+
+    @property
+    def facing(self) -> Facing | None:
+        """How the clouds are turned into the result's axes, once that is known."""
+        return self._forward.facing
 
     @property
     def backend_name(self) -> str:

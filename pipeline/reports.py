@@ -26,6 +26,7 @@ def report(scene: Scene, objects: list[TrackedObject], last_axis: Axis | None) -
         "motion": report_motion(scene.motion),
         "tracks": report_tracks(listed, last_axis, scene.motion),
         "blind_for": scene.blind_for,
+        "hint": scene.hint,
         "warnings": _warnings(scene, objects),
     }
 
@@ -39,7 +40,7 @@ def _warnings(scene: Scene, objects: list[TrackedObject]) -> list[str]:
         "odometer_wrong": motion.wheels_rejected or outrun,
         "rays_missing": scene.rays_missing,
     }
-    return [warning for warning in applies if applies[warning]]
+    return [*(warning for warning in applies if applies[warning]), *filter(None, [scene.sensor_warning])]
 
 
 def report_plane(plane: Plane) -> PlaneReport:
@@ -82,6 +83,8 @@ def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackRe
         speed_mps=None if closing_mps is None or own_mps is None else round(own_mps - closing_mps, 2),
         ttc_s=None if closing_mps is None or closing_mps < CLOSING_MPS else round(distance_m / closing_mps, 2),
         returns=int(seen.returns) if tracked.in_view else 0,
+        depth_m=round(seen.depth_m, 2),
+        confidence=round(tracked.confidence, 3),
     )
 
 

@@ -43,6 +43,15 @@ class TrackReport:
     speed_mps: float | None
     ttc_s: float | None
     returns: int
+    depth_m: float | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LineReport:
+    route: str
+    chainage_m: float
+    sigma_m: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,12 +61,15 @@ class Result:
     backend: str
     decision: Decision
     points: int | None = None  # counted outside `step`, which touches only the sector ahead
+    sensor: str | None = None
     forward: str | None = None
     plane: PlaneReport = PlaneReport()
     axis: AxisReport = field(default_factory=AxisReport)
     motion: MotionReport = MotionReport()
+    line: LineReport | None = None
     tracks: list[TrackReport] = field(default_factory=list)
     blind_for: str | None = None  # why the frame gave no evidence, also while a brake outranks `blind`
+    hint: str | None = None  # the likely cause of finding no track
     warnings: list[str] = field(default_factory=list)
     timing_ms: dict[str, float] = field(default_factory=dict)
 
@@ -69,7 +81,10 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON or msgpack."""
-        nested = {name: _fields(getattr(self, name)) for name in ("decision", "plane", "axis", "motion")}
+        nested: dict[str, Any] = {
+            name: _fields(getattr(self, name)) for name in ("decision", "plane", "axis", "motion")
+        }
+        nested["line"] = self.line and _fields(self.line)
         return {"schema": SCHEMA} | _fields(self) | nested | {"tracks": [_fields(track) for track in self.tracks]}
 
 

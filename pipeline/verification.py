@@ -10,10 +10,11 @@ import numpy as np
 from ..cpu.backend import CpuBackend
 from ..gpu.backend import GpuBackend
 from ..stages.core.cloud import Cloud
-from ..stages.core.scan_layout import AXES, ScanLayout
+from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.settings import SensorSettings
-from ..stages.layout.learning import LayoutLearner
+from ..stages.layout.facing import facings
 from .agreement import differing_rays
+from .forward import Side
 
 Value = TypeVar("Value")
 
@@ -35,7 +36,7 @@ class Verification:
 
     def __init__(self, gpu: GpuBackend, sensor: SensorSettings) -> None:
         self._cpu, self._gpu = CpuBackend(), gpu
-        self._learners = [LayoutLearner(sensor, side) for side in AXES if sensor.forward in ("auto", side)]
+        self._sensor, self._sides = sensor, list[Side]()
         self.stages = {name: StageTally() for name in ("project", "lamina", "cluster")}
         self.frames = self.images = self.by_order = self.rays = 0
 
@@ -45,9 +46,10 @@ class Verification:
 
     def add(self, cloud: Cloud) -> None:
         self.frames += 1
-        for learner in self._learners:
-            if layout := learner.update(cloud):
-                self._compare(cloud, layout)
+        self._sides = self._sides or [Side(one, self._sensor) for one in facings(self._sensor, cloud.pose)]
+        for side in self._sides:
+            if look := side.look(cloud):
+                self._compare(*look)
 
     def _compare(self, cloud: Cloud, layout: ScanLayout) -> None:
         cpu, gpu, expected = self._cpu, self._gpu, self._cpu.see(cloud, layout)

@@ -4,20 +4,27 @@ import functools
 import math
 from collections.abc import Iterator
 from itertools import islice
+from numbers import Real
+from os import PathLike
 from pathlib import Path
+
+import numpy as np
 
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
-from .bags.topics import RAW_PACKETS
+from ..stages.core.settings import SensorSettings
 from .clock import DriveClock
 from .coordinates import coordinates_fault, sample_returns
 from .formats import METADATA, file_format, has_bag_name
 from .locate import find_files
-from .source import Source, losing
+from .source import Frame, Source, losing
+from .sweeps import LONGEST_SWEEP_S, come_in_pieces, duration_s, joined
 
 _PROBED_FRAMES = 100  # a drive with nothing readable in its first ten seconds is refused
 _FAULTY_FRAMES = 3  # one wild frame is the sensor's fault, and is left to the pipeline
 _TIME_SLACK_S = 1e-4  # stamps are rounded, and 0.3 is not 3 × 0.1
+_PIECES_PROBED = 4
+_WORLD_PROBED, _DRIFT_M = 50, 4.0  # frames; and how far the returns' middle moves in them if the origin stays behind
 _WORLD_FRAMES = ("map", "odom", "world", "earth", "utm")
 
 
@@ -32,23 +39,35 @@ class Drive:
         self.topics = source.topics
         self.stamps_from = source.stamps_from
         self.frame_count: int | None = source.frame_count  # as listed; a damaged drive gives fewer
-        self.notes = notes + source.notes  # choices made in reading it, which its user should know
         self.losses: list[str] = []  # what the latest pass could not read
-        self._source = source
-        self._check_first_frames()
+        self.source = source
+        self._pieces = self._probe_for_pieces(notes)
+        self._check_first_frames(notes)
+        self._notes = notes
+
+    @property
+    def notes(self) -> list[str]:
+        """Choices made in reading it, which its user should know."""
+        self._notes += [note for note in self.source.notes if note not in self._notes]
+        return self._notes
 
     @functools.cached_property
     def attachments(self) -> dict[str, bytes]:
-        return self._source.attachments()
+        return self.source.attachments()
 
     def __iter__(self) -> Iterator[Cloud]:
         return self.frames()
 
     def frames(self, start_s: float | None = None, end_s: float | None = None) -> Iterator[Cloud]:
         """The clouds from `start_s` until just before `end_s`, both counted from the first frame."""
+        if not isinstance(start_s, Real | None) or not isinstance(end_s, Real | None):
+            raise InputError("start_s and end_s are seconds from the first frame, or None")
+        return self._between(start_s, end_s)
+
+    def _between(self, start_s: float | None, end_s: float | None) -> Iterator[Cloud]:
         losses = self.losses = []
         clock = DriveClock()
-        for frame in self._source.frames(losses):
+        for frame in self._sweeps(losses):
             elapsed_s = clock.advance(frame.stamp) + _TIME_SLACK_S
             if end_s is not None and elapsed_s >= end_s:
                 return
@@ -59,43 +78,77 @@ class Drive:
     def stamps(self) -> Iterator[float | None]:
         """Each frame's stamp, without decoding its points where the format allows."""
         self.losses = []
-        return (frame.stamp for frame in self._source.frames(self.losses))
+        return (frame.stamp for frame in self._sweeps(self.losses))
 
-    def _check_first_frames(self) -> None:
+    def _sweeps(self, losses: list[str]) -> Iterator[Frame]:
+        frames = self.source.frames(losses)
+        return joined(frames, self._pieces, losses) if self._pieces else frames
+
+    def _first_clouds(self, count: int) -> Iterator[Cloud]:
+        for frame in islice(self.source.frames([]), count):
+            with losing([], frame.name):
+                yield frame.load()
+
+    def _probe_for_pieces(self, notes: list[str]) -> list[Cloud]:
+        """The first messages, if each is only a piece of a sweep."""
+        if not (self.topic and self.frame_count) or not come_in_pieces(
+            first := list(self._first_clouds(_PIECES_PROBED))
+        ):
+            return []
+        notes.append("each sweep comes in several messages, which are joined")
+        self.frame_count = None
+        return first
+
+    def _check_origin(self, frame_id: str, notes: list[str]) -> None:
+        """Some drivers call their sensor's own frame `map`. In a real map, the returns leave the origin behind."""
+        samples = (sample for cloud in self._first_clouds(_WORLD_PROBED) if len(sample := sample_returns(cloud)))
+        if np.ptp([np.median(sample, axis=0) for sample in samples], axis=0).max() > _DRIFT_M:
+            raise InputError(
+                f"the clouds are in map coordinates: their frame is {frame_id!r}, and they move in it; "
+                "give each sweep in the sensor's own frame, as its driver publishes it"
+            )
+        notes.append(f"the clouds are in the frame {frame_id!r}; they must move with the sensor")
+
+    def _check_first_frames(self, notes: list[str]) -> None:
         """Refuse now what would give nothing, or nonsense, from its first frame to its last."""
         losses: list[str] = []
         faults: list[str] = []
-        readable = False
-        for frame in islice(self._source.frames(losses), _PROBED_FRAMES):
+        cloud = None
+        for frame in islice(self._sweeps(losses), _PROBED_FRAMES):
             with losing(losses, frame.name):
                 cloud = frame.load()
-                readable = True
-                if not len(returns := sample_returns(cloud)):
-                    continue
-                if not (fault := coordinates_fault(returns)):
-                    if cloud.frame_id.strip("/") in _WORLD_FRAMES:
-                        self.notes.append(
-                            f"the clouds are in the frame {cloud.frame_id!r}; they must move with the sensor"
-                        )
-                    return
-                faults.append(fault)
-            if len(faults) == _FAULTY_FRAMES:
-                break
+                if len(returns := sample_returns(cloud)):
+                    faults = [*faults, fault] if (fault := coordinates_fault(returns)) else []
+                    if len(faults) in (0, _FAULTY_FRAMES):
+                        break
         if faults:
             raise InputError(faults[0])
-        if not readable:
+        if cloud and not self.topic and (span_s := duration_s(cloud) or 0.0) > LONGEST_SWEEP_S:
+            raise InputError(f"its points' times span {span_s:.2g} s, so it holds many sweeps; export one file a sweep")
+        if cloud and cloud.frame_id.strip("/") in _WORLD_FRAMES and cloud.count_returns():
+            self._check_origin(cloud.frame_id, notes)
+        if cloud is None:
             cause = losses[0].removeprefix(f"{self.path.name}: ") if losses else "it has no messages; record it again"
             raise InputError(cause if self.frame_count == 1 else f"no frame can be read: {cause}")
 
 
-def open_drive(path: Path | str, topic: str | None = None, rate_hz: float = 10.0) -> Drive:
-    """A bag, a folder of frames, or one frame. `rate_hz` is for files without stamps. Raises `InputError`."""
+def open_drive(
+    path: Path | str, topic: str | None = None, rate_hz: float = 10.0, sensor: SensorSettings | None = None
+) -> Drive:
+    """A bag, a capture of packets, a folder of frames, or one frame. Raises `InputError`.
+
+    `rate_hz` is for files without stamps. `sensor` is `Config.sensor`, for raw packets: their calibration and sender.
+    """
+    if not (
+        isinstance(path, str | PathLike) and isinstance(topic, str | None) and isinstance(sensor, SensorSettings | None)
+    ):
+        raise InputError("a drive is opened by its path, with a topic that is text and a Config's sensor table")
     path = Path(path)
-    if not (math.isfinite(rate_hz) and rate_hz > 0):
-        raise InputError(f"--rate is {rate_hz:g}; give the frames a second, above 0")
+    if not (isinstance(rate_hz, Real) and math.isfinite(rate_hz) and rate_hz > 0):
+        raise InputError(f"--rate is {rate_hz}; give the frames a second, above 0")
     try:
         notes: list[str] = []
-        source = _open_source(path, topic, rate_hz, notes)
+        source = _open_source(path, topic, rate_hz, sensor or SensorSettings(), notes)
         if rate_hz != 10 and not source.stamps_from.startswith("--rate"):
             notes.append(f"--rate is not used, because the stamps come from {source.stamps_from}")
         if topic and not source.topic:
@@ -110,7 +163,7 @@ def open_drive(path: Path | str, topic: str | None = None, rate_hz: float = 10.0
         raise
 
 
-def _open_source(path: Path, topic: str | None, rate_hz: float, notes: list[str]) -> Source:
+def _open_source(path: Path, topic: str | None, rate_hz: float, sensor: SensorSettings, notes: list[str]) -> Source:
     from .bags.bag import Bag
 
     path.stat()
@@ -120,18 +173,23 @@ def _open_source(path: Path, topic: str | None, rate_hz: float, notes: list[str]
         files = find_files(path, notes)
         if has_bag_name(files[0].name):
             metadata = files[0].with_name(METADATA)
-            return Bag(files, topic, metadata if metadata.exists() else None)
+            return Bag(files, topic, sensor, metadata if metadata.exists() else None)
     elif not path.is_file():
         raise InputError("it is a pipe or a device, and a drive is read more than once; save it to a file first")
     else:
         files = [path]
         match file_format(path):
             case "bag":
-                return Bag(files, topic)
-            case "packets":
-                raise InputError(f"it is a capture of the sensor's network traffic; {RAW_PACKETS}")
+                return Bag(files, topic, sensor)
+            case "Livox packets":
+                raise InputError("it is a Livox recording; play it through Livox's driver, and record its topic")
             case "archive":
                 raise InputError("it is an archive or a workbook; unpack it, or export its points as CSV")
+
+    if file_format(files[0]) == "packets":
+        from .packets.playing import Capture
+
+        return Capture(files, sensor)
 
     from .frames.folder import FrameFiles
 

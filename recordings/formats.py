@@ -20,7 +20,8 @@ FRAME_SUFFIXES = {
 _BAG_NAME = re.compile(r"\.(bag|bag\.active|db3|mcap)(\.zstd?)?$", re.I)
 _MARKS = {
     "bag": rb"#ROSBAG|SQLite format 3|\x89MCAP|\x28\xb5\x2f\xfd",
-    "packets": rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\x0a\x0d\x0d\x0a|livox_tech",
+    "packets": rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\xa1\xb2\x3c\x4d|\x0a\x0d\x0d\x0a",
+    "Livox packets": rb"livox_tech",
     "archive": rb"PK\x03\x04|\x1f\x8b\x08[\x00\x08]|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf",
     "PCD": rb"(\xef\xbb\xbf)?(# \.PCD|(#[^\n]*\n)*(VERSION [\d.]+\s+)?(FIELDS|COLUMNS) )",
     "PLY": rb"ply[\r\n]",
@@ -34,9 +35,15 @@ def has_bag_name(name: str) -> bool:
     return _BAG_NAME.search(name) is not None
 
 
+def has_capture_name(name: str) -> bool:
+    return name.lower().endswith((".pcap", ".pcapng"))
+
+
 def file_format(path: Path) -> str:
     """`bag`, `packets`, `archive`, or a value of `FRAME_SUFFIXES`."""
-    return _marked(path) or ("bag" if has_bag_name(path.name) else frame_format(path))
+    return _marked(path) or (
+        "bag" if has_bag_name(path.name) else "packets" if has_capture_name(path.name) else frame_format(path)
+    )
 
 
 def frame_format(path: Path) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..stages.core.errors import InputError
-from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, METADATA, has_bag_name
+from .formats import FRAME_SUFFIXES, LIDAR_FOLDER, METADATA, has_bag_name, has_capture_name
 from .source import name_pattern, natural_order, some
 
 _MAX_DEPTH = 3  # KITTI has date/drive/velodyne_points/data
@@ -36,7 +36,9 @@ def find_files(folder: Path, notes: list[str]) -> list[Path]:
             f"the folder {f'holds no bag and no frames, only {others}' if others else 'is empty'}; "
             f"give a bag, or frames that end in {', '.join(FRAME_SUFFIXES)}"
         )
-    if not has_bag_name(files[0].name):
+    if has_capture_name(files[0].name):
+        notes += [f"playing {some([entry.name for entry in files])} as the parts of one drive"] * (len(files) > 1)
+    elif not has_bag_name(files[0].name):
         files = _one_series(files)
         chosen = set(files)
         if left_out := [entry.name for entry in _bags(entries) + _frame_like(entries) if entry not in chosen]:
@@ -74,6 +76,9 @@ def _likeliest(entries: list[Entry]) -> list[Entry]:
         by_suffix[_suffix(entry)].append(entry)
     if (bags := _bags(entries)) and any(entry.name == METADATA for entry in entries):
         return bags
+    if not bags and (captures := [entry for entry in entries if has_capture_name(entry.name)]):
+        frames = max(by_suffix.values(), key=len)
+        return frames if len(frames) > 2 else captures  # fewer may be its calibration
     kinds = [files for files in (bags, *by_suffix.values()) if files]
     return max(
         kinds, key=lambda files: (files is bags or len(files) > 1, not _is_text(files[0]), len(files)), default=[]

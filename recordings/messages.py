@@ -1,15 +1,43 @@
 """The ROS messages that a drive holds."""
 
-CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
-SPEED_TYPE = "std_msgs/msg/Float64"
-SPEED_SUFFIX = "/speed_mps"  # after the cloud's topic: the odometer's speed, for the cloud that comes next
+NUMBER_TYPE, TEXT_TYPE, TRANSFORMS_TYPE = "std_msgs/msg/Float64", "std_msgs/msg/String", "tf2_msgs/msg/TFMessage"
+# What a PointCloud2 has no place for goes on a topic under the cloud's, just before the cloud that it belongs to.
+SIDE_FIELDS = {"speed_mps": NUMBER_TYPE, "yaw_rate_dps": NUMBER_TYPE, "route": TEXT_TYPE, "sensor_state": TEXT_TYPE}
 
 _NEXT = "=" * 80 + "\nMSG:"
+_HEADER = f"""\
+{_NEXT} std_msgs/Header
+builtin_interfaces/Time stamp
+string frame_id
+{_NEXT} builtin_interfaces/Time
+int32 sec
+uint32 nanosec
+"""
 DEFINITIONS = {
-    SPEED_TYPE: "float64 data\n",
+    NUMBER_TYPE: "float64 data\n",
+    TEXT_TYPE: "string data\n",
+    TRANSFORMS_TYPE: f"""\
+geometry_msgs/TransformStamped[] transforms
+{_NEXT} geometry_msgs/TransformStamped
+std_msgs/Header header
+string child_frame_id
+geometry_msgs/Transform transform
+{_HEADER}{_NEXT} geometry_msgs/Transform
+geometry_msgs/Vector3 translation
+geometry_msgs/Quaternion rotation
+{_NEXT} geometry_msgs/Vector3
+float64 x
+float64 y
+float64 z
+{_NEXT} geometry_msgs/Quaternion
+float64 x
+float64 y
+float64 z
+float64 w
+""",
     CLOUD_TYPE: f"""\
 std_msgs/Header header
 uint32 height
@@ -20,13 +48,7 @@ uint32 point_step
 uint32 row_step
 uint8[] data
 bool is_dense
-{_NEXT} std_msgs/Header
-builtin_interfaces/Time stamp
-string frame_id
-{_NEXT} builtin_interfaces/Time
-int32 sec
-uint32 nanosec
-{_NEXT} sensor_msgs/PointField
+{_HEADER}{_NEXT} sensor_msgs/PointField
 string name
 uint32 offset
 uint8 datatype

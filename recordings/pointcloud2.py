@@ -1,26 +1,22 @@
-"""`sensor_msgs/PointCloud2` to and from a `Cloud`.
-
-General ROS deserialisers copy the points and believe the header. Here every size is checked against the bytes at
-hand, and the cloud is a view of the message.
-"""
+"""`sensor_msgs/PointCloud2` to and from a `Cloud`, which is a view of the message."""
 
 import functools
 import math
-import struct
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import zstandard
 
 from ..stages.core.cloud import MAX_BYTES, MAX_POINTS, Cloud
 from ..stages.core.errors import InputError
+from .cdr import MAX_NAME_BYTES, Buffer, CdrWriter, MessageReader
 from .fields import standard_names
-from .messages import CDR_LITTLE_ENDIAN
-
-Buffer = bytes | bytearray | memoryview
+from .source import library_reading
 
 MAX_FIELDS = 256  # drivers publish about ten
-MAX_NAME_BYTES = 1024
+_KIND = "sensor_msgs/PointCloud2"
 _TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8", 11: "b1"}
 _DATATYPES: dict[str, int] = {code: datatype for datatype, code in _TYPES.items()}
 
@@ -78,17 +74,17 @@ def cloud_from_fields(
 
 def cloud_from_cdr(message: Buffer) -> Cloud:
     """Decode a serialised ROS 2 message."""
-    return _decode(*_begin(message, "cdr"))
+    return decode_cloud(message, "cdr")
 
 
 def cloud_from_ros1(message: Buffer) -> Cloud:
     """Decode a serialised ROS 1 message."""
-    return _decode(*_begin(message, "ros1"))
+    return decode_cloud(message, "ros1")
 
 
 def peek_stamp(start: Buffer, encoding: str) -> float | None:
-    """The stamp, from the first 12 bytes of a message."""
-    return _begin(start, encoding)[1]
+    """The stamp, from the first 24 bytes of a message."""
+    return MessageReader(start, encoding, _KIND).stamp()
 
 
 def cloud_to_cdr(cloud: Cloud) -> bytes:
@@ -101,25 +97,17 @@ def cdr_parts(cloud: Cloud) -> list[Buffer]:
     fields, points = describe(cloud)
     height = cloud.height if cloud.height > 0 and len(points) % cloud.height == 0 else 1
     width = len(points) // height
-    head = bytearray()
-
-    def put(code: str, *values: int) -> None:
-        head.extend(bytes(-len(head) % struct.calcsize(code[0])) + struct.pack(f"<{code}", *values))
-
-    def put_text(text: str) -> None:
-        put("I", len(text.encode()) + 1)
-        head.extend(text.encode() + b"\0")
-
-    put("iI", *divmod(stamp_ns(cloud.stamp), 10**9))
-    put_text(cloud.frame_id)
-    put("III", height, width, len(fields))
+    head = CdrWriter()
+    head.put("iI", *divmod(stamp_ns(cloud.stamp), 10**9))
+    head.put_text(cloud.frame_id)
+    head.put("III", height, width, len(fields))
     for field in fields:
-        put_text(field.name)
-        put("IB", field.offset, field.datatype)
-        put("I", field.elements)
-    put("B", 0)  # little-endian
-    put("III", points.itemsize, width * points.itemsize, points.nbytes)
-    return [CDR_LITTLE_ENDIAN + head, points.view(np.uint8).data, b"\0"]  # not dense: NaN may occur
+        head.put_text(field.name)
+        head.put("IB", field.offset, field.datatype)
+        head.put("I", field.elements)
+    head.put("B", 0)  # little-endian
+    head.put("III", points.itemsize, width * points.itemsize, points.nbytes)
+    return [head.message(), points.view(np.uint8).data, b"\0"]  # not dense: NaN may occur
 
 
 def describe(cloud: Cloud) -> tuple[list[PointField], np.ndarray]:
@@ -150,51 +138,32 @@ def stamp_ns(stamp: float | None) -> int:
     return int(stamp) * 10**9 + round(stamp % 1 * 1e9)
 
 
-class _Cursor:
-    def __init__(self, view: memoryview, byte_order: str, aligned: bool) -> None:
-        self._view, self._byte_order, self._aligned, self._at = view, byte_order, aligned, 0
-
-    def take(self, size: int) -> memoryview:
-        if self._at + size > len(self._view):
-            raise InputError("the message ends early; it is cut short, or is not a sensor_msgs/PointCloud2")
-        self._at += size
-        return self._view[self._at - size : self._at]
-
-    def number(self, code: str, limit: float = math.inf) -> int:
-        size = struct.calcsize(code)
-        if self._aligned:
-            self._at += -self._at % size
-        (value,) = struct.unpack(self._byte_order + code, self.take(size))
-        if value > limit:
-            raise InputError(
-                f"the message's header holds {value:,} where the limit is {limit:,}; "
-                "it is corrupt, or is not a sensor_msgs/PointCloud2"
-            )
-        return value
-
-    def text(self) -> str:
-        return bytes(self.take(self.number("I", MAX_NAME_BYTES))).rstrip(b"\0").decode(errors="replace")
-
-
-def _begin(message: Buffer, encoding: str) -> tuple[_Cursor, float | None]:
-    """Read as far as the stamp. Before it, ROS 1 has a sequence number and CDR has its byte order."""
-    view, is_cdr = memoryview(message), encoding == "cdr"
-    if is_cdr and bytes(view[:2]) not in (b"\0\0", b"\0\1"):
-        raise InputError("the message does not start as CDR does; it is corrupt, or not a serialised PointCloud2")
-    cursor = _Cursor(view[4:], ">" if is_cdr and not view[1] else "<", aligned=is_cdr)
-    nanoseconds = cursor.number("i" if is_cdr else "I") * 10**9 + cursor.number("I")
-    return cursor, nanoseconds / 10**9 if nanoseconds else None
-
-
-def _decode(cursor: _Cursor, stamp: float | None) -> Cloud:
-    frame_id, height, width = cursor.text(), cursor.number("I"), cursor.number("I")
-    fields = [
-        PointField(cursor.text(), cursor.number("I"), cursor.number("B"), cursor.number("I"))
-        for _ in range(cursor.number("I", MAX_FIELDS))
-    ]
-    is_bigendian, point_step, row_step = bool(cursor.number("B")), cursor.number("I"), cursor.number("I")
-    data = cursor.take(cursor.number("I", MAX_BYTES))
+def decode_cloud(message: Buffer, encoding: str, compressed: bool = False) -> Cloud:
+    """With `compressed`, the message is point_cloud_transport's, which packs the data and names its format."""
+    reader = MessageReader(message, encoding, _KIND)
+    stamp, frame_id, height, width = reader.stamp(), reader.text(), reader.number("I"), reader.number("I")
+    fields = [_read_field(reader) for _ in range(reader.structs(MAX_FIELDS))]
+    is_bigendian, point_step, row_step = bool(reader.number("B")), reader.number("I"), reader.number("I")
+    data: Buffer = reader.take(reader.number("I", MAX_BYTES))
+    if compressed:
+        reader.number("B")
+        check_size(height * width, size := height * max(row_step, width * point_step))
+        data = _decompressed(data, reader.text(), size)
     return cloud_from_fields(fields, data, height, width, point_step, row_step, is_bigendian, stamp, frame_id)
+
+
+def _read_field(reader: MessageReader) -> PointField:
+    reader.begin_struct()
+    return PointField(reader.text(), reader.number("I"), reader.number("B"), reader.number("I"))
+
+
+def _decompressed(data: Buffer, method: str, size: int) -> bytes:
+    with library_reading(f"its {method[:20]} data"):
+        if method == "zstd":
+            return zstandard.ZstdDecompressor().stream_reader(bytes(data)).read(size + 1)
+        if method == "zlib":
+            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, size + 1)  # with either header
+    raise InputError(f"its points are packed as {method[:20]!r}; record them plain, or with zstd or zlib")
 
 
 def _is_size(value: object) -> bool:

@@ -12,6 +12,10 @@ from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
 
 
+class CalibrationError(InputError):
+    """Raw packets cannot be decoded at all, which is no damage to one frame."""
+
+
 class Topic(NamedTuple):
     name: str
     type: str
@@ -30,7 +34,7 @@ class Source(Protocol):
     files: list[Path]
     format: str
     stamps_from: str
-    frame_count: int
+    frame_count: int | None
     topic: str | None
     topics: list[Topic]
     notes: list[str]
@@ -47,6 +51,8 @@ def losing(losses: list[str], what: str) -> Iterator[None]:
     """Damage met inside this block ends the block, and is added to `losses`."""
     try:
         yield
+    except CalibrationError:
+        raise
     except InputError as error:
         losses.append(f"{what}: {error}")
     except struct.error:

@@ -8,6 +8,7 @@ import struct
 import time
 import zlib
 from collections import Counter
+from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -18,10 +19,13 @@ from mcap.opcode import Opcode
 
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
-from .messages import CDR_LITTLE_ENDIAN, CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SPEED_SUFFIX, SPEED_TYPE
-from .pointcloud2 import Buffer, cdr_parts, stamp_ns
+from .cdr import Buffer, CdrWriter
+from .messages import CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SIDE_FIELDS, TRANSFORMS_TYPE
+from .pointcloud2 import cdr_parts, stamp_ns
+from .transforms import STATIC_TOPIC, pose_to_cdr
 
-_CLOUDS, _SPEEDS = 1, 2  # the ids of the two channels, and of their schemas
+_CLOUDS, _TRANSFORMS = 1, len(SIDE_FIELDS) + 2  # the ids of the channels, and of their schemas
+_SIDES = dict(enumerate(SIDE_FIELDS, 2))
 _NOMINAL_PERIOD_NS = 10**8
 _ZSTD_LEVEL = 1  # on points, the default level takes twice as long and packs no tighter
 _MESSAGE_HEAD = struct.Struct("<BQHIQQ")  # opcode, size, channel, sequence, log time, publishing time
@@ -42,8 +46,13 @@ def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
     """Compress a frame, in any thread and mostly without the GIL. It is logged at `log_ns`, or else now."""
     log_ns = time.time_ns() if log_ns is None else log_ns
     messages: dict[int, list[Buffer]] = {}
-    if cloud.speed_mps is not None:
-        messages[_SPEEDS] = [CDR_LITTLE_ENDIAN + struct.pack("<d", cloud.speed_mps)]
+    for channel, name in _SIDES.items():
+        if (value := getattr(cloud, name)) is not None:
+            writer = CdrWriter()
+            writer.put_text(value) if isinstance(value, str) else writer.put("d", value)
+            messages[channel] = [writer.message()]
+    if cloud.pose:  # with every frame, since an incident may begin at any
+        messages[_TRANSFORMS] = [pose_to_cdr(cloud.pose, cloud.frame_id)]
     messages[_CLOUDS] = cdr_parts(cloud)
     parts, offsets = [], {}
     for channel, pieces in messages.items():
@@ -69,6 +78,8 @@ class DriveWriter:
     """One zstd-compressed MCAP file of ROS 2 PointCloud2 messages. A full disk raises `OSError`."""
 
     def __init__(self, path: Path | str, topic: str = "/points") -> None:
+        if not isinstance(path, str | PathLike) or not isinstance(topic, str):
+            raise InputError("a drive is written to a path, under a topic that is text")
         try:
             self._file = Path(path).open("wb")  # noqa: SIM115 - closed by `close`
         except OSError as error:
@@ -85,6 +96,8 @@ class DriveWriter:
         self._declare(_CLOUDS, topic, CLOUD_TYPE)
 
     def write(self, cloud: Cloud) -> None:
+        if not isinstance(cloud, Cloud):
+            raise InputError(f"a drive holds clouds, not {type(cloud).__name__}; give Cloud(points, stamp)")
         # Players sort by log time, so it must rise even when the sensor's clock stops or jumps back.
         moment_ns = stamp_ns(cloud.stamp if cloud.received_at is None else cloud.received_at)
         step_ns = moment_ns - self._moment_ns if self._chunks else stamp_ns(cloud.stamp)
@@ -94,8 +107,11 @@ class DriveWriter:
 
     def write_packed(self, frame: PackedFrame) -> None:
         """Append what `pack` made."""
-        if _SPEEDS in frame.offsets and not self._counts[_SPEEDS]:
-            self._declare(_SPEEDS, self._topic + SPEED_SUFFIX, SPEED_TYPE)
+        for channel in sorted(frame.offsets.keys() - {declared.id for declared in self._channels}):
+            if name := _SIDES.get(channel):
+                self._declare(channel, f"{self._topic}/{name}", SIDE_FIELDS[name])
+            else:
+                self._declare(channel, STATIC_TOPIC, TRANSFORMS_TYPE)
         chunk = frame.chunk
         self._log_ns = chunk.message_start_time
         start, end = self._put(chunk), self._size

@@ -21,6 +21,7 @@ from .commands.serve import serve
 from .commands.simulate import simulate
 from .commands.verify import verify
 from .commands.view import view
+from .wording import printable
 
 RECORDED = demo, replay, view, info, verify, batch, diff
 LIVE = serve, publish, record, health, keygen
@@ -42,7 +43,7 @@ def main() -> None:
     try:
         app(prog_name="railsight")
     except InputError as error:
-        print(f"railsight: {error}", file=sys.stderr)
+        print(f"railsight: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
         gc.freeze()  # or the interpreter's last collection would walk all of Numba's objects

@@ -8,6 +8,7 @@ from ..pipeline import Cloud, Config
 from ..simulation.files import truth_lines, write_drive
 from ..simulation.truth import Truth
 from .drafts import replacing
+from .wording import printable
 
 
 def save(
@@ -21,7 +22,7 @@ def save(
             truth_file.write(truth_lines(truths).encode())
         if settings_file:
             settings_file.write(config.to_toml().encode())
-    return (
+    return printable(
         f"Wrote {len(truths)} frames, their settings and their truth to {out} ({out.stat().st_size / 1e6:.0f} MB).\n"
         "`railsight replay`, `view` and `evaluate` take it as it is."
     )

@@ -3,6 +3,9 @@
 import sys
 
 import structlog
+from structlog.typing import EventDict
+
+from .wording import printable
 
 
 def configure_logging(json: bool) -> None:
@@ -12,12 +15,13 @@ def configure_logging(json: bool) -> None:
         structlog.processors.JSONRenderer(),
     ]
     for_people = [
+        _without_control_characters,
         structlog.dev.ConsoleRenderer(
             colors=sys.stderr.isatty(),
             pad_event_to=0,
             pad_level=False,
             exception_formatter=structlog.dev.plain_traceback,
-        )
+        ),
     ]
     structlog.configure(
         processors=[structlog.processors.add_log_level, *(for_collector if json else for_people)],
@@ -25,3 +29,7 @@ def configure_logging(json: bool) -> None:
         # Looked up for each line, because a progress bar swaps sys.stderr to print above itself.
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
+
+
+def _without_control_characters(_logger: object, _severity: str, line: EventDict) -> EventDict:
+    return {key: printable(value) if isinstance(value, str) else value for key, value in line.items()}

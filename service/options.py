@@ -19,7 +19,9 @@ class BackendChoice(StrEnum):
     cpu = "cpu"
 
 
-DriveArgument = Annotated[Path, typer.Argument(metavar="DRIVE", help="A bag, a folder of frames, or one frame.")]
+DriveArgument = Annotated[
+    Path, typer.Argument(metavar="DRIVE", help="A bag, a capture, a folder of frames, or one frame.")
+]
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
 BackendOption = Annotated[BackendChoice, typer.Option(help="Where the dense stages run.")]
 TopicOption = Annotated[str | None, typer.Option(help="The PointCloud2 topic, if the bag has several.")]
@@ -35,12 +37,16 @@ def check_span(start_s: float | None, end_s: float | None) -> None:
 
 def load_config(path: Path | None) -> "Config":
     from ..pipeline import Config
-    from ..recordings.text import decode
+    from ..pipeline.config import tables_of
+    from ..recordings.text import read_settings
 
     if path is None:
         return Config()
     try:
-        return Config.from_toml(decode(path.read_bytes()))
+        tables = tables_of(read_settings(path))
+        if calibration := Config(**tables).sensor.calibration:  # it lies beside the settings, wherever they are used
+            tables["sensor"]["calibration"] = str(path.absolute().parent / Path(calibration).expanduser())
+        return Config(**tables)
     except OSError as error:
         raise InputError(f"cannot read the settings file {path}: {error.strerror}; check --config") from error
     except InputError as error:

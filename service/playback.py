@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import structlog
 import typer
@@ -19,6 +20,8 @@ READ_AHEAD_FRAMES = 3  # enough to even out a slow read; each may hold 64 MiB
 SETTINGS_ATTACHMENT = "config.toml"
 MAX_LOSS_LINES = 20
 STAGES_FAILED, DAMAGED_DRIVE = 1, 3  # exit statuses
+
+_notes_said: WeakKeyDictionary[Drive, set[str]] = WeakKeyDictionary()
 
 
 def play(clouds: Iterable[Cloud], pipeline: Pipeline) -> Generator[tuple[Cloud, Result]]:
@@ -73,13 +76,19 @@ def settings_for(drive: Drive, given: Config | None) -> Config:
 
 
 def log_notes(drive: Drive) -> None:
+    """Each once: some are known only when the drive has been read to its end."""
+    said = _notes_said.setdefault(drive, set())
     for note in drive.notes:
-        structlog.get_logger().warning(note)
+        if note not in said:
+            structlog.get_logger().warning(note)
+            said.add(note)
 
 
 def finish(drive: Drive, failed_frames: int = 0) -> None:
     """End a command that read a drive. If it was damaged, or a stage failed on it, say so and exit with a status."""
     log = structlog.get_logger()
+    if drive in _notes_said:
+        log_notes(drive)
     for loss in drive.losses[:MAX_LOSS_LINES]:
         log.error(f"lost: {loss}")
     if len(drive.losses) > MAX_LOSS_LINES:

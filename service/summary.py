@@ -42,6 +42,7 @@ class Summary:
         self.levels: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()  # frames, by warning and by reason for having no evidence
         self.events: list[Event] = []
+        self.hint: str | None = None  # the latest
         self._start_s = start_s
         self._clock = DriveClock()
         self._unmeasured_s = 0.0
@@ -64,6 +65,7 @@ class Summary:
             self.distance_m += abs(speed_mps) * period_s
         self.levels[result.decision.level] += 1
         self.faults.update(filter(None, [result.blind_for, *result.warnings]))
+        self.hint = result.hint or self.hint
         self._clear_sum_m += result.decision.clear_m
         self._backends[result.backend] += 1
         if result.forward:
@@ -105,6 +107,8 @@ class Summary:
                 f"{REASONS.get(fault, fault)} ({fault}, {n} of the frames)" for fault, n in self.faults.most_common()
             ]
             rows["Faults"] = ("\n" + " " * 14).join(lines)
+        if self.hint:
+            rows["Likely cause"] = self.hint
         if self._first_step_ms:
             later = f"{self.step_ms(0.5):.1f} ms median, {self.step_ms(0.99):.1f} ms p99, " if self._step_bins else ""
             rows["Time a frame"] = f"{later}{self._first_step_ms:.0f} ms the first, on {', then '.join(self._backends)}"

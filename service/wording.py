@@ -22,12 +22,20 @@ REASONS = {
     "no_time": "No steady clock, so no speed",
     "odometer_wrong": "The odometer contradicts the LiDAR",
     "rays_missing": "Dead rings or lost packets shorten the view",
+    "sensor_fault": "The sensor says that it cannot be trusted",
+    "sensor_degraded": "The sensor reports a fault",
+    "window_blocked": "The sensor reports a blocked window",
     "late": "Frames arrive late against their stamps",
     "starting": "Starting",
     "stopping": "Stopping",
     "internal_error": "Internal error; see the log",
 }
 _LOSSES_NAMED = 3
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a file's name may hold, and that a terminal would obey. Lines stay."""
+    return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
 
 
 def losses_in_brief(losses: Sequence[str]) -> str:

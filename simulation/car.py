@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from ..stages.core.arrays import F64
 from .alignment import Alignment
-from .scenario import Scenario
+from .scenario import Scenario, Sensor
+from .shapes import blocks, rectangle
 
 RATE_HZ = 10.0
+COUPLER_SLOPE = 0.25  # from the sensor down to its tip
 BOGIES_BEHIND_M = (3.0, 15.6)  # so in a curve the nose swings out, and points off the track
 # Sideways, up, roll, pitch and yaw: the size of each, and the length of track over which it repeats.
 SWAY = np.array([0.008, 0.005, np.radians(0.2), np.radians(0.05), np.radians(0.04)])
@@ -50,6 +52,13 @@ def sensor_pose(scenario: Scenario, alignment: Alignment, at_m: float) -> Pose:
     body = _rotation(cant + roll, pitch - np.arcsin(ahead[2]), yaw + np.arctan2(ahead[1], ahead[0]))
     origin = front + body @ (BOGIES_BEHIND_M[0], mount.offset_m + left_m, mount.height_m + up_m)
     return Pose(origin, body @ _rotation(*np.radians([mount.roll_deg, mount.pitch_deg, mount.yaw_deg])))
+
+
+def coupler(mount: Sensor, pose: Pose) -> F64:
+    """The quads, in the world, of a part of the car that reaches `mount.nose_m` ahead and shows low in the view."""
+    top_m = max(mount.height_m - COUPLER_SLOPE * mount.nose_m, 0.35)
+    in_car = blocks(0.3, mount.nose_m - 0.3, rectangle(-mount.offset_m, top_m - 0.2 - mount.height_m, 0.5, 0.2))
+    return pose.to_world(in_car @ _rotation(*np.radians([mount.roll_deg, mount.pitch_deg, mount.yaw_deg])))
 
 
 def _rotation(roll: float, pitch: float, yaw: float) -> F64:

@@ -1,7 +1,7 @@
 """A scenario, driven: one cloud and its truth for each frame."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..pipeline import Cloud, Config
 from ..stages.core.arrays import F32, F64, I64
 from ..stages.core.settings import EnvelopeSettings, SensorSettings, TrackSettings
 from .alignment import Alignment
-from .car import Pose, sensor_pose, timetable
+from .car import Pose, coupler, sensor_pose, timetable
 from .echoes import BEYOND_RATED, HALF_SEEN, Echoes, listen, pack, plain
 from .flaws import spoil, transmission
 from .railway import build_railway
@@ -82,6 +82,10 @@ class _World:
             return listen(hits, materials, rays, pose, gain, sensor.range_m, noise_m, seed)
 
         fixed = self.railway.between(at_m - self.behind_m, at_m + sensor.range_m * BEYOND_RATED)
+        if scenario.sensor.nose_m:
+            nose = coupler(scenario.sensor, pose)
+            materials = np.vstack([fixed.materials, np.tile(np.float32(body_material(0.2)), (len(nose), 1))])
+            fixed = replace(fixed, quads=np.concatenate([fixed.quads, nose]), materials=materials)
         railway = cast(fixed.quads, rays, pose, skew_mps)
         bodies = [(body, cast(body.quads, rays, pose, skew_mps)) for body in self._bodies(time_s, at_m)]
         solid_m = np.minimum.reduce([railway.range_m, *(h.range_m for b, h in bodies if b.obstacle.kind != "cable")])

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from ..pipeline import Cloud, Config
 from ..recordings import Drive, DriveWriter
-from ..recordings.text import decode
+from ..recordings.text import read_settings
 from ..stages.core.errors import InputError
 from .scenario import Scenario
 from .scenarios import SCENARIOS
@@ -27,7 +27,7 @@ def load_scenario(source: str, seed: int | None) -> Scenario:
         remedy = f"did you mean {close[0]}?" if close else "`railsight simulate --list` names the scenarios"
         raise InputError(f"{source} is neither a file nor a scenario; {remedy}")
     try:
-        scenario = Scenario.from_toml(decode(Path(source).read_bytes()))
+        scenario = Scenario.from_toml(read_settings(Path(source)))
     except OSError as error:
         raise InputError(f"{source} is not a readable text file; give a scenario in TOML, or its name") from error
     except InputError as error:

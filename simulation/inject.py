@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 
 from ..pipeline import Cloud, Config, InputError, Pipeline, Result
 from ..stages.core.arrays import F64, I64, Mask
-from ..stages.core.scan_layout import AXES, ScanLayout
+from ..stages.core.scan_layout import ScanLayout
+from ..stages.layout.facing import Facing
 from .car import Pose
 from .echoes import listen
 from .raster import cast
@@ -33,6 +34,7 @@ class Site:
     at_m: float
     places: dict[int, tuple[float, F64]]
     layout: ScanLayout
+    facing: Facing
     farthest_m: float  # of the recording's own returns: the obstacle is not made to show from farther
 
 
@@ -53,14 +55,15 @@ def standing(
 
 def survey(clouds: Iterable[Cloud], pipeline: Pipeline, at_m: float | None) -> Site:
     """Drive up to `at_m`, in metres from the start; by default, as far as the recording goes."""
-    farthest_m, layout = 0.0, None
+    farthest_m, layout, facing = 0.0, None, None
 
     def results() -> Iterator[Result]:
-        nonlocal farthest_m, layout
+        nonlocal farthest_m, layout, facing
         for cloud in clouds:
             result = pipeline.step(cloud)
             if pipeline.view is not None and result.axis.points:
                 farthest_m, layout = max(farthest_m, float(pipeline.view.image.far.max())), pipeline.layout
+                facing = pipeline.facing
             yield result
 
     path: list[Fix] = []
@@ -68,7 +71,7 @@ def survey(clouds: Iterable[Cloud], pipeline: Pipeline, at_m: float | None) -> S
         path.append(fix)
         if at_m is not None and fix.run_m >= at_m:
             break
-    if not path or layout is None:
+    if not path or layout is None or facing is None:
         raise InputError("no frame showed both the track and the speed; check the settings with `railsight replay`")
     run_m = max(fix.run_m for fix in path)
     at_m = run_m if at_m is None else at_m
@@ -82,7 +85,7 @@ def survey(clouds: Iterable[Cloud], pipeline: Pipeline, at_m: float | None) -> S
     places = {frame: place for frame, place in places.items() if frame < arrival.frame}
     if not places:
         raise InputError("the track or the speed was lost just before that place; choose another --at")
-    return Site(at_m, places, layout, farthest_m)
+    return Site(at_m, places, layout, facing, farthest_m)
 
 
 def inject(clouds: Iterable[Cloud], site: Site, obstacle: Obstacle, config: Config) -> Iterator[tuple[Cloud, Truth]]:
@@ -113,13 +116,11 @@ def inject(clouds: Iterable[Cloud], site: Site, obstacle: Obstacle, config: Conf
 def _draw(cloud: Cloud, site: Site, quads: F64, obstacle: Obstacle, pose: Pose, frame: int) -> tuple[Cloud, F64, Mask]:
     """The new cloud; where each ray met the obstacle, in the track's axes; and whether it came back."""
     layout, points = site.layout, cloud.points.copy()
-    ahead, ahead_sign, left, left_sign = AXES[layout.forward]
-    names, signs = (ahead, left, "z"), np.array([ahead_sign, left_sign, 1.0])
-    origin = np.array([layout.position_m["xyz".index(name)] for name in names])
+    names, origin, rotation = "xyz", np.array(site.facing.position_m), site.facing.rotation
     raw = np.column_stack([points[name] for name in names]).astype(float)
     returned = np.isfinite(raw.sum(axis=1)) & (np.abs(raw).sum(axis=1) > 0)
     nothing = np.nan if np.isnan(raw).any() else 0.0
-    xyz = np.where(returned[:, None], (raw - origin) * signs, 0)
+    xyz = np.where(returned[:, None], raw - origin, 0) @ rotation.T
     range_m = np.where(returned, np.linalg.norm(xyz, axis=1), np.inf)
     directions = xyz / np.maximum(range_m, 1e-6)[:, None]
 
@@ -147,7 +148,7 @@ def _draw(cloud: Cloud, site: Site, quads: F64, obstacle: Obstacle, pose: Pose, 
 
     blocked = hits.range_m[ray] < range_m[aimed]
     slots, echo_m = aimed[blocked], echoes.range_m[ray[blocked]]
-    moved = np.where(echo_m[:, None] > 0, directions[slots] * echo_m[:, None] * signs + origin, nothing)
+    moved = np.where(echo_m[:, None] > 0, directions[slots] * echo_m[:, None] @ rotation + origin, nothing)
     for name, values in zip(names, moved.T, strict=True):
         points[name][slots] = values
     if "intensity" in (points.dtype.names or ()) and returned.any():  # its scale is the sensor's own

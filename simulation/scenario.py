@@ -84,11 +84,12 @@ class Sensor(Table):
 
     model: SensorModel = "pandar128"
     shuffled: bool = False  # only x, y, z and intensity of the returns, in any order
-    height_m: float = Field(default=1.5, ge=0.5, le=3.5)
+    height_m: float = Field(default=1.5, ge=0.5, le=4)
     offset_m: float = Field(default=0.0, ge=-1.2, le=1.2)
-    roll_deg: float = Field(default=0.0, ge=-10, le=10)  # left side up
-    pitch_deg: float = Field(default=0.0, ge=-10, le=10)  # looking down
-    yaw_deg: float = Field(default=0.0, ge=-10, le=10)  # looking left
+    roll_deg: float = Field(default=0.0, ge=-180, le=180)  # left side up
+    pitch_deg: float = Field(default=0.0, ge=-30, le=30)  # looking down
+    yaw_deg: float = Field(default=0.0, ge=-180, le=180)  # looking left
+    nose_m: float = Field(default=0.0, ge=0, le=8)  # a coupler reaches so far ahead of the sensor
     range_noise_m: float = Field(default=0.015, ge=0, le=0.5)
     sway: float = Field(default=1.0, ge=0, le=5)  # 1 is a metro car on fair track
 

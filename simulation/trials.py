@@ -33,5 +33,4 @@ def recorded_trial(name: str, drive: Drive, changes: Config) -> Trial:
 
 def _overlay(config: Config, changes: Config) -> Config:
     """Only what the user wrote is changed, so that one ablation serves drives of any sensor and gauge."""
-    written = changes.model_dump(exclude_unset=True)
-    return Config.model_validate({table: keys | written.get(table, {}) for table, keys in config.model_dump().items()})
+    return config.but(**changes.model_dump(exclude_unset=True))

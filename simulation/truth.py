@@ -55,13 +55,14 @@ class Truth(Table):
 
 def outside_m(envelope: EnvelopeSettings, left_m: F64, up_m: F64) -> F64:
     """How far points are beside, below or above the envelope; negative inside it."""
-    beside = np.abs(left_m) - np.interp(up_m, envelope.height_m, envelope.half_width_m)
+    left, right = (np.interp(up_m, envelope.height_m, side) for side in envelope.sides_m)
+    beside = np.maximum(left_m - left, -left_m - right)
     return np.maximum(beside, np.maximum(envelope.height_m[0] - up_m, up_m - envelope.height_m[-1]))
 
 
 def gap_m(envelope: EnvelopeSettings, offset_m: float, base_m: float, size_m: Vector) -> float:
     """The least `outside_m` of an upright object."""
-    nearest_m = np.array(max(abs(offset_m) - size_m[1] / 2, 0.0))
+    nearest_m = np.array(np.clip(0.0, offset_m - size_m[1] / 2, offset_m + size_m[1] / 2))
     return float(outside_m(envelope, nearest_m, np.linspace(base_m, base_m + size_m[2], 50)).min())
 
 

@@ -32,6 +32,8 @@ class Scene:
     plane: Plane | None = None
     axis: Axis | None = None
     rays_missing: bool = False
+    sensor_warning: str | None = None
+    hint: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,32 +3,46 @@
 import functools
 import heapq
 import math
-import struct
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any
 
 import zstandard
 
-from ...stages.core.cloud import MAX_BYTES, Cloud
+from ...stages.core.cloud import MAX_BYTES, Cloud, SensorPose
 from ...stages.core.errors import InputError
+from ...stages.core.settings import SensorSettings
+from ..cdr import MessageReader
 from ..formats import METADATA
-from ..messages import SPEED_SUFFIX, SPEED_TYPE
-from ..pointcloud2 import cloud_from_cdr, cloud_from_ros1, peek_stamp
+from ..messages import NUMBER_TYPE, SIDE_FIELDS
+from ..pointcloud2 import peek_stamp
 from ..source import Frame, Topic, library_reading, losing, name_pattern, some
+from ..transforms import STATIC_TOPIC, Link, pose_of, read_links
+from .clouds import cloud_decoder, type_name
+from .packet_messages import read_packets
 from .sqlite import SqliteFile
 from .storage import ZSTD_MAGIC, Message, Storage, decompress, open_unpacked, read_up_to
 from .topics import choose_topic, cloud_topics
 
+if TYPE_CHECKING:
+    from ..packets.batch import Batch
+
 MAX_MESSAGE_BYTES = MAX_BYTES + 2**20  # the points, and room for their description
-_STAMP_BYTES = 12  # a message's stamp ends here in both encodings
+_STAMP_BYTES = 24  # a message's stamp has ended here in every encoding
+_STATIC_MESSAGES = 100  # each publisher sends one, at the start
 
 
 class Bag:
     stamps_from = "the messages' headers"
 
-    def __init__(self, files: list[Path], topic: str | None, metadata: Path | None = None) -> None:
+    def __init__(
+        self, files: list[Path], topic: str | None, sensor: SensorSettings, metadata: Path | None = None
+    ) -> None:
+        self._sensor = sensor
         self.notes: list[str] = []
         self._absent: list[str] = []
         self._storages: list[Storage] = []
@@ -49,19 +63,74 @@ class Bag:
             self.topics = self._count_topics(damage)
         chosen = choose_topic(self.topics, topic, damage)
         self.topic: str | None = chosen.name
-        self.frame_count = chosen.messages
+        self._type, self._decode = chosen.type, cloud_decoder(chosen.type)
+        self.frame_count = chosen.messages if self._decode else None
+        self._pose_of = functools.cache(self._find_pose)
 
     def frames(self, losses: list[str]) -> Iterator[Frame]:
         losses += self._absent
-        speeds = [t.name for t in self.topics if (t.name, t.type) == (f"{self.topic}{SPEED_SUFFIX}", SPEED_TYPE)]
-        index, speed_mps = 0, None
-        for message in self._messages(speeds[:1], losses):
-            if message.topic in speeds:
-                with losing(losses, f"the speed before frame {index}"):
-                    speed_mps = _speed(message)
+        if self._decode is None:
+            yield from self._sweeps_of_packets(losses)
+            return
+        kinds = {f"{self.topic}/{name}": type_name(kind) for name, kind in SIDE_FIELDS.items()}
+        beside = list(dict.fromkeys(t.name for t in self.topics if kinds.get(t.name) == type_name(t.type)))
+        index, sides = 0, {}
+        for message in self._messages(beside, losses):
+            if message.topic in beside:
+                name = message.topic.rpartition("/")[2]
+                with losing(losses, f"the {name.partition('_')[0]} before frame {index}"):
+                    sides[name] = _side_value(message, SIDE_FIELDS[name])
                 continue
-            yield Frame(f"frame {index}", _stamp(message), functools.partial(_cloud, message, speed_mps))
-            index, speed_mps = index + 1, None
+            yield Frame(f"frame {index}", _stamp(message), functools.partial(self._cloud, message, sides))
+            index, sides = index + 1, {}
+
+    def batches(self, losses: list[str]) -> "Iterator[Batch]":
+        """The raw packets, of a topic that holds them."""
+        from ..packets.batch import batch_of
+
+        for index, message in enumerate(self._messages([], losses)):
+            with losing(losses, f"message {index}"):
+                frame_id, packets = read_packets(_unpacked(message), message.encoding, self._type)
+                yield batch_of(packets, message.log_ns / 1e9, frame_id or str(self.topic))
+
+    def _cloud(self, message: Message, sides: dict[str, Any]) -> Cloud:
+        assert self._decode
+        if message.encoding not in ("cdr", "ros1", "protobuf"):
+            raise InputError(f"it is encoded as {message.encoding[:20]!r}; record PointCloud2 as cdr or ros1")
+        cloud = self._decode(_unpacked(message), message.encoding)
+        return replace(cloud, **sides, received_at=message.log_ns / 1e9, pose=self._pose_of(cloud.frame_id))
+
+    def _sweeps_of_packets(self, losses: list[str]) -> Iterator[Frame]:
+        from ..packets.playing import frames_of_packets
+
+        folder = self.files[0].parent
+        places = [folder, folder.absolute().parent] if self.files[-1].name == METADATA else [folder]
+        texts = (topic.name for topic in self.topics if topic.name.endswith("/metadata"))
+        embedded = next((_text(message) for name in texts for message in self._first(name, 1)), None)
+        for frame in frames_of_packets(
+            self.batches(losses), self._sensor, places, self.files[0].stem, self.notes, embedded, losses
+        ):
+            cloud = frame.load()
+            yield frame._replace(
+                load=functools.partial(replace, cloud, pose=self._pose_of(cloud.frame_id) or cloud.pose)
+            )
+
+    def _first(self, topic: str, count: int) -> Iterator[Message]:
+        if any(listed.name == topic and listed.messages for listed in self.topics):
+            with closing(m for storage in self._storages for m in storage.messages([topic], [])) as messages:
+                yield from islice(messages, count)
+
+    def _find_pose(self, frame_id: str) -> SensorPose | None:
+        links: dict[str, Link] = {}
+        faults, before = [], b""
+        for message in self._first(STATIC_TOPIC, _STATIC_MESSAGES):
+            if message.data == before:
+                break
+            before = message.data
+            with losing(faults, STATIC_TOPIC):
+                links |= read_links(_unpacked(message), message.encoding)
+        self.notes += [f"{fault}; it is not used" for fault in faults[:1]]
+        return pose_of(frame_id, links, self.notes)
 
     def _messages(self, beside: list[str], losses: list[str]) -> Iterator[Message]:
         """The clouds and the topics `beside` them, which a second recorder may have put into files of their own."""
@@ -173,19 +242,18 @@ def _unpacked(message: Message, only_bytes: int | None = None) -> memoryview:
 
 def _stamp(message: Message) -> float | None:
     with losing([], "stamp"):  # loading the frame reports the damage
+        if message.encoding == "protobuf":
+            return message.log_ns / 1e9
         return peek_stamp(_unpacked(message, _STAMP_BYTES), message.encoding)
     return None
 
 
-def _speed(message: Message) -> float | None:
-    data = _unpacked(message)
-    (speed_mps,) = struct.unpack(">d" if message.encoding == "cdr" and data[:2] == b"\0\0" else "<d", data[-8:])
-    return speed_mps if math.isfinite(speed_mps) else None
+def _side_value(message: Message, kind: str) -> float | str | None:
+    reader = MessageReader(_unpacked(message), message.encoding, kind)
+    if kind != NUMBER_TYPE:
+        return reader.text()
+    return value if math.isfinite(value := reader.number("d")) else None
 
 
-def _cloud(message: Message, speed_mps: float | None) -> Cloud:
-    decoders = {"cdr": cloud_from_cdr, "ros1": cloud_from_ros1}
-    if message.encoding not in decoders:
-        raise InputError(f"it is encoded as {message.encoding[:20]!r}; record PointCloud2 as {some(list(decoders))}")
-    cloud = decoders[message.encoding](_unpacked(message))
-    return replace(cloud, speed_mps=speed_mps, received_at=message.log_ns / 1e9)
+def _text(message: Message) -> str:
+    return MessageReader(_unpacked(message), message.encoding, "std_msgs/String").text(MAX_BYTES)

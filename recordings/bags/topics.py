@@ -1,15 +1,9 @@
 """Choosing the topic to replay, or saying why there is none."""
 
-import re
-
 from ...stages.core.errors import InputError
 from ..source import Topic, some
-
-_CLOUD_TYPES = ("sensor_msgs/msg/PointCloud2", "sensor_msgs/PointCloud2", "sensor_msgs::msg::PointCloud2")
-_PACKET_TYPES = re.compile(
-    r"packet|udpframe|(velodyne|pandar|hesai|robosense|rslidar|lslidar)\w*scan|livox.*custom", re.I
-)
-RAW_PACKETS = "a driver must turn these raw packets into PointCloud2 first: play them through it, and record its points"
+from .clouds import cloud_decoder, type_name
+from .packet_messages import holds_packets
 
 
 class TopicError(InputError):
@@ -19,13 +13,23 @@ class TopicError(InputError):
 
 
 def cloud_topics(topics: list[Topic]) -> list[Topic]:
-    """The PointCloud2 topics that hold messages."""
-    return [topic for topic in topics if topic.type in _CLOUD_TYPES and topic.messages]
+    """Those that hold clouds or a sensor's raw packets."""
+    return [topic for topic in topics if _is_lidar(topic) and topic.messages]
+
+
+def _is_lidar(topic: Topic) -> bool:
+    return cloud_decoder(topic.type) is not None or holds_packets(topic)
+
+
+def _without_copies(topics: list[Topic]) -> list[Topic]:
+    """A driver publishes its points also compressed, and its packets too. The plainest form is read."""
+    ranks = [2 if holds_packets(t) else type_name(t.type)[1] == "CompressedPointCloud2" for t in topics]
+    return [topic for topic, rank in zip(topics, ranks, strict=True) if rank == min(ranks)]
 
 
 def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> Topic:
     named = [topic for topic in topics if wanted is None or topic.name.lstrip("/") == wanted.lstrip("/")]
-    if len(usable := cloud_topics(named)) == 1:
+    if len(usable := _without_copies(cloud_topics(named))) == 1:
         return usable[0]
     choices = ", ".join(f"{topic.name} ({topic.messages} frames)" for topic in cloud_topics(topics))
     if not choices:
@@ -35,7 +39,7 @@ def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> 
     else:
         fault = "is not in the bag"
         if named:
-            fault = "has no messages" if named[0].type in _CLOUD_TYPES else f"holds {named[0].type}, not PointCloud2"
+            fault = "has no messages" if _is_lidar(named[0]) else f"holds {named[0].type}, not PointCloud2"
         error = TopicError(f"the topic {wanted} {fault}; choose one of these with --topic: {choices}")
     error.topics = topics
     raise error
@@ -43,11 +47,12 @@ def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> 
 
 def _why_no_cloud(topics: list[Topic], damage: list[str]) -> str:
     in_use = [topic for topic in topics if topic.messages]
-    if packets := [f"{topic.name} ({topic.type})" for topic in in_use if _PACKET_TYPES.search(topic.type)]:
-        return f"the bag has no PointCloud2 messages, only {some(packets)}; {RAW_PACKETS}"
+    if packets := [f"{topic.name} ({topic.type})" for topic in in_use if "packet" in (topic.name + topic.type).lower()]:
+        remedy = "a driver must turn these raw packets into PointCloud2 first"
+        return f"the bag has no PointCloud2 messages, only {some(packets)}; {remedy}"
     if damage:
         return f"no PointCloud2 frame can be read: {damage[-1]}"
-    if silent := [topic.name for topic in topics if topic.type in _CLOUD_TYPES]:
+    if silent := [topic.name for topic in topics if _is_lidar(topic)]:
         return f"the bag has no messages on its PointCloud2 topic {some(silent)}; record it again while the driver runs"
     if not in_use:
         return "the bag is empty: it has no messages; record the sensor's PointCloud2 topic while its driver runs"

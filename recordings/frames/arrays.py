@@ -14,9 +14,10 @@ from ..source import library_reading
 from .points import cloud_from_records, cloud_from_table, read_bytes
 
 _WIDTHS = (3, 4, 5, 6, 7)  # values a point, in the data sets that use `.bin`
-_BLOCK = math.lcm(*_WIDTHS)
-_SAMPLE_BLOCKS = 16
-_CLEAR_PATTERN = 80.0  # a chi-squared of under 20 degrees of freedom; chance stays well below this
+_TRIED_WIDTHS = range(3, 17)  # wider points are a message's own records, whose fields only the message names
+_SAMPLE_POINTS, _LEAST_VALUES = 1500, 420  # fewer values show no pattern
+_CLEAR_PATTERN = 120.0  # a chi-squared of under 50 degrees of freedom; chance stays well below this
+_LAYOUT_ADVICE = "save rows of x, y, z and intensity as float32, or use PCD, which names its fields"
 _MAX_WILD_SHARE = 0.05  # of coordinates; random bytes give over 0.7, and float64 read as float32 over 0.2
 _MAX_COLUMNS = 32
 _MAX_SWEEP_COLUMNS = 8192  # 0.044° a column
@@ -29,10 +30,14 @@ def read_bin(path: Path) -> Cloud:
     for kind in _likely_kinds(content):
         values = np.frombuffer(content, kind, len(content) // kind.itemsize)
         usual = (5, 4, 3) if path.name.lower().endswith(".pcd.bin") else (4, 5, 3)
-        width = _measured_width(values) or next((w for w in usual if len(values) % w == 0), usual[0])
+        conventional = next((w for w in usual if len(values) % w == 0), usual[0])
+        width = _measured_width(values) or conventional
         table = values[: len(values) // width * width].reshape(-1, width)
         if _wild_share(table[:: len(table) // 1000 + 1, :3]) > _MAX_WILD_SHARE:
             continue
+        if width not in _WIDTHS or (len(values) >= 4 * _LEAST_VALUES and values.any() and not _measured_width(values)):
+            shape = "it is not rows of points" if width in _WIDTHS else f"its points have {width} values"
+            raise InputError(f"its layout is not known: {shape}; {_LAYOUT_ADVICE}")
         check_size(len(table), table.nbytes)
         if table.nbytes != len(content):
             raise InputError(
@@ -69,24 +74,28 @@ def _likely_kinds(content: bytes) -> list[np.dtype]:
     if re.fullmatch(rb"[\s -~]{64,}", content[:1024]):
         return []
     doubles = np.frombuffer(content, "<u8", len(content) // 8)[:: len(content) // 8000 | 1]
-    is_widened = len(doubles) > _BLOCK and doubles.any() and not (doubles % 2**29).any()
+    is_widened = len(doubles) > _LEAST_VALUES and doubles.any() and not (doubles % 2**29).any()
     return [np.dtype(kind) for kind in (["<f8"] if is_widened else ["<f4", "<f8"])]
 
 
 def _measured_width(values: np.ndarray) -> int | None:
     """The width at which the columns differ most in kind. At a wrong width, each is a mixture of them all."""
-    blocks = values[: len(values) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
-    sample = blocks[:: len(blocks) // _SAMPLE_BLOCKS + 1].ravel()
-    if not len(sample):
+    if len(values) < _LEAST_VALUES:
         return None
-    with np.errstate(all="ignore"):
-        sample = np.nan_to_num(sample)
-        traits = np.array([sample < 0, sample == np.round(sample), np.abs(sample) > np.median(np.abs(sample))])
-    spread = traits.var(axis=1) + 1e-9
-    scores = {w: (traits.reshape(3, -1, w).mean(axis=1).var(axis=1) / spread).sum() * len(sample) for w in _WIDTHS}
+    scores = {width: _contrast(values[: len(values) // width * width].reshape(-1, width)) for width in _TRIED_WIDTHS}
     best = max(scores.values())
     # Twice the true width fits as well, so take the narrowest of the good ones.
-    return next(w for w in _WIDTHS if scores[w] > 0.8 * best) if best > _CLEAR_PATTERN else None
+    width = next(width for width in scores if scores[width] >= 0.9 * best)
+    return width if best * min(len(values), _SAMPLE_POINTS * width) > _CLEAR_PATTERN else None
+
+
+def _contrast(table: np.ndarray) -> float:
+    """The share of the values' variety that lies between the columns."""
+    with np.errstate(all="ignore"):
+        sample = np.nan_to_num(table[:: len(table) // _SAMPLE_POINTS + 1])
+        size = np.abs(sample)
+        traits = np.array([sample < 0, sample == np.round(sample), size > np.median(size), sample == 0])
+    return float((traits.mean(axis=1).var(axis=1) / (traits.var(axis=(1, 2)) + 1e-9)).sum())
 
 
 def _wild_share(coordinates: np.ndarray) -> float:

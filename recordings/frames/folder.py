@@ -30,11 +30,11 @@ class FrameFiles:
         self._files = files
         self.files = list(files)
         self.format = frame_format(files[0]) + (f", {len(files)} files" if len(files) > 1 else "")
-        self.frame_count = len(files)
+        self.frame_count: int | None = len(files)
         self.topics: list[Topic] = []
         self.notes: list[str] = []
         self.stamps_from, self._stamps = self._find_stamps(rate_hz)
-        self._note_viewpoint()
+        self._check_viewpoints()
 
     def frames(self, losses: list[str]) -> Iterator[Frame]:
         for index, file in enumerate(self._files):
@@ -81,12 +81,22 @@ class FrameFiles:
                 return stamps.advances(found)
         return False
 
-    def _note_viewpoint(self) -> None:
-        with losing([], "viewpoint"), self._files[0].open("rb") as file:
-            if frame_format(self._files[0]) == "PCD" and any(
-                at := parse_header(file.read(MAX_HEADER_BYTES)).viewpoint_m
-            ):
-                self.notes.append(f"VIEWPOINT puts the sensor at {at}; if that is so, set it as sensor.position_m")
+    def _check_viewpoints(self) -> None:
+        """Tools disagree on whether the points of a PCD file have been moved to its VIEWPOINT, or are still to be."""
+        viewpoints = []
+        for path in self._files[:: len(self._files) // _PROBED_FILES + 1] + self._files[-1:]:
+            with losing([], "viewpoint"), path.open("rb") as file:
+                if frame_format(path) == "PCD":
+                    viewpoints.append(parse_header(file.read(MAX_HEADER_BYTES)).viewpoint_m)
+        if any(viewpoint != viewpoints[0] for viewpoint in viewpoints):
+            raise InputError(
+                "VIEWPOINT moves from file to file, so the points may be in a map's frame; "
+                "save each sweep in the sensor's own frame, with the VIEWPOINT 0 0 0 1 0 0 0"
+            )
+        if viewpoints and any(viewpoints[0]):
+            self.notes.append(
+                f"VIEWPOINT puts the sensor at {viewpoints[0]}; if that is so, set it as sensor.position_m"
+            )
 
 
 def read_frame(path: Path, may_be_empty: bool = False) -> Cloud:

@@ -47,7 +47,8 @@ def read_las(path: Path) -> Cloud:
             raise InputError(cut_short(len(points), count))
         known = {"intensity", "gps_time", *header.point_format.extra_dimension_names}
         names = ["x", "y", "z", *(name for name in header.point_format.dimension_names if name in known)]
-        return cloud_from_columns(names, [np.asarray(points[name]) for name in names])
+        kept = ~np.asarray(points["withheld"], bool)  # LAS marks deleted points so
+        return cloud_from_columns(names, [np.asarray(points[name])[kept] for name in names])
 
 
 def _check_chunks(header: laspy.LasHeader, content: bytes) -> None:

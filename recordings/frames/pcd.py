@@ -12,7 +12,7 @@ from ...stages.core.cloud import Cloud
 from ...stages.core.errors import InputError
 from ..pointcloud2 import MAX_FIELDS, check_size
 from ..source import library_reading
-from .points import MAX_HEADER_BYTES, ascii_table, binary_records, cloud_from_columns, read_bytes
+from .points import MAX_HEADER_BYTES, ascii_table, binary_records, check_lines, cloud_from_columns, read_bytes
 
 _DATA_LINE = re.compile(rb"(?:^|[\r\n])[ \t]*DATA[ \t]+(\w+)[ \t]*(?:\r?\n|\r|\Z)", re.I)
 _TYPES = {"F4", "F8", "I1", "I2", "I4", "I8", "U1", "U2", "U4", "U8"}
@@ -84,7 +84,9 @@ def _integers(lines: dict[str, list[str]], key: str, default: list[int]) -> list
 
 
 def _ascii(header: Header, body: memoryview) -> list[np.ndarray]:
-    lines = [line for line in bytes(body).splitlines() if line.strip(b"\0 \t\x1a") and not line.startswith(b"#")]
+    lines = [
+        line for line in check_lines(bytes(body)).splitlines() if line.strip(b"\0 \t\x1a") and not line.startswith(b"#")
+    ]
     counts = [kind.shape[0] for kind in header.types]
     if lines and len(lines[0].split()) < sum(counts):  # PCL prints no padding
         counts = [0 if name == _PADDING else count for name, count in zip(header.names, counts, strict=True)]

@@ -10,7 +10,15 @@ from ...stages.core.cloud import Cloud
 from ...stages.core.errors import InputError
 from ..pointcloud2 import check_size
 from ..source import library_reading
-from .points import MAX_HEADER_BYTES, ascii_table, binary_records, cloud_from_columns, cloud_from_records, read_bytes
+from .points import (
+    MAX_HEADER_BYTES,
+    ascii_table,
+    binary_records,
+    check_lines,
+    cloud_from_columns,
+    cloud_from_records,
+    read_bytes,
+)
 
 _END = re.compile(rb"end_header[ \t]*(\r\n|\n|\r)")
 _ELEMENT = re.compile(rb"^(element\s+\S+\s+)(\d{1,20})$", re.M)
@@ -42,7 +50,7 @@ def read_ply(path: Path) -> Cloud:
     check_size(counts[0], counts[0] * dtype.itemsize)
     only_vertices = not any(counts[1:])
     if ply.text:
-        rows = [line for line in bytes(body).splitlines() if line.strip()]
+        rows = [line for line in check_lines(bytes(body)).splitlines() if line.strip()]
         table = ascii_table(rows if only_vertices else rows[: counts[0]], counts[0], len(names))
         return cloud_from_columns(names, list(table.T))
     if only_vertices and bytes(body[counts[0] * dtype.itemsize :]).strip(b"\0\r\n"):

@@ -14,6 +14,7 @@ from ..text import decode
 
 MAX_FILE_BYTES = 4 * MAX_BYTES  # a number takes more room as text
 MAX_HEADER_BYTES = 2**16
+MAX_LINE_BYTES = 2**14  # a point of 256 fields takes less
 MAX_RINGS = 256
 _MSVC_NAN = re.compile(r"nan\(\w*\)|1\.#(QNAN|SNAN|IND|INF)\d*", re.I)
 
@@ -28,12 +29,20 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_decoded(path: Path) -> str:
-    text = decode(read_bytes(path))
+    text = decode(check_lines(read_bytes(path)))
     if "\0" in text:
         raise InputError("it is not text, so it is corrupt or of an unknown kind; convert it to PCD, PLY or a bag")
     for odd, plain in (("\ufeff", ""), ("\x1a", ""), ("\u2212", "-"), ("\xa0", " "), ("\\xa0", " ")):
         text = text.replace(odd, plain)
     return _plain_nan(text)
+
+
+def check_lines(content: bytes) -> bytes:
+    """Splitting one endless line into its numbers would take many times the file's size."""
+    for start in range(0, len(content) - MAX_LINE_BYTES, MAX_LINE_BYTES):
+        if max(content.find(end, start, start + MAX_LINE_BYTES) for end in (b"\n", b"\r", b"\0\0")) < 0:
+            raise InputError(f"a line is over the limit of {MAX_LINE_BYTES:,} bytes; write one point a line")
+    return content
 
 
 def cloud_from_columns(names: Sequence[str], columns: Sequence[np.ndarray], height: int = 1) -> Cloud:

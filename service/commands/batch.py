@@ -9,6 +9,7 @@ import typer
 
 from ...stages.core.errors import InputError
 from ..options import BackendChoice, BackendOption, ConfigOption, RateOption, TopicOption, load_config
+from ..wording import printable
 
 
 def batch(
@@ -37,6 +38,6 @@ def batch(
     jobs = [Job(drive.resolve(), settings, topic, rate, backend.value) for drive in drives]
     folder = BatchFolder(out)
     outcomes = run_batch(jobs, folder, scheduler, workers)
-    print(batch_text(outcomes), f"Table   {folder.events_table}", sep="\n")
+    print(printable(f"{batch_text(outcomes)}\nTable   {folder.events_table}"))
     if any(outcome.status != "ok" for outcome in outcomes):
         raise typer.Exit(3)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
+from ..wording import printable
 
 
 def diff(
@@ -25,7 +26,7 @@ def diff(
         print(f"The decisions are the same in all {comparison.frames:,} frames.")
         return
     print(
-        *comparison.lines,
+        *map(printable, comparison.lines),
         f"The decisions differ in {comparison.differing:,} of {comparison.frames:,} frames.",
         sep="\n",
     )

@@ -9,6 +9,7 @@ import typer
 
 from ...stages.core.errors import InputError
 from ..options import BackendChoice, BackendOption, RateOption, TopicOption, load_config
+from ..wording import printable
 from .simulate import MirrorOption
 
 
@@ -44,7 +45,7 @@ def evaluate(
     for source in sources:
         names = [name for name in SCENARIOS if fnmatchcase(name, source)]
         if not names and not source.endswith(".toml") and Path(source).exists():
-            drives.append(open_drive(Path(source), topic, rate))
+            drives.append(open_drive(Path(source), topic, rate, changes.sensor))
             log_notes(drives[-1])
             trials.append(recorded_trial(source, drives[-1], changes))
             continue
@@ -59,7 +60,7 @@ def evaluate(
                 scores.append(score_drive(trial.name, frames, pipeline))
             failed_frames += pipeline.failed_frames
             if not as_json:
-                print(drive_text(scores[-1]), flush=True)
+                print(printable(drive_text(scores[-1])), flush=True)
     total, losses = figures(scores), [loss for drive in drives for loss in drive.losses]
     print(json.dumps(total | {"losses": losses}, allow_nan=False) if as_json else f"\n{figures_text(total)}")
     exit_if_failed(failed_frames)

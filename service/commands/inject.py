@@ -45,6 +45,7 @@ def inject(
 ) -> None:
     """Ray-cast a person or a box into a recording, on the track as it was later driven."""
     from contextlib import closing
+    from itertools import islice
 
     from ...pipeline import Pipeline
     from ...recordings import open_drive
@@ -59,10 +60,11 @@ def inject(
     configure_logging(json=False)
     check_span(start, end)
     check_drive_name(out)
-    recording = open_drive(drive, topic, rate)
+    given = load_config(config) if config else None
+    recording = open_drive(drive, topic, rate, given and given.sensor)
     outputs = {"--out": out, "--truth": truth, "--settings": settings}
     refuse_overwriting(outputs, filter(None, [*recording.files, config]))
-    chosen = settings_for(recording, load_config(config) if config else None)
+    chosen = settings_for(recording, given)
     log_notes(recording)
     obstacle = injection.standing(kind.value, size, offset, reflectivity, chosen.track.rails)
     with announce_compiling():
@@ -70,6 +72,8 @@ def inject(
             clouds = with_progress(recording.frames(start, end), recording.frame_count, "following the track")
             with closing(clouds):
                 site = injection.survey(clouds, pipeline, at)
+        if any(cloud.pose for cloud in islice(recording, 1)):  # the new drive has no transforms
+            chosen = chosen.model_copy(update={"sensor": site.facing.settings(chosen.sensor)})
         frames = injection.inject(recording.frames(start, end), site, obstacle, chosen)
         saved = save(with_progress(frames, len(site.places), "ray-casting"), chosen, out, truth, settings)
     first_m = site.places[min(site.places)][0]

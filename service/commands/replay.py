@@ -52,7 +52,7 @@ def replay(
     configure_logging(json=False)
     check_span(start, end)
     given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate)
+    recording = open_drive(drive, topic, rate, given and given.sensor)
     refuse_overwriting({"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config]))
     settings = settings_for(recording, given)
     log_notes(recording)

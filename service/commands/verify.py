@@ -43,7 +43,7 @@ def verify(
 
     configure_logging(json=False)
     given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate)
+    recording = open_drive(drive, topic, rate, given and given.sensor)
     sensor = settings_for(recording, given).sensor
     try:
         require(device.value)

@@ -36,8 +36,9 @@ def view(
 
     configure_logging(json=False)
     check_span(start, end)
-    recording = open_drive(drive, topic, rate)
-    settings = settings_for(recording, load_config(config) if config else None)
+    given = load_config(config) if config else None
+    recording = open_drive(drive, topic, rate, given and given.sensor)
+    settings = settings_for(recording, given)
     log_notes(recording)
     summary = view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0)
     print(summary.text())

@@ -48,7 +48,7 @@ def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | Non
     if not structlog.is_configured():
         configure_logging(json=False)
     try:
-        drive = open_drive(job.drive, job.topic, job.rate_hz)
+        drive = open_drive(job.drive, job.topic, job.rate_hz, job.config and job.config.sensor)
         fingerprint = _fingerprint(job, drive)
         return None if fingerprint == done_as else _replay(job, drive, fingerprint)
     except InputError as error:

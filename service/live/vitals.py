@@ -102,6 +102,8 @@ class Vitals:
             "latency_ms": {"p50": _share_ms(latencies, 0.5), "p99": _share_ms(latencies, 0.99)} if latencies else None,
             "decision": asdict(self.result().decision),
             "blind_for": self.result().blind_for,
+            "hint": self.result().hint,
+            "sensor": self.result().sensor,
             "warnings": self.warnings(),
             **self.counts,
             "incident_fault": self.incident_fault,

@@ -1,21 +1,37 @@
 """One frame as one message: a msgpack map, or a serialised ROS 2 PointCloud2. docs/stream.md describes both."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 import msgpack
 import numpy as np
 
+from ...recordings.bags.storage import Span
+from ...recordings.messages import SIDE_FIELDS
 from ...recordings.pointcloud2 import cloud_from_cdr, cloud_from_fields, describe
-from ...stages.core.cloud import Cloud
+from ...stages.core.cloud import SENSOR_STATES, Cloud
 from ...stages.core.errors import InputError
 
 SCHEMA = 1
-HEADER_BYTES = 2**16  # for all keys but `data`; a real header is a few hundred bytes
+HEADER_BYTES = 2**22  # for all keys but `data`; a real header is a few hundred bytes
 HEADER_LIMITS: dict[str, Any] = {"max_array_len": 1024, "max_map_len": 1024}  # msgpack allocates what is claimed
+READ_BYTES = 4096
 LAST_STAMP_S = 2**32  # the year 2106; a stamp in milli- or nanoseconds is far beyond it
 FASTEST_MPS = 170.0  # no train has gone faster
 REQUIRED = ("height", "width", "point_step", "fields", "data")
+OPTIONAL = (
+    "schema",
+    "seq",
+    "stamp",
+    "speed_mps",
+    "yaw_rate_dps",
+    "route",
+    "sensor_state",
+    "row_step",
+    "is_bigendian",
+    "frame_id",
+)
 BIN_LENGTH_BYTES = {0xC4: 1, 0xC5: 2, 0xC6: 4}  # by msgpack's type marker
 NIL = b"\xc0"
 
@@ -58,7 +74,15 @@ def decode_frame(message: memoryview, arrived_at: float) -> Frame:
         frame_id=keys["frame_id"] if isinstance(keys.get("frame_id"), str) else "",
         speed_mps=None if speed is None else float(speed),
     )
-    return Frame(replace(cloud, received_at=arrived_at), arrived_at, seq, odometer_fault)
+    yaw_rate, route, state = keys.get("yaw_rate_dps"), keys.get("route"), keys.get("sensor_state")
+    cloud = replace(
+        cloud,
+        received_at=arrived_at,
+        yaw_rate_dps=yaw_rate if _is_within(yaw_rate, -360, 360) else None,
+        route=None if route is None else str(route)[:200],
+        sensor_state=state if state in SENSOR_STATES else None,
+    )
+    return Frame(cloud, arrived_at, seq, odometer_fault)
 
 
 def encode_frame(cloud: Cloud, seq: int) -> bytes:
@@ -73,45 +97,53 @@ def encode_frame(cloud: Cloud, seq: int) -> bytes:
         "width": len(points) // height,
         "point_step": points.itemsize,
         "fields": [dict(zip(("name", "offset", "datatype", "count"), field, strict=True)) for field in fields],
-    } | ({} if cloud.speed_mps is None else {"speed_mps": cloud.speed_mps})
+    } | {name: value for name in SIDE_FIELDS if (value := getattr(cloud, name)) is not None}
     # The points are joined on behind, because msgpack would copy them twice.
-    packed = msgpack.Packer().pack(header | {"data": None}).removesuffix(NIL)
+    packed = msgpack.Packer(default=np.generic.item).pack(header | {"data": None}).removesuffix(NIL)
     return b"".join((packed, b"\xc6", points.nbytes.to_bytes(4), points.view(np.uint8).data))
 
 
 def _unpack(message: memoryview) -> dict[str, Any]:
-    """Unpack all but the points, which msgpack would copy."""
+    """The keys that mean something. Others are stepped over unread, and the points are not copied."""
+    keys: dict[str, Any] = {}
     try:
-        marker_at, start, end = _find_data(message)
-        if end > len(message):
-            raise InputError("the message ends before its data does; it is cut short")
-        if len(message) - end > HEADER_BYTES:
-            raise InputError(f"over {HEADER_BYTES:,} bytes follow the message's data; send one frame a message")
-        keys = msgpack.unpackb(b"".join((message[:marker_at], NIL, message[end:])), **HEADER_LIMITS)
+        unpacker, start = _unpacker(message[:HEADER_BYTES]), 0
+        for _ in range(unpacker.read_map_header()):
+            key = unpacker.unpack()
+            if key == "data" and key not in keys:
+                keys[key], start = _data_at(message, unpacker.tell())
+                unpacker = _unpacker(message[start : start + HEADER_BYTES])
+            elif key in REQUIRED + OPTIONAL and key != "data":
+                keys[key] = unpacker.unpack()
+            else:
+                unpacker.skip()
+        if start + unpacker.tell() < len(message):
+            raise InputError("more bytes follow the message's map; send one frame a message")
     except InputError:
         raise
     except (msgpack.UnpackException, ValueError, TypeError, IndexError, OverflowError) as error:
         raise InputError(
             f"the message is neither a CDR PointCloud2 nor a whole msgpack map ({type(error).__name__}); "
-            "it is cut short, corrupt, or from another stream"
+            f"it is cut short, corrupt, from another stream, or has over {HEADER_BYTES >> 20} MiB of other keys"
         ) from error
-    return keys | {"data": message[start:end]}
+    return keys
 
 
-def _find_data(message: memoryview) -> tuple[int, int, int]:
-    """Where the value of `data` stands: its type marker, its first byte, and its end."""
-    header = msgpack.Unpacker(max_buffer_size=HEADER_BYTES, **HEADER_LIMITS)
-    header.feed(message[:HEADER_BYTES])
-    for _ in range(header.read_map_header()):
-        if header.unpack() != "data":
-            header.skip()
-            continue
-        marker_at = header.tell()
-        if message[marker_at] not in BIN_LENGTH_BYTES:
-            raise InputError("the message's data is not msgpack's bin type; pack the points as bytes")
-        start = marker_at + 1 + BIN_LENGTH_BYTES[message[marker_at]]
-        return marker_at, start, start + int.from_bytes(message[marker_at + 1 : start])
-    raise InputError(f"the message lacks data; send {', '.join(REQUIRED)}")
+def _unpacker(part: memoryview) -> msgpack.Unpacker:
+    span = Span(part)
+    stream = SimpleNamespace(read=lambda size: bytes(span.read(size)))
+    return msgpack.Unpacker(stream, read_size=READ_BYTES, max_buffer_size=HEADER_BYTES, **HEADER_LIMITS)
+
+
+def _data_at(message: memoryview, marker_at: int) -> tuple[memoryview, int]:
+    """The points, and where they end."""
+    if message[marker_at] not in BIN_LENGTH_BYTES:
+        raise InputError("the message's data is not msgpack's bin type; pack the points as bytes")
+    start = marker_at + 1 + BIN_LENGTH_BYTES[message[marker_at]]
+    end = start + int.from_bytes(message[marker_at + 1 : start])
+    if end > len(message):
+        raise InputError("the message ends before its data does; it is cut short")
+    return message[start:end], end
 
 
 def _is_within(value: Any, low: float, high: float) -> bool:

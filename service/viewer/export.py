@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from google.protobuf.message import Message
 from mcap.writer import Writer
@@ -11,7 +11,7 @@ from mcap_protobuf.schema import register_schema
 
 from ...pipeline import Cloud, Config, Pipeline, Result
 from ...recordings.clock import DriveClock
-from ...stages.core.settings import Forward
+from ...stages.layout.facing import Facing, facings
 from ..drafts import Draft
 from . import foxglove
 
@@ -35,7 +35,7 @@ class Export:
 
     def __init__(self, path: Path, config: Config) -> None:
         self._path, self._config = Path(path), config
-        self._forward: Forward = "+x" if config.sensor.forward == "auto" else config.sensor.forward
+        self._facing: Facing | None = None
         self._clock = DriveClock()
         self._channels: dict[str, int] = {}
         self._frames = self._start_ns = 0
@@ -55,9 +55,9 @@ class Export:
             self._start_ns = round(result.stamp * 1e6) * 1000
         # Players sort by time, so it must rise even where the sensor's clock stops or jumps back.
         time_ns = self._start_ns + round(self._clock.advance(result.stamp) * 1e6) * 1000
-        self._forward = cast(Forward, result.forward or self._forward)
+        self._facing = pipeline.facing or self._facing or facings(self._config.sensor, cloud.pose)[0]
         messages: dict[str, Message] = {
-            "/points": foxglove.point_cloud(cloud, self._forward, self._config.sensor.position_m, time_ns),
+            "/points": foxglove.point_cloud(cloud, self._facing, time_ns),
             "/envelope": foxglove.envelope(result, self._config.envelope, time_ns),
             "/tracks": foxglove.tracks(result, time_ns),
         }

@@ -25,8 +25,8 @@ from ...pipeline import Cloud, Result
 from ...pipeline.result import AxisReport, TrackReport, Vector
 from ...stages.core.arrays import F64
 from ...stages.core.axis import Axis
-from ...stages.core.scan_layout import AXES
-from ...stages.core.settings import EnvelopeSettings, Forward
+from ...stages.core.settings import EnvelopeSettings
+from ...stages.layout.facing import Facing
 
 FRAME_ID = "railsight"
 SMALLEST_CUBE_M = 0.1  # an object of one return has no size
@@ -40,15 +40,13 @@ _COLOURS = {
 _SEVERITY = {"clear": Log.INFO, "caution": Log.WARNING, "blind": Log.WARNING, "brake": Log.ERROR}
 
 
-def point_cloud(cloud: Cloud, forward: Forward, position_m: Vector, time_ns: int) -> PointCloud:
+def point_cloud(cloud: Cloud, facing: Facing, time_ns: int) -> PointCloud:
     """The cloud's returns, from the sensor, with x forward."""
     names = ["x", "y", "z", *(["intensity"] if "intensity" in (cloud.points.dtype.names or ()) else [])]
     with np.errstate(over="ignore", invalid="ignore"):
         columns = np.array([cloud.points[name] for name in names], "<f4")
     columns = columns.compress(np.isfinite(columns[:3]).all(axis=0) & columns[:3].any(axis=0), axis=1)
-    own = dict(zip("xyz", columns[:3] - np.array(position_m, "<f4")[:, None], strict=True))
-    ahead, ahead_sign, left, left_sign = AXES[forward]
-    columns[:3] = own[ahead] * ahead_sign, own[left] * left_sign, own["z"]
+    columns[:3] = facing.rotation @ (columns[:3] - np.array(facing.position_m)[:, None])
     return PointCloud(
         timestamp=_time(time_ns),
         frame_id=FRAME_ID,
@@ -86,8 +84,8 @@ def _hoops(axis: AxisReport, settings: EnvelopeSettings, clear_m: float) -> F64:
     """(hoops, corners, 3): the envelope's outline at each point of the axis, and last at `clear_m`."""
     points, zeros = np.array(axis.points, float), np.zeros(len(axis.points))
     frames = Axis(points, np.radians(axis.roll_deg or zeros), zeros, zeros, clear_m, "rails").frames
-    side = np.array([settings.half_width_m, settings.height_m]).T
-    hoops = frames[:, :1] + np.concatenate([side, side[::-1] * (-1, 1)]) @ frames[:, 2:]
+    left, right = (np.array([side, settings.height_m]).T for side in settings.sides_m)
+    hoops = frames[:, :1] + np.concatenate([left, right[::-1] * (-1, 1)]) @ frames[:, 2:]
     along_m = np.concatenate([[0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
     last = np.apply_along_axis(lambda values: np.interp(clear_m, along_m, values), 0, hoops)
     return np.concatenate([hoops[along_m < clear_m], last[None]])

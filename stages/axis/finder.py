@@ -17,7 +17,7 @@ from ..plane.alignment import lay_through, new_alignment
 from ..plane.ground import find_ground
 from ..plane.mount import Mount, mount_of, plane_of
 from ..plane.rail_profile import RAILS_REACH_M
-from ..plane.rails import find_rails
+from ..plane.rails import PLAIN_STRIPS, find_rails
 from .march import SLICE_X, march
 from .masts import find_poles
 from .outline import new_outline, trace_outline
@@ -40,7 +40,7 @@ WALLS_FROM_M = 45.0  # trusted this far with no rails, it was the walls that sho
 class Course:
     plane: Plane
     axis: Axis
-    strength: float  # how clearly this side shows a track
+    strength: float  # how clearly this side shows a track; 0 without plain rails, unless it runs on a road
 
 
 class AxisFinder:
@@ -53,12 +53,15 @@ class AxisFinder:
         self._railless_s = 0.0
 
     @timed("axis")
-    def update(self, image: RangeImage, layout: ScanLayout, motion: Motion, dt_s: float) -> Course:
-        """`motion` is that of the frame before, and `dt_s` the time since the last course. Raises `NoEvidence`."""
+    def update(self, image: RangeImage, layout: ScanLayout, motion: Motion, dt_s: float, slope: float = 0.0) -> Course:
+        """Raises `NoEvidence`.
+
+        `motion` is that of the frame before, `dt_s` the time since the last course, and `slope` the mount's, about.
+        """
         if not self._settings.rails:
             return self._on_road(image, motion)
         expected = self._mount if self._railless_s < MOUNT_TIMEOUT_S else None
-        strength, rails_m = find_rails(image, self._settings.gauge_m, expected, self._line)
+        strength, rails_m = find_rails(image, self._settings.gauge_m, expected, self._line, slope)
         self._railless_s = 0.0 if strength else self._railless_s + dt_s
         if not strength and not self._lay_without_rails(image):
             raise NoEvidence("no_track")
@@ -75,7 +78,7 @@ class AxisFinder:
         if source == "path" and self._mount is None:
             self._uncertainty.last = None
             raise NoEvidence("no_track")
-        return Course(plane_of(self._line), replace(axis, source=source), strength or 1.0)
+        return Course(plane_of(self._line), replace(axis, source=source), strength if strength >= PLAIN_STRIPS else 0.0)
 
     def _on_road(self, image: RangeImage, motion: Motion) -> Course:
         plane = find_ground(image, self._road)

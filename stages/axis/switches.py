@@ -76,7 +76,8 @@ class Switches:
         if not -KNOWN_M / abs(self._slope) < self._toe_m < REACH_M:
             self._toe_m = math.inf
             return Routes(axis_ends_m=axis_ends_m)
-        shared_m = _free_m(track_points, self._toe_m, self._slope, self._envelope.widest_m, self._envelope.top_m)
+        side_m = self._envelope.left_m if self._slope > 0 else self._envelope.right_m
+        shared_m = _free_m(track_points, self._toe_m, self._slope, side_m, self._envelope.top_m)
         return Routes(self._toe_m, self._slope, shared_m, axis_ends_m)
 
 

@@ -15,35 +15,48 @@ from .bloom import bloom_of
 from .dust import SPLIT_M, WINDOW_M, dust_in
 
 HAZE_WITHIN_M, HAZE_DEPTH_M = 20.0, 7.0  # flakes and drops answer from within the first, most of them within the second
+NO_RAYS = np.empty(0, np.int64)
 
 
 class Solids(NamedTuple):
     image: RangeImage
     haze_per_m: float  # the share of beams that the air stops in a metre
+    hidden: I64 = NO_RAYS  # the rays that the window or the vehicle's own parts stop
 
 
 @timed("echoes")
-def solid_returns(image: RangeImage, layout: ScanLayout) -> Solids:
-    """A ray whose first echo came from the window, the air or a halo gets its second echo, or is silent."""
+def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.0, nose_m: float = 0.0) -> Solids:
+    """A ray whose first echo came from the vehicle, the air or a halo gets its second echo, or is silent."""
     if not image.valid.any():
         raise NoEvidence("no_data")
-    false = np.union1d(dust_in(image.near, image.far), bloom_of(image, layout))
-    if not len(false):
+    own = _own_parts(image, min_range_m, nose_m)
+    false = np.setdiff1d(np.concatenate([dust_in(image.near, image.far), bloom_of(image, layout)]), own)
+    if not len(false) + len(own):
         return Solids(image, 0.0)
     first_m = image.near.reshape(-1)[false]
     flakes = np.count_nonzero((first_m > WINDOW_M) & (first_m < HAZE_WITHIN_M))
     haze_per_m = float(flakes / np.count_nonzero(image.valid) / HAZE_DEPTH_M)
     near, xyz, valid = image.near.copy(), image.xyz.copy(), image.valid.copy()
-    _take_second_echo(false, image.far.reshape(-1), near.reshape(-1), xyz.reshape(3, -1), valid.reshape(-1))
+    for rays, beyond_m in ((false, 0.0), (own, max(min_range_m, nose_m) + SPLIT_M)):
+        _take_second_echo(
+            rays, beyond_m, image.far.reshape(-1), near.reshape(-1), xyz.reshape(3, -1), valid.reshape(-1)
+        )
     if not valid.any():
         raise NoEvidence("covered")
-    return Solids(replace(image, near=near, xyz=xyz, valid=valid), haze_per_m)
+    stopped = np.concatenate([own, false[first_m < WINDOW_M]])
+    return Solids(replace(image, near=near, xyz=xyz, valid=valid), haze_per_m, stopped[~valid.reshape(-1)[stopped]])
+
+
+def _own_parts(image: RangeImage, min_range_m: float, nose_m: float) -> I64:
+    if not min_range_m + nose_m:
+        return NO_RAYS
+    return np.flatnonzero(image.valid & ((image.near < min_range_m) | (image.xyz[0] <= nose_m)))
 
 
 @fast_kernel
-def _take_second_echo(rays: I64, far: F32, near: F32, xyz: F32, valid: Mask) -> None:
+def _take_second_echo(rays: I64, beyond_m: float, far: F32, near: F32, xyz: F32, valid: Mask) -> None:
     for ray in rays:
-        valid[ray] = far[ray] - near[ray] > SPLIT_M
+        valid[ray] = far[ray] > max(near[ray] + SPLIT_M, beyond_m)
         range_m = far[ray] if valid[ray] else 0.0
         for axis in range(3):
             xyz[axis, ray] *= range_m / near[ray]

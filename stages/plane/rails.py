@@ -31,6 +31,7 @@ MAIN_LINE_CURVATURE = 1 / 200  # tighter curves are sought only if this search f
 PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a rail by about its head's width
 MIN_STRIPS = 6  # on each rail
+PLAIN_STRIPS = 7.5  # kerbs, ruts and verges reach less
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
@@ -42,9 +43,9 @@ class Rails(NamedTuple):
     followed_m: float = 0.0
 
 
-def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment) -> Rails:
-    """Fit `line` to the rails."""
-    slope, heading = (mount.slope, mount.heading) if mount else (0.0, 0.0)
+def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment, slope: float = 0.0) -> Rails:
+    """Fit `line` to the rails. Until the mount is known, they are sought at about this `slope`."""
+    slope, heading = (mount.slope, mount.heading) if mount else (slope, 0.0)
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope, heading)
     ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M

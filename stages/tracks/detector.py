@@ -41,6 +41,7 @@ class Marks(NamedTuple):
     mask: Mask  # the rays to cluster
     rays: I64  # their flat indices
     depth: F32  # of each inside the envelope, in sigmas; negative outside
+    inside_m: F32  # and in metres
     evidence: F32  # that each is an intruder's
     black: Mask  # it is one of the few echoes of a black surface
 
@@ -55,6 +56,7 @@ class Detection(NamedTuple):
     returns: float
     touching: float  # returns that are, or may be, inside the envelope
     evidence: float  # roughly a log-likelihood ratio for an intruder against structure and noise
+    depth_m: float = 0.0  # of its deepest return inside the envelope; negative outside
 
     @property
     def offset_m(self) -> float:
@@ -82,10 +84,11 @@ class Detection(NamedTuple):
             self.returns + other.returns,
             self.touching + other.touching,
             min(self.evidence + other.evidence, MOST_PER_FRAME),
+            max(self.depth_m, other.depth_m),
         )
 
 
-DISTANCE, LENGTH, RIGHT, LEFT, BOTTOM, TOP, RETURNS, TOUCHING, EVIDENCE = range(FIELDS := len(Detection._fields))
+DISTANCE, LENGTH, RIGHT, LEFT, BOTTOM, TOP, RETURNS, TOUCHING, EVIDENCE, DEPTH = range(FIELDS := len(Detection._fields))
 LEFTMOST, RIGHTMOST, HIGHEST = range(3)  # of a cluster's rays
 
 
@@ -101,7 +104,9 @@ class Detector:
         self, image: RangeImage, lamina: Lamina, layout: ScanLayout, visibility: Visibility, track_points: F32
     ) -> list[Detection]:
         marks = self._mark(image, lamina, visibility, track_points)
-        detections = self._describe(image, layout, track_points, marks, self.cluster(marks.mask, image.near))
+        detections = self._describe(
+            image, layout, track_points, marks, self.cluster(marks.mask, image.near), visibility.throw_m
+        )
         return [self._if_on_the_path(d, visibility.axis) for d in detections] if self.on_own_path else detections
 
     def _if_on_the_path(self, detection: Detection, axis: Axis) -> Detection:
@@ -109,7 +114,7 @@ class Detector:
         width_m, height_m = detection.left_m - detection.right_m, detection.top_m - detection.bottom_m
         upright = max(width_m, detection.length_m) < height_m and detection.top_m < min(self.envelope.top_m, TALL_M)
         inside = detection.touching == detection.returns > LOOSE_RETURNS and height_m > PERSON_HEIGHT_M / 2
-        inside &= max(detection.left_m, -detection.right_m) < self.envelope.widest_m
+        inside &= self.envelope.gap_m(detection.right_m, detection.left_m) < -width_m
         committed = axis.sigma_y_m[int(detection.distance_m)] < COMMITTED_SIGMA_M
         return detection._replace(evidence=MOST_PER_FRAME) if upright and inside and committed else detection
 
@@ -117,8 +122,10 @@ class Detector:
         """Solid returns in the envelope, whatever the lamina says of them, and those beside it that stand out."""
         envelope, axis = self.envelope, visibility.axis
         on = lamina.on if self.use_lamina else np.zeros_like(image.near)
-        limits = envelope.half_width_m, envelope.bottom_m, envelope.top_m, envelope.widest_m
-        mask, rays, depth, evidence = _mark(track_points, image.near, on, axis.sigma_y_m, axis.sigma_z_m, *limits)
+        limits = envelope.sides_m, visibility.throw_m, envelope.bottom_m, envelope.top_m
+        mask, rays, depth, inside_m, evidence = _mark(
+            track_points, image.near, on, axis.sigma_y_m, axis.sigma_z_m, *limits
+        )
         black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & self.use_lamina
         black &= (depth > DEEP) & (image.near.reshape(-1)[rays] < visibility.air_m)
         solid = np.maximum(solidity(image.near, image.far, rays, depth), black)
@@ -126,10 +133,10 @@ class Detector:
         if self.on_own_path:
             kept &= (evidence > 0) | (track_points[ABOVE].reshape(-1)[rays] > ROAD_RELIEF_M)
         mask.reshape(-1)[rays[~kept]] = False
-        return Marks(mask, rays[kept], depth[kept], (evidence * solid)[kept], black[kept])
+        return Marks(mask, rays[kept], depth[kept], inside_m[kept], (evidence * solid)[kept], black[kept])
 
     def _describe(
-        self, image: RangeImage, layout: ScanLayout, track_points: F32, marks: Marks, labels: I32
+        self, image: RangeImage, layout: ScanLayout, track_points: F32, marks: Marks, labels: I32, throw_m: F64
     ) -> list[Detection]:
         rows = _describe(
             track_points.reshape(3, -1),
@@ -137,7 +144,7 @@ class Detector:
             labels.reshape(-1),
             *marks[1:],
             ray_area_sr(layout),
-            self.envelope.widest_m,
+            self.envelope.widest_m + float(throw_m.max()),
         )
         rows = rows[np.argsort(rows[:, DISTANCE], kind="stable")]
         touching = rows[:, TOUCHING] > 0
@@ -153,12 +160,13 @@ def _mark(
     on: F32,
     sigma_y_m: F64,
     sigma_z_m: F64,
-    half_width_m: F64,
+    sides_m: F64,
+    throw_m: F64,
     bottom_m: float,
     top_m: float,
-    widest_m: float,
-) -> tuple[Mask, I64, F32, F32]:
+) -> tuple[Mask, I64, F32, F32, F32]:
     rows, columns = near.shape
+    widest_m, inside_m = sides_m.max() + throw_m.max(), np.empty(near.size, np.float32)
     mask = np.empty((rows, columns), np.bool_)
     rays, depth, evidence = (
         np.empty(near.size, np.int64),
@@ -188,8 +196,10 @@ def _mark(
             scatter = SCATTER_M**2 + (BEAM_SIGMA_RAD * near[row, column]) ** 2
             variance_y, variance_z = sigma_y_m[int(along)] ** 2, sigma_z_m[int(along)] ** 2
             sigma_y, sigma_z = np.sqrt(variance_y + scatter), np.sqrt(variance_z + scatter)
-            sideways = half_width_m[min(max(int(up / STEP_M + 0.5), 0), len(half_width_m) - 1)] - aside
+            side, step = int(track_points[ACROSS, row, column] < 0), max(int(up / STEP_M + 0.5), 0)
+            sideways = sides_m[side, min(step, sides_m.shape[1] - 1)] + throw_m[int(along)] - aside
             upright = min(up - bottom_m, top_m - up)
+            inside_m[count] = min(sideways, upright)
             depth[count] = min(sideways / sigma_y, upright / sigma_z)
             evidence[count] = 0.0
             if depth[count] > 0:
@@ -207,7 +217,7 @@ def _mark(
                 continue
             rays[count] = row * columns + column
             count += 1
-    return mask, rays[:count], depth[:count], evidence[:count]
+    return mask, rays[:count], depth[:count], inside_m[:count], evidence[:count]
 
 
 @fast_kernel
@@ -227,6 +237,7 @@ def _describe(
     labels: I32,
     rays: I64,
     depth: F32,
+    inside_m: F32,
     evidence: F32,
     black: Mask,
     area_sr: F64,
@@ -264,11 +275,12 @@ def _describe(
                 up,
             )
             extremes[k, LEFTMOST] = extremes[k, RIGHTMOST] = extremes[k, HIGHEST] = ray
+            found[k, DEPTH] = inside_m[i]
         found[k, LENGTH] = max(found[k, LENGTH], along - face[k])
         count, half_m, foot_m = (RAYS_AN_ECHO, HALF_WIDTH_M, 0.0) if black[i] else (1.0, 0.0, up)
         found[k, RIGHT], found[k, LEFT] = min(found[k, RIGHT], left - half_m), max(found[k, LEFT], left + half_m)
         found[k, BOTTOM], found[k, TOP] = min(found[k, BOTTOM], foot_m), max(found[k, TOP], up)
-        found[k, RETURNS] += count
+        found[k, RETURNS], found[k, DEPTH] = found[k, RETURNS] + count, max(found[k, DEPTH], inside_m[i])
         found[k, TOUCHING] += depth[i] > -0.5
         found[k, EVIDENCE] += evidence[i]
         area_m2[k] += max(area_sr[ray // columns] * along * along, 2 * half_m * (up - foot_m))

@@ -42,6 +42,11 @@ class TrackedObject:
         return -self.along.rate if self.hits > 1 and self.along.rate_variance < RATE_SIGMA_MPS**2 else None
 
     @property
+    def confidence(self) -> float:
+        """That it intrudes, from 0 to 1, and 0.9 at confirmation. A scale of the evidence, and no measured chance."""
+        return 1 - 0.1 ** (self.evidence / CONFIRMED)
+
+    @property
     def is_held(self) -> bool:
         """An intruder that is only remembered."""
         return self.intrudes and self.unseen_s > COAST_S

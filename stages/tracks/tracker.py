@@ -115,7 +115,7 @@ class Tracker:
             moved_m = axis.left_of(x + turn_rad * y, y - turn_rad * x) - tracked.aside.value
             tracked.aside.value += moved_m
             tracked.seen = seen = tracked.seen.moved(moved_m)
-            if max(seen.right_m, -seen.left_m) > self._envelope.widest_m + _at(axis, tracked.distance_m) / 2:
+            if self._envelope.gap_m(seen.right_m, seen.left_m) > _at(axis, tracked.distance_m) / 2:
                 tracked.intrudes, tracked.evidence = False, 0.0
 
     def _associate(
@@ -193,7 +193,7 @@ class Tracker:
 
     def _is_entering(self, tracked: TrackedObject) -> bool:
         inward_mps = -math.copysign(1.0, tracked.aside.value) * tracked.aside.rate
-        gap_m = min(abs(tracked.seen.left_m), abs(tracked.seen.right_m)) - self._envelope.widest_m
+        gap_m = self._envelope.gap_m(tracked.seen.right_m, tracked.seen.left_m)
         certain = tracked.hits >= 5 and inward_mps > max(0.5, 1.5 * math.sqrt(tracked.aside.rate_variance))
         seen = tracked.seen
         could_walk = (
@@ -205,9 +205,9 @@ class Tracker:
 
     def _rays_through(self, tracked: TrackedObject, visibility: Visibility) -> int:
         """Through its place; or, if it was last seen just outside the envelope, where it would step back in."""
-        seen, reach_m = tracked.seen, self._envelope.half_width_at(max(tracked.seen.bottom_m, 0.0))
+        seen, (left_m, right_m) = tracked.seen, self._envelope.sides_at(tracked.seen.bottom_m)
         if not seen.touching:
-            seen = seen.moved(min(reach_m - seen.left_m, 0.0) + max(-reach_m - seen.right_m, 0.0))
+            seen = seen.moved(min(left_m - seen.left_m, 0.0) + max(-right_m - seen.right_m, 0.0))
         far_m = tracked.farthest_m + PERSON_DEPTH_M + 2 * math.sqrt(tracked.along.variance)
         outline = seen.right_m, seen.left_m, seen.bottom_m, seen.top_m
         return visibility.rays_through(tracked.along.value, far_m, outline)

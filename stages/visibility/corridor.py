@@ -20,6 +20,8 @@ OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
 LANE_M = PERSON_WIDTH_M / 3
 SHOWN_RAYS, LEAST_SHARE, SHOWN_SHARE = 3, 0.1, 0.3  # of the outline must show: so many rays, within these shares
 HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
+HIDDEN = -1.0  # as the free range of a ray that the vehicle's own parts stop
+NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
 NO_RAY, PASSES, BLOCKED, SILENT = range(4)
 
 
@@ -54,16 +56,19 @@ def _row(row_of_slope: I32, slope: float) -> int:
 
 
 @fast_kernel
-def first_hiding_place(free_m: F32, near: F32, grid: Grid, frames: F64, half_width_m: float) -> tuple[int, bool]:
+def first_hiding_place(
+    free_m: F32, near: F32, grid: Grid, frames: F64, sides_m: tuple[float, float], throw_m: F64, nose_m: float
+) -> tuple[int, bool]:
     """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
-    lanes = max(int(2 * half_width_m / LANE_M), HOLES[0][1])
+    lanes = max(int((sides_m[0] + sides_m[1]) / LANE_M), HOLES[0][1])
     samples, seen_m = np.empty((len(HEIGHTS_M), lanes), np.int8), 0
-    for at in range(FIRST_M, len(frames)):
-        rays, passing = _sample(free_m, near, grid, frames[at], half_width_m, samples)
+    for at in range(max(FIRST_M, int(nose_m) + 2), len(frames)):
+        edges_m, must_be_in_view = (sides_m[0] + throw_m[at], -sides_m[1] - throw_m[at]), at > NOSE_VIEW_M + nose_m
+        rays, passing = _sample(free_m, near, grid, frames[at], edges_m, must_be_in_view, samples)
         if passing < samples.size:
             needed = SHOWN_RAYS * (at * grid.step_rad) ** 2 / (PERSON_WIDTH_M * PERSON_HEIGHT_M)
             needed = min(max(needed, LEAST_SHARE), SHOWN_SHARE)
-            hides, by_silence = _hides(samples, needed, at > NOSE_VIEW_M)
+            hides, by_silence = _hides(samples, needed, must_be_in_view)
             if hides:
                 return seen_m, by_silence
         seen_m = at if rays else seen_m
@@ -71,14 +76,16 @@ def first_hiding_place(free_m: F32, near: F32, grid: Grid, frames: F64, half_wid
 
 
 @fast_kernel
-def _sample(free_m: F32, near: F32, grid: Grid, frame: F64, half_width_m: float, samples: I8) -> tuple[int, int]:
+def _sample(
+    free_m: F32, near: F32, grid: Grid, frame: F64, edges_m: tuple[float, float], must_be_in_view: bool, samples: I8
+) -> tuple[int, int]:
     """What the ray through each height and lane of one cross-section did; and how many there are, and pass."""
     row_of_slope, slope_of_row, offset_rad, step_rad = grid
     columns, lanes, rays, passing = free_m.shape[1], samples.shape[1], 0, 0
     foot, head = _aim(frame, 0.0, 0.0)[0], _aim(frame, 0.0, PERSON_HEIGHT_M)[0]
     for level in range(len(HEIGHTS_M)):
-        right_slope, right_rad, right_m = _aim(frame, -half_width_m, HEIGHTS_M[level])
-        left_slope, left_rad, left_m = _aim(frame, half_width_m, HEIGHTS_M[level])
+        right_slope, right_rad, right_m = _aim(frame, edges_m[1], HEIGHTS_M[level])
+        left_slope, left_rad, left_m = _aim(frame, edges_m[0], HEIGHTS_M[level])
         for lane in range(lanes):
             samples[level, lane], t = NO_RAY, (lane + 0.5) / lanes
             row = _row(row_of_slope, right_slope + t * (left_slope - right_slope))
@@ -90,9 +97,10 @@ def _sample(free_m: F32, near: F32, grid: Grid, frame: F64, half_width_m: float,
             column = int(place)
             if np.isnan(free_m[row, column]):  # some rings fire on every second column
                 column += 1 if place - column > 0.5 else -1
-            if not np.isnan(free_m[row, column]):
+            hidden = free_m[row, column] == HIDDEN
+            if not np.isnan(free_m[row, column]) and (must_be_in_view or not hidden or slope_of_row[row] > NOSE_SLOPE):
                 passes = free_m[row, column] > min(right_m, left_m) - PERSON_WIDTH_M
-                samples[level, lane] = PASSES if passes else BLOCKED if near[row, column] else SILENT
+                samples[level, lane] = PASSES if passes else BLOCKED if near[row, column] or hidden else SILENT
                 rays, passing = rays + 1, passing + passes
     return rays, passing
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import F32
+from ..core.arrays import F32, F64, I64
 from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
@@ -14,7 +14,7 @@ from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
 from .air import Air
-from .corridor import Grid, first_hiding_place, grid_of, rays_through
+from .corridor import HIDDEN, Grid, first_hiding_place, grid_of, rays_through
 from .free_range import LIVE_RETURNS, free_ranges
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
@@ -31,6 +31,7 @@ class Visibility:
     grid: Grid
     axis: Axis
     air_m: float  # beyond this, the air itself silences the rays
+    throw_m: F64  # of the envelope, by metre
 
     def rays_through(self, near_m: float, far_m: float, outline: tuple[float, float, float, float]) -> int:
         """Across its narrower side, the rays that passed through an object's outline (right, left, bottom, top).
@@ -46,8 +47,9 @@ class Visibility:
 
 
 class VisibilityMeter:
-    def __init__(self, envelope: Envelope, use_lamina: bool) -> None:
-        self._half_width_m, self._use_lamina = envelope.half_width_at(PERSON_HEIGHT_M / 4), use_lamina
+    def __init__(self, envelope: Envelope, use_lamina: bool, nose_m: float = 0.0) -> None:
+        self._envelope, self._use_lamina, self._nose_m = envelope, use_lamina, nose_m
+        self._last_free_m = np.zeros(0, np.float32)
         self._sensor_range_m = self._last_seen_m = 0.0
         self._air = Air()
 
@@ -68,18 +70,31 @@ class VisibilityMeter:
         used = lamina if self._use_lamina else None
         free_m = free_ranges(image, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
         air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
-        reach_m = min(axis.trusted_m, air_m)
-        frames = axis.frames[: int(reach_m) + 1]
-        seen_m, by_silence = first_hiding_place(free_m, image.near, grid, frames, self._half_width_m)
-        before_m, self._last_seen_m = self._last_seen_m, float(seen_m)
-        if not by_silence:
-            return Visibility(float(seen_m), False, free_m, grid, axis, air_m)
-        lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
-        if 0 < lost_rad <= PACKET_RAD and travelled_m is not None and dt_s <= ONE_FRAME_S:
-            covered_m = min(before_m - abs(travelled_m), reach_m)  # by the frame before
-            if covered_m > seen_m:
-                return Visibility(covered_m, False, free_m, grid, axis, air_m)
-        return Visibility(float(seen_m), bool(lost_rad) or _has_dead_rings(image), free_m, grid, axis, air_m)
+        reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
+        since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
+        free_m.reshape(-1)[solids.hidden] = HIDDEN
+        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
+        known_m = self._with_the_frame_before(free_m, solids.hidden, since_m)
+        seen_m, by_silence = first_hiding_place(known_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
+
+        covered_m, self._last_seen_m = min(self._last_seen_m - since_m, reach_m), float(seen_m)
+        rays_missing = False
+        if by_silence:
+            lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
+            if 0 < lost_rad <= PACKET_RAD and covered_m > seen_m:
+                seen_m = covered_m
+            else:
+                rays_missing = bool(lost_rad) or _has_dead_rings(image)
+        return Visibility(float(seen_m), rays_missing, free_m, grid, axis, air_m, throw_m)
+
+    def _with_the_frame_before(self, free_m: F32, hidden: I64, since_m: float) -> F32:
+        """What a wiper hides now, the frame before may have shown."""
+        before_m, self._last_free_m = self._last_free_m, free_m
+        if not len(hidden) or before_m.shape != free_m.shape:
+            return free_m
+        known_m, shown_m = free_m.copy(), before_m.reshape(-1)[hidden] - since_m
+        known_m.reshape(-1)[hidden] = np.where(shown_m > 0, shown_m, HIDDEN)
+        return known_m
 
 
 def _has_dead_rings(image: RangeImage) -> bool:

@@ -215,8 +215,10 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
 }
 
 function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
-  const half = Math.max(...SETTINGS.envelope.half_width_m);
-  const band = (from, to) => [...axis.line(from, to, half), ...axis.line(from, to, -half).reverse()].map(project);
+  const [leftmost, rightmost] = envelopeEdges(SETTINGS.envelope);
+  const half = Math.max(leftmost, -rightmost);
+  const band = (from, to) =>
+    [...axis.line(from, to, leftmost), ...axis.line(from, to, rightmost).reverse()].map(project);
   const across = (along, reach) => [reach, -reach].map((left) => project(axis.point(along, left)));
   if (clear_m < axis.length)
     sheet.path(band(clear_m, axis.length), { stroke: COLOUR.muted, dash: [4, 4], close: true });
@@ -242,7 +244,8 @@ function drawSection(canvas, { result, axis, picture }, focus) {
   if (!axis) return sheet.notice("No track axis");
   const { track, along = SECTION_AT_M } = focus;
   const outline = envelopeOutline(SETTINGS.envelope);
-  const half = Math.max(Math.max(...SETTINGS.envelope.half_width_m) + 1.5, track ? Math.abs(track.offset_m) + 1 : 0);
+  const widest = Math.max(...envelopeEdges(SETTINGS.envelope).map(Math.abs));
+  const half = Math.max(widest + 1.5, track ? Math.abs(track.offset_m) + 1 : 0);
   const [low, high] = [-1.1, SETTINGS.envelope.height_m.at(-1) + 1];
   const scale = Math.min(sheet.width / (2 * half), sheet.height / (high - low));
   const project = ([left, up]) => [sheet.width / 2 - left * scale, sheet.height / 2 - (up - (low + high) / 2) * scale];

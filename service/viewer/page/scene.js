@@ -107,7 +107,13 @@ async function unpack({ result, picture }) {
 }
 
 /** The envelope's outline as [left, up] pairs. */
-function envelopeOutline({ height_m, half_width_m }) {
-  const side = height_m.map((height, i) => [half_width_m[i], height]);
-  return [...side, ...side.map(([left, up]) => [-left, up]).reverse()];
+function envelopeOutline({ height_m, half_width_m, left_m, right_m }) {
+  const side = (widths, sign) => height_m.map((height, i) => [sign * (widths[i] ?? half_width_m[i]), height]);
+  return [...side(left_m, 1), ...side(right_m, -1).reverse()];
+}
+
+/** Its leftmost and rightmost offsets. */
+function envelopeEdges(envelope) {
+  const offsets = envelopeOutline(envelope).map(([left]) => left);
+  return [Math.max(...offsets), Math.min(...offsets)];
 }

@@ -1,0 +1,1 @@
+"""A sensor's raw packets. Transports give a `Batch`, and `PacketStream` turns batches into sweeps."""

@@ -1,0 +1,147 @@
+"""The UDP packets in a pcap or pcapng file.
+
+Libraries for these believe each record's size, and take ten times as long over the headers.
+"""
+
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from ...stages.core.errors import InputError
+from ..source import losing
+from .batch import Batch, batch_of
+
+BATCH_PACKETS = 400
+MAX_RECORD_BYTES = 2**20
+FRAGMENTS_KEPT, FRAGMENTS_FOR_S = 64, 0.5  # packets that still lack a piece; their 16-bit numbers come round again
+CUT_OFF = "it is cut off, and what followed is lost"
+_PCAP = {
+    b"\xd4\xc3\xb2\xa1": ("<", 1e6),
+    b"\xa1\xb2\xc3\xd4": (">", 1e6),
+    b"\x4d\x3c\xb2\xa1": ("<", 1e9),
+    b"\xa1\xb2\x3c\x4d": (">", 1e9),
+}
+_SECTION, _INTERFACE, _SIMPLE_PACKET, _PACKET, _RESOLUTION_OPTION = 0x0A0D0D0A, 1, 3, 6, 9
+# By link type: where it names its payload's protocol, and where that payload starts.
+_LINKS = {
+    0: (None, 4),
+    1: (12, 14),
+    12: (None, 0),
+    101: (None, 0),
+    108: (None, 4),
+    113: (14, 16),
+    228: (None, 0),
+    276: (0, 20),
+}
+_IPV4, _VLANS, _UDP = b"\x08\x00", (b"\x81\x00", b"\x88\xa8", b"\x91\x00"), 17
+_IP_HEAD = struct.Struct(">BxHHHxB2xI")  # version, size, id, fragment, protocol, sender
+_MORE_FRAGMENTS, _OFFSET_BITS = 0x2000, 0x1FFF
+
+Record = tuple[float, int, bytes]  # its time, link type and bytes
+
+
+def read_capture(path: Path, losses: list[str]) -> Iterator[Batch]:
+    waiting: list[tuple[bytes, float, int]] = []
+    with losing(losses, path.name), path.open("rb") as file:
+        for datagram in _datagrams(_pcap(file) if file.peek(4)[:4] in _PCAP else _pcapng(file)):
+            waiting.append(datagram)
+            if len(waiting) == BATCH_PACKETS:
+                yield _batch(waiting)
+                waiting = []
+    if waiting:
+        yield _batch(waiting)
+
+
+def _batch(datagrams: list[tuple[bytes, float, int]]) -> Batch:
+    packets, times_s, senders = zip(*datagrams, strict=True)
+    return batch_of(packets, times_s, senders=senders)
+
+
+def _exactly(file: BinaryIO, size: int) -> bytes:
+    if not 0 <= size <= MAX_RECORD_BYTES:
+        raise InputError(f"a record claims {size:,} bytes, so it is corrupt, and what followed is lost")
+    if len(data := file.read(size)) < size:
+        raise InputError(CUT_OFF)
+    return data
+
+
+def _pcap(file: BinaryIO) -> Iterator[Record]:
+    head = _exactly(file, 24)
+    order, ticks_a_second = _PCAP[head[:4]]
+    link, record = struct.unpack_from(f"{order}I", head, 20)[0] & 0xFFFF, struct.Struct(f"{order}III4x")
+    while head := file.read(record.size):
+        seconds, ticks, size = record.unpack(head)
+        yield seconds + ticks / ticks_a_second, link, _exactly(file, size)
+
+
+def _pcapng(file: BinaryIO) -> Iterator[Record]:
+    order, interfaces, time_s = "", [], 0.0
+    while head := file.read(12):
+        if int.from_bytes(head[:4]) == _SECTION:
+            order, interfaces = ">" if head[8:] == b"\x1a\x2b\x3c\x4d" else "<", []
+        elif not order:
+            raise InputError("it does not start as a pcap or pcapng file does; copy or capture it again")
+        kind, size = struct.unpack_from(f"{order}II", head)
+        body = head[8:] + _exactly(file, size - 12)
+        if kind == _INTERFACE:
+            interfaces.append((struct.unpack_from(f"{order}H", body)[0], _ticks_a_second(body[8:-4], order)))
+        elif kind in (_PACKET, _SIMPLE_PACKET):
+            number, high, low, size = struct.unpack_from(f"{order}IIII", body) if kind == _PACKET else (0, 0, 0, 0)
+            if number >= len(interfaces):
+                raise InputError("a packet is of no known interface, so it is corrupt")
+            time_s = (high << 32 | low) / interfaces[number][1] or time_s
+            yield time_s, interfaces[number][0], body[20 : 20 + size] if kind == _PACKET else body[4:-4]
+
+
+def _ticks_a_second(options: bytes, order: str) -> float:
+    while len(options) > 4:
+        code, size = struct.unpack_from(f"{order}HH", options)
+        if code == _RESOLUTION_OPTION:
+            return 2.0 ** (options[4] & 0x7F) if options[4] & 0x80 else 10.0 ** options[4]
+        options = options[4 + size + -size % 4 :]
+    return 1e6
+
+
+def _datagrams(records: Iterator[Record]) -> Iterator[tuple[bytes, float, int]]:
+    """Each one's payload, time and sender."""
+    fragments = _Fragments()
+    for time_s, link, frame in records:
+        if link not in _LINKS:
+            raise InputError(f"its link type {link} is not known; capture on the Ethernet port, or on `any`")
+        named_at, at = _LINKS[link]
+        protocol = _IPV4 if named_at is None else frame[named_at : named_at + 2]
+        while protocol in _VLANS:
+            protocol, at = frame[at + 2 : at + 4], at + 4
+        if protocol != _IPV4 or len(frame) < at + _IP_HEAD.size:
+            continue
+        version, size, number, fragment, transport, sender = _IP_HEAD.unpack_from(frame, at)
+        if version >> 4 != 4 or transport != _UDP:
+            continue
+        # Velodyne's sensors state a wrong size for a packet that is whole, so its own header is believed instead.
+        udp, start = frame[at + 4 * (version & 0x0F) :], 8 * (fragment & _OFFSET_BITS)
+        if fragment & (_MORE_FRAGMENTS | _OFFSET_BITS):
+            piece = udp[: size - 4 * (version & 0x0F)]
+            udp = fragments.add((sender, number), start, piece, not fragment & _MORE_FRAGMENTS, time_s)
+        if len(udp) >= 8:
+            yield udp[8 : int.from_bytes(udp[4:6])], time_s, sender
+
+
+class _Fragments:
+    def __init__(self) -> None:
+        self._waiting: dict[tuple[int, int], tuple[float, dict[int, bytes]]] = {}
+
+    def add(self, key: tuple[int, int], start: int, piece: bytes, is_last: bool, time_s: float) -> bytes:
+        """The whole packet once it has all its pieces, in whatever order they came; until then nothing."""
+        since_s, pieces = self._waiting.pop(key, (time_s, {}))
+        since_s, pieces = (since_s, pieces) if abs(time_s - since_s) < FRAGMENTS_FOR_S else (time_s, {})
+        pieces |= {start: piece} | ({start + len(piece): b""} if is_last else {})
+        parts, at = [], 0
+        while pieces.get(at):
+            parts, at = [*parts, pieces[at]], at + len(pieces[at])
+        if at in pieces:
+            return b"".join(parts)
+        self._waiting[key] = since_s, pieces
+        if len(self._waiting) > FRAGMENTS_KEPT:
+            del self._waiting[next(iter(self._waiting))]
+        return b""

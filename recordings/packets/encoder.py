@@ -1,0 +1,46 @@
+"""Range images as the packets of a Pandar128, so that a drive can stand in for the sensor."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from ...stages.core.arrays import F32, F64, U8
+
+CHANNELS, UNIT_M = 128, 0.004
+LAST_AND_FIRST, NORMAL_STATE, SEQUENCE_IMU_AND_SAFETY = 0x3B, 1 << 5, 0x07
+_BLOCK = np.dtype([("azimuth", "<u2"), ("channels", [("distance", "<u2"), ("reflectivity", "u1")], CHANNELS)])
+_PACKET = np.dtype(
+    {
+        "names": ["header", "blocks", "state", "return_mode", "rpm", "utc", "microseconds", "sequence"],
+        "formats": [("u1", 12), (_BLOCK, 2), "u1", "u1", "<u2", ("u1", 6), "<u4", "<u4"],
+        "offsets": [0, 12, 789, 817, 818, 820, 826, 831],
+        "itemsize": 861,
+    }
+)
+
+
+def encode(azimuth_rad: F64, ranges_m: F32, intensity: F32, times_s: F64, first_sequence: int) -> U8:
+    """A packet for each firing. `ranges_m` is (firings, 2 echoes, channels), and the azimuth runs clockwise from +y."""
+    packets, channels = np.zeros(len(azimuth_rad), _PACKET), ranges_m.shape[2]
+    packets["header"] = 0xEE, 0xFF, 1, 4, 0, 0, CHANNELS, 2, 1, round(UNIT_M * 1000), 2, SEQUENCE_IMU_AND_SAFETY
+    packets["blocks"]["azimuth"] = (np.rint(np.degrees(azimuth_rad) * 100) % 36_000)[:, None]
+    packets["blocks"]["channels"]["distance"][..., :channels] = np.rint(ranges_m / UNIT_M) * (
+        ranges_m < 2**16 * UNIT_M - 1
+    )
+    packets["blocks"]["channels"]["reflectivity"][..., :channels] = intensity.clip(0, 255)[:, None]
+    packets["state"], packets["return_mode"], packets["rpm"] = NORMAL_STATE, LAST_AND_FIRST, 600
+    seconds, packets["microseconds"] = np.divmod(np.rint(times_s * 1e6).astype(np.int64), 10**6)
+    for second in np.unique(seconds).tolist():
+        year, *rest = datetime.fromtimestamp(second, UTC).timetuple()[:6]
+        packets["utc"][seconds == second] = year - 1900, *rest
+    packets["sequence"] = (first_sequence + np.arange(len(packets))) % 2**32
+    return packets.view(np.uint8).reshape(len(packets), -1)
+
+
+def angles_csv(elevation_rad: F64, offset_rad: F64) -> str:
+    """The calibration of those packets. Channels that are not used lie under the last, and never answer."""
+    spare = np.radians(np.linspace(0.05, 2, CHANNELS - len(elevation_rad)))
+    elevation_deg = np.degrees(np.concatenate([elevation_rad, elevation_rad[-1] - spare]))
+    offset_deg = np.degrees(np.pad(offset_rad, (0, len(spare))))
+    rows = (f"{k + 1},{elevation_deg[k]:.4f},{offset_deg[k]:.4f}\n" for k in range(CHANNELS))
+    return "Channel,Elevation,Azimuth\n" + "".join(rows)

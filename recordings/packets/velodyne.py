@@ -1,0 +1,64 @@
+"""Velodyne's sensors, through `velodyne-decoder`, which knows each model's usual angles."""
+
+from typing import Any
+
+import numpy as np
+import velodyne_decoder
+
+from ...stages.core.arrays import U8
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
+from ..source import CalibrationError, library_reading
+from .batch import numbers
+from .calibration import Sources, find_calibration
+from .sensor import POINT, Headers, Window
+
+SIZE, BLOCKS, BLOCK_BYTES, TURN = 1206, 12, 100, 36_000
+BANKS = (0xEEFF, 0xDDFF, 0xCCFF, 0xBBFF)  # with which a block starts
+MODELS = {0x21: "HDL-32E", 0x22: "VLP-16", 0x24: "Puck Hi-Res", 0x28: "VLP-32C", 0xA1: "VLS-128"}  # by the last byte
+FARTHEST_M = 1000
+REMEDY = "make the unit's .yaml file from its db.xml"
+_library: Any = velodyne_decoder
+
+
+def is_velodyne(packet: U8) -> bool:
+    return len(packet) == SIZE and bool(_are_sound(packet[None])[0])
+
+
+class Velodyne:
+    size, spread_turn = SIZE, 10 / 360
+
+    def __init__(self, packet: U8, sources: Sources) -> None:
+        self.name = f"Velodyne {MODELS.get(int(packet[-1]), 'sensor')}"
+        own = find_calibration(sources, ".yaml", _parse, self.name, REMEDY) if sources.given else None
+        self._decoder = _library.ScanDecoder(_library.Config(calibration=own, max_range=FARTHEST_M))
+        try:
+            self.decode(packet[None], Window(0.0))
+        except InputError as error:
+            raise CalibrationError(
+                f"this {self.name} needs another calibration ({error.__cause__}); {REMEDY}, and name it as sensor.calibration"
+            ) from error
+
+    def headers(self, rows: U8) -> Headers:
+        turn = (numbers(rows, 2, "<u2") / TURN + 0.25) % 1  # its azimuth 0 is +x
+        return Headers(_are_sound(rows), turn, numbers(rows, BLOCKS * BLOCK_BYTES, "<u4") / 1e6, None)
+
+    def decode(self, rows: U8, window: Window) -> Cloud:
+        with library_reading("a sweep"):
+            packets = _library.PacketVector([_library.VelodynePacket(0.0, row) for row in rows.tolist()])
+            table = self._decoder.decode(packets)[1]
+        points = np.empty(len(table), POINT)
+        for name in POINT.names or ():
+            points[name] = table[:, _library.PointField[name]]
+        return Cloud(points)  # its clock gives only the time past the hour
+
+
+def _are_sound(rows: U8) -> np.ndarray:
+    blocks = np.ascontiguousarray(rows[:, : BLOCKS * BLOCK_BYTES]).view("<u2").reshape(len(rows), BLOCKS, -1)
+    used = blocks[:, :8]  # a VLS-128 with two echoes leaves the last four empty
+    return (np.isin(used[..., 0], BANKS) & (used[..., 1] <= TURN)).all(axis=1)
+
+
+def _parse(text: str) -> Any:
+    with library_reading("it"):
+        return _library.Calibration.from_string(text)

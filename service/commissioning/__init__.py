@@ -1,0 +1,1 @@
+"""What `railsight info` finds out about a drive, its sensor and its vehicle."""

@@ -1,0 +1,126 @@
+"""What an empty ride shows with the mount known: its height, the vehicle's own parts, and the room in the envelope."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...pipeline import Cloud, Config, Pipeline
+from ...pipeline.pipeline import Sight
+from ...stages.core.axis import ABOVE, ACROSS, ALONG
+from ...stages.core.envelope import Envelope
+from ...stages.echoes.dust import WINDOW_M
+from ..playback import play
+from .description import Row, layout_text
+
+OWN_FRAMES = 100
+LONGEST_NOSE_M, NOSE_SLACK_M, VOXEL_M = 8.0, 0.2, 0.1
+OWN_SHARE, LEAST_RUN_M = 0.5, 3.0  # of the frames, over so long a run: a part of the train stays where it is
+WIPER_M, WIPER_RETURNS = 1.2, 20
+MEASURED_M, ABOVE_THE_BED_M = 20.0, 0.1  # the axis is good to a centimetre or two so far
+STRAYS = 5  # the nearest returns of a frame that are not believed
+PLACES, APART_M = 3, 25.0
+
+
+class Clearance(NamedTuple):
+    gap_m: float
+    run_m: float
+    left_m: float
+    up_m: float
+
+
+def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[Row]]:
+    """What stays at one place inside the envelope while the train runs, and what comes close to the window."""
+    envelope, voxels, near_m = Envelope(config.envelope), Counter(), []
+    frames, run_m = 0, 0.0
+    with Pipeline(config.but(vehicle={"nose_m": 0.0}, sensor={"min_range_m": 0.0})) as pipeline:
+        for _ in play(clouds, pipeline):
+            if view := pipeline.view:
+                close = view.image.near[(view.image.near > WINDOW_M) & (view.image.near < WIPER_M)]
+                near_m += [float(np.quantile(close, 0.98))] if len(close) >= WIPER_RETURNS else []
+            if (sight := pipeline.sight) and abs(sight.run_m or 0.0) > VOXEL_M:
+                frames, run_m = frames + 1, run_m + abs(sight.run_m or 0.0)
+                near = sight.image.valid & (sight.image.xyz[0] < LONGEST_NOSE_M)
+                inside = envelope.outside_m(*sight.track_points[ACROSS:, near].astype(float)) < -VOXEL_M
+                voxels.update(set(map(tuple, np.floor(sight.image.xyz[:, near][:, inside].T / VOXEL_M).tolist())))
+            if frames == OWN_FRAMES:
+                break
+    if run_m < LEAST_RUN_M:
+        return config, [
+            ("Own", "NOT KNOWN: the train's own parts show only on a ride that moves, with its speed found")
+        ]
+    ends_m = [(voxel[0] + 1) * VOXEL_M for voxel, count in voxels.items() if count >= OWN_SHARE * frames]
+    nose_m = round(max(ends_m) + NOSE_SLACK_M, 1) if ends_m else 0.0
+    min_range_m = round(max(near_m) + VOXEL_M, 1) if len(near_m) > 1 and max(near_m) > nose_m else 0.0
+    parts = [f"parts of the train reach {nose_m - NOSE_SLACK_M:.1f} ± {VOXEL_M} m ahead"] * bool(nose_m)
+    parts += [f"something such as a wiper comes within {min_range_m} m in {len(near_m)} frames"] * bool(min_range_m)
+    found = config.but(
+        vehicle={"nose_m": max(nose_m, config.vehicle.nose_m)},
+        sensor={"min_range_m": max(min_range_m, config.sensor.min_range_m)},
+    )
+    return found, [
+        ("Own", f"{'; '.join(parts) or 'no part of the train is in the envelope'}, over {run_m:.0f} m of running")
+    ]
+
+
+def survey_ride(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[Row]]:
+    """Run the whole ride with the settings as they will be printed."""
+    envelope, planes, closest, levels = Envelope(config.envelope), [], [], Counter()
+    run_m, layout, hint, side = 0.0, None, None, None
+    with Pipeline(config) as pipeline:
+        for _, result in play(clouds, pipeline):
+            layout, hint, side = pipeline.layout or layout, result.hint, result.forward or side
+            levels[result.decision.level] += 1
+            if sight := pipeline.sight:
+                run_m += sight.run_m or 0.0
+                planes.append((result.plane.height_m, result.plane.pitch_deg, result.plane.roll_deg))
+                closest += _clearance(sight, envelope, run_m)
+    rows = [("Layout", layout_text(layout))]
+    if layout and layout.max_range_m < config.sensor.max_range_m:
+        rows.append(("Far", f"points at {layout.max_range_m:.0f} m stand for no return, and are left out"))
+        config = config.but(sensor={"max_range_m": round(layout.max_range_m - 0.1, 1)})
+    if not planes:
+        return config, [*rows, ("Track", f"NOT FOUND with these settings{f': {hint}' if hint else ''}")]
+    (height_m, pitch_deg, roll_deg), sigma_m = np.median(np.array(planes), axis=0), np.std([p[0] for p in planes])
+    ground = "rails" if config.track.rails else "ground"
+    rows.append(
+        (
+            "Mount",
+            f"forward is {side}, {height_m:.2f} m above the {ground} (± {sigma_m:.2f}), pitch {pitch_deg:+.1f}°, roll {roll_deg:+.1f}°",
+        )
+    )
+    rows += [("" if k else "Envelope", _in_words(place)) for k, place in enumerate(_tightest(closest))]
+    return config, [
+        *rows,
+        (
+            "Trial",
+            ", ".join(f"{count} {level}" for level, count in levels.most_common()) + " frames with these settings",
+        ),
+    ]
+
+
+def _clearance(sight: Sight, envelope: Envelope, run_m: float) -> list[Clearance]:
+    along_m, left_m, up_m = sight.track_points.reshape(3, -1)[[ALONG, ACROSS, ABOVE]].astype(float)
+    near = np.flatnonzero(
+        (along_m < min(MEASURED_M, sight.axis.trusted_m)) & (along_m > 0) & (up_m > envelope.bottom_m + ABOVE_THE_BED_M)
+    )
+    if len(near) <= STRAYS:
+        return []
+    gap_m = envelope.outside_m(left_m[near], up_m[near]) - envelope.throw_m(sight.axis)[along_m[near].astype(int)]
+    nearest = np.argpartition(gap_m, STRAYS)[STRAYS]
+    at = near[nearest]
+    return [Clearance(float(gap_m[nearest]), run_m + along_m[at], left_m[at], up_m[at])]
+
+
+def _tightest(places: list[Clearance]) -> Iterator[Clearance]:
+    for _ in range(PLACES):
+        if places:
+            yield (least := min(places))
+            places = [place for place in places if abs(place.run_m - least.run_m) > APART_M]
+
+
+def _in_words(place: Clearance) -> str:
+    how = f"comes within {place.gap_m:.2f} m of it" if place.gap_m >= 0 else f"stands {-place.gap_m:.2f} m INSIDE it"
+    side = f"{abs(place.left_m):.2f} m {'left' if place.left_m > 0 else 'right'}"
+    return f"something {how}, {place.run_m:.0f} m into the ride, {side} and {place.up_m:.2f} m up"
