@@ -17,7 +17,7 @@ _WIDTHS = (3, 4, 5, 6, 7)  # values a point, in the data sets that use `.bin`
 _TRIED_WIDTHS = range(3, 17)  # wider points are a message's own records, whose fields only the message names
 _SAMPLE_POINTS, _LEAST_VALUES = 1500, 420  # fewer values show no pattern
 _CLEAR_PATTERN = 120.0  # a chi-squared of under 50 degrees of freedom; chance stays well below this
-_LAYOUT_ADVICE = "save rows of x, y, z and intensity as float32, or use PCD, which names its fields"
+_LAYOUT_ADVICE = "save rows of floats with x, y, z and intensity, or use PCD, which names its fields"
 _MAX_WILD_SHARE = 0.05  # of coordinates; random bytes give over 0.7, and float64 read as float32 over 0.2
 _MAX_COLUMNS = 32
 _MAX_SWEEP_COLUMNS = 8192  # 0.044° a column
@@ -92,7 +92,7 @@ def _measured_width(values: np.ndarray) -> int | None:
 def _contrast(table: np.ndarray) -> float:
     """The share of the values' variety that lies between the columns."""
     with np.errstate(all="ignore"):
-        sample = np.nan_to_num(table[:: len(table) // _SAMPLE_POINTS + 1])
+        sample = np.nan_to_num(table[np.random.default_rng(0).permutation(min(len(table), 10**5))[:_SAMPLE_POINTS]])
         size = np.abs(sample)
         traits = np.array([sample < 0, sample == np.round(sample), size > np.median(size), sample == 0])
     return float((traits.mean(axis=1).var(axis=1) / (traits.var(axis=(1, 2)) + 1e-9)).sum())

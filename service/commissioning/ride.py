@@ -39,17 +39,15 @@ def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, lis
             if view := pipeline.view:
                 close = view.image.near[(view.image.near > WINDOW_M) & (view.image.near < WIPER_M)]
                 near_m += [float(np.quantile(close, 0.98))] if len(close) >= WIPER_RETURNS else []
-            if (sight := pipeline.sight) and abs(sight.run_m or 0.0) > VOXEL_M:
+            if sight := pipeline.sight:
                 frames, run_m = frames + 1, run_m + abs(sight.run_m or 0.0)
                 near = sight.image.valid & (sight.image.xyz[0] < LONGEST_NOSE_M)
                 inside = envelope.outside_m(*sight.track_points[ACROSS:, near].astype(float)) < -VOXEL_M
                 voxels.update(set(map(tuple, np.floor(sight.image.xyz[:, near][:, inside].T / VOXEL_M).tolist())))
             if frames == OWN_FRAMES:
                 break
-    if run_m < LEAST_RUN_M:
-        return config, [
-            ("Own", "NOT KNOWN: the train's own parts show only on a ride that moves, with its speed found")
-        ]
+    if not frames:
+        return config, []
     ends_m = [(voxel[0] + 1) * VOXEL_M for voxel, count in voxels.items() if count >= OWN_SHARE * frames]
     nose_m = round(max(ends_m) + NOSE_SLACK_M, 1) if ends_m else 0.0
     min_range_m = round(max(near_m) + VOXEL_M, 1) if len(near_m) > 1 and max(near_m) > nose_m else 0.0
@@ -59,9 +57,10 @@ def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, lis
         vehicle={"nose_m": max(nose_m, config.vehicle.nose_m)},
         sensor={"min_range_m": max(min_range_m, config.sensor.min_range_m)},
     )
-    return found, [
-        ("Own", f"{'; '.join(parts) or 'no part of the train is in the envelope'}, over {run_m:.0f} m of running")
-    ]
+    sureness = (
+        f"seen over {run_m:.0f} m of running" if run_m > LEAST_RUN_M else "NOT SURE, since no running was measured"
+    )
+    return found, [("Own", f"{'; '.join(parts) or 'no part of the train is in the envelope'}; {sureness}")]
 
 
 def survey_ride(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[Row]]:

@@ -40,7 +40,7 @@ class SpeedHypotheses:
     def update(self, costs: F64, dt_s: float) -> None:
         past = self._costs  # the speed may have changed by a step since
         past[1:-1] = np.minimum(np.minimum(past[:-2], past[2:]), past[1:-1])
-        unlikely = self._unusual | (np.abs(shifts_to_try_m(dt_s)) > LONG_SHIFT_M)
+        unlikely = np.clip((shifts_to_try_m(dt_s) / LONG_SHIFT_M) ** 6, self._unusual, 1.0)
         total = MEMORY * past + costs + PRIOR_COST * unlikely
         self._costs = total - total.min()
         self._residual = MEMORY * self._residual + (1 - MEMORY) * float(costs[total.argmin()])

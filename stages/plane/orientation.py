@@ -9,18 +9,18 @@ from ..core.arrays import F64
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from ..core.scan_layout import HALF_SECTOR_RAD
-from .alignment import HEADING, SLOPE, across, new_alignment
+from .alignment import HEADING, SLOPE, new_alignment
 from .design_rules import ROLL
 from .ground import HIGHEST_M, LOWEST_M
-from .rail_profile import HEAD_DEPTH_M, HEAD_HALF_WIDTH_M, RAILS_REACH_M
-from .rails import PLAIN_STRIPS, RIDGE_HIGH_M, find_rails
+from .rail_profile import RAILS_REACH_M, measure_gauge_m
+from .rails import MIN_STRIPS, RIDGE_HIGH_M, find_rails
 
 GAUGES_M = (0.6, 0.762, 0.914, 1.0, 1.067, 1.372, 1.435, 1.52, 1.6, 1.676)  # nearly all of the world's track
 NEAR_M, VOXEL_M = 20.0, 0.2  # surfaces count by their area, or the nearest would outvote the bed
 PLANES, TRIALS, ON_PLANE_M = 7, 300, 0.07  # a tunnel has about so many walls, floors and ledges
 DIRECTIONS, LANE_M = 240, 0.06
 LEAST_POINTS = 60
-MEASURED_WITHIN_M = 18.0  # where a rail's head is several rays wide
+UNDER_M = 9  # of track, over which the mount's angles are taken
 
 
 class Orientation(NamedTuple):
@@ -30,7 +30,7 @@ class Orientation(NamedTuple):
 
 
 def find_orientations(xyz: F64) -> list[Orientation]:
-    """The ways in which returns (n, 3) show plain rails under the sensor, the clearest first."""
+    """The ways in which returns (n, 3) show rails under the sensor, the clearest first."""
     range_m = np.linalg.norm(xyz, axis=1)
     xyz, near = xyz[range_m < 1.2 * RAILS_REACH_M], xyz[(range_m > 1) & (range_m < NEAR_M)]
     found = []
@@ -101,28 +101,13 @@ def _on_rails(xyz: F64, to_level: F64) -> Orientation | None:
         return None
     planes, ones = np.ascontiguousarray(xyz.T[:, None], np.float32), np.ones((1, len(xyz)), np.float32)
     image, line = RangeImage(ones, ones, ones, ones > 0, planes, False), new_alignment()
-    gauge_m = max(GAUGES_M, key=lambda gauge_m: find_rails(image, gauge_m, None, line).strength * _prior(gauge_m))
-    if (strength := find_rails(image, gauge_m, None, line).strength) < PLAIN_STRIPS:
+    gauge_m = max(GAUGES_M, key=lambda gauge_m: find_rails(image, gauge_m, None, line).strength)
+    if (strength := find_rails(image, gauge_m, None, line).strength) < MIN_STRIPS:
         return None
-    under = line.table[: int(MEASURED_WITHIN_M) // 2].mean(axis=0)
+    under = line.table[:UNDER_M].mean(axis=0)
     ahead = np.array([1, under[HEADING], under[SLOPE]]) / np.linalg.norm([1, under[HEADING], under[SLOPE]])
     up = np.cross(ahead, [0, np.cos(under[ROLL]), np.sin(under[ROLL])])
     up /= np.linalg.norm(up)
-    measured_m = _gauge_m(across(line.table, xyz[xyz[:, 0] < MEASURED_WITHIN_M]), gauge_m)
-    to_track = np.array([ahead, np.cross(up, ahead), up]) @ to_level
-    return Orientation(strength * _prior(gauge_m), to_track, measured_m) if measured_m else None
-
-
-def _prior(gauge_m: float) -> float:
-    """Two cable trays on a wall look like a narrow gauge, which must therefore show more clearly."""
-    return min(gauge_m, 1.0) ** 3
-
-
-def _gauge_m(section: F64, about_m: float) -> float | None:
-    """Between the heads' inner faces, which a sensor between the rails sees well."""
-    left_m, up_m = section.T
-    on_head = (np.abs(up_m + HEAD_DEPTH_M / 4) < HEAD_DEPTH_M * 0.6) & (np.abs(np.abs(left_m) - about_m / 2) < 0.13)
-    heads = [np.abs(left_m[on_head & (side * left_m > 0)]) for side in (1, -1)]
-    if min(map(len, heads)) < 5:
+    if (measured_m := measure_gauge_m(line, xyz, gauge_m)) is None:
         return None
-    return float(sum(np.quantile(head, [0.1, 0.9]).mean() - HEAD_HALF_WIDTH_M for head in heads))
+    return Orientation(strength, np.array([ahead, np.cross(up, ahead), up]) @ to_level, measured_m)

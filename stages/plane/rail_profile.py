@@ -17,7 +17,24 @@ SIDES, LEFT_TOP, RIGHT_TOP = range(3)
 SEAT_M, SEATS = HEAD_HALF_WIDTH_M / 2, 9  # offsets that are tried to either side
 UNSEEN_SIGMA = (0.15, 0.1, 0.1)  # sideways, up and roll: a stretch without returns stays about where it was
 PAST_RIDGES_M = 4.0  # farther on, the line is a guess, and whatever lies near it would confirm it
+MEASURED_WITHIN_M, LEAST_HEAD_RETURNS = 18.0, 5  # where a head is several rays wide
+WIDEST_HEAD_M = 0.09  # with the sensor's noise
 WEAR_M = 0.008  # what is left however many returns there are
+
+
+def measure_gauge_m(line: Alignment, xyz: F64, about_m: float) -> float | None:
+    """From the returns (n, 3) on both heads. None if those are not a rail's: kerbs, trays and ribs are wider."""
+    left_m, up_m = across(line.table, xyz[(xyz[:, 0] > 2) & (xyz[:, 0] < MEASURED_WITHIN_M)]).T
+    on_head = (np.abs(up_m + HEAD_DEPTH_M / 4) < 0.6 * HEAD_DEPTH_M) & (np.abs(np.abs(left_m) - about_m / 2) < 0.13)
+    heads = [np.abs(left_m[on_head & (side * left_m > 0)]) for side in (1, -1)]
+    if min(map(len, heads)) < LEAST_HEAD_RETURNS:
+        return None
+    edges_m = np.array([np.quantile(head, [0.1, 0.9]) for head in heads])
+    return (
+        float(edges_m.mean(axis=1).sum()) - 2 * HEAD_HALF_WIDTH_M
+        if np.ptp(edges_m, axis=1).mean() < WIDEST_HEAD_M
+        else None
+    )
 
 
 @fast_kernel

@@ -10,6 +10,7 @@ from ..core.axis import LEFT, ORIGIN, UPWARD, X, Y, Z
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M
 from ..core.scan_layout import ScanLayout
+from .free_range import HIDDEN
 
 SLOPE_STEP, STEEPEST_SLOPE = 2e-4, 1.0  # of the table of rows: a tenth of the finest rings' spacing, to ±45°
 FIRST_M = 4  # nearer than this, the envelope is wider than the view
@@ -20,7 +21,6 @@ OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
 LANE_M = PERSON_WIDTH_M / 3
 SHOWN_RAYS, LEAST_SHARE, SHOWN_SHARE = 3, 0.1, 0.3  # of the outline must show: so many rays, within these shares
 HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
-HIDDEN = -1.0  # as the free range of a ray that the vehicle's own parts stop
 NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
 NO_RAY, PASSES, BLOCKED, SILENT = range(4)
 

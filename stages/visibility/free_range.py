@@ -6,7 +6,7 @@ covered or swallowed. It shows free space only as far as the rays around it prov
 
 import numpy as np
 
-from ..core.arrays import F32, F64, Mask
+from ..core.arrays import F32, F64, I64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import Lamina, RangeImage
 from ..core.physics import PERSON_HEIGHT_M, PERSON_WIDTH_M
@@ -22,32 +22,46 @@ LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
 UPRIGHT = 0.015  # of the range, from ring to ring
 BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
 RIM_COLUMNS = 2  # to either side
+HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
+OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
 
 def free_ranges(
-    image: RangeImage, lamina: Lamina | None, layout: ScanLayout, above_m: F32, height_m: float, sensor_range_m: float
+    image: RangeImage,
+    hidden: I64,
+    lamina: Lamina | None,
+    layout: ScanLayout,
+    above_m: F32,
+    height_m: float,
+    sensor_range_m: float,
 ) -> F32:
     """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance.
 
     `above_m` is each return's height above the rail tops, and `height_m` the sensor's.
     """
     hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
-    near = image.near if layout.has_rings else _bridged(image.near, layout)
+    near = image.near
+    if not layout.has_rings:
+        near = near.copy()
+        near.reshape(-1)[hidden] = OWN_M
+        _bridge_gaps(near, layout)
+        under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
+        hidden = np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
     free_m = _backdrops(near)
     _free_ranges(near, above_m, layout.fires, hole, off, lamina is not None, height_m, sensor_range_m, free_m)
+    free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
 
 
-def _bridged(near: F32, layout: ScanLayout) -> F32:
+def _bridge_gaps(near: F32, layout: ScanLayout) -> None:
     """A grid has cells at which no ray was aimed. A gap that is too small for a person gets the range of its ends."""
-    near, across_rad = near.copy(), -np.arange(near.shape[1]) * layout.column_step_rad
+    across_rad = -np.arange(near.shape[1]) * layout.column_step_rad
     _bridge(near, across_rad, PERSON_WIDTH_M)
     upright = np.ascontiguousarray(near.T)
     _bridge(upright, layout.elevation_rad, PERSON_HEIGHT_M / 2)
     near[:] = upright.T
     _bridge(near, across_rad, PERSON_WIDTH_M)
-    return near
 
 
 @fast_kernel

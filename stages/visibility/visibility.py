@@ -14,8 +14,8 @@ from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
 from .air import Air
-from .corridor import HIDDEN, Grid, first_hiding_place, grid_of, rays_through
-from .free_range import LIVE_RETURNS, free_ranges
+from .corridor import Grid, first_hiding_place, grid_of, rays_through
+from .free_range import HIDDEN, LIVE_RETURNS, free_ranges
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
@@ -68,11 +68,10 @@ class VisibilityMeter:
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
         grid, height_m = grid_of(layout), -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
-        free_m = free_ranges(image, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
+        free_m = free_ranges(image, solids.hidden, used, layout, track_points[ABOVE], height_m, self._sensor_range_m)
         air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
         reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
-        free_m.reshape(-1)[solids.hidden] = HIDDEN
         frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
         known_m = self._with_the_frame_before(free_m, solids.hidden, since_m)
         seen_m, by_silence = first_hiding_place(known_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
