@@ -2,8 +2,9 @@
 
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
+from ..stages.line.line import Line
 from .config import Config
 from .pipeline import Pipeline
 from .result import Result
 
-__all__ = ["Cloud", "Config", "InputError", "Pipeline", "Result"]
+__all__ = ["Cloud", "Config", "InputError", "Line", "Pipeline", "Result"]

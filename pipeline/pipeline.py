@@ -22,14 +22,17 @@ from ..stages.core.timing import Stopwatch, book, timed
 from ..stages.decision import Decider, Scene, seen_free
 from ..stages.echoes.solids import solid_returns
 from ..stages.layout.facing import Facing
+from ..stages.line.line import Line
 from ..stages.motion.odometry import LidarOdometry
 from ..stages.tracks.detector import Detector
+from ..stages.tracks.objects import TrackedObject
 from ..stages.tracks.tracker import Tracker
 from ..stages.visibility.visibility import VisibilityMeter
 from .backends import open_backend
 from .config import Config
 from .diagnosis import Diagnosis
 from .forward import ForwardFinder
+from .guidance import Corridor, Guidance
 from .reports import report
 from .result import MotionReport, Result
 
@@ -44,31 +47,27 @@ class Sight:
     axis: Axis
     track_points: F32
     motion: Motion
-    run_m: float | None  # since the last such frame
+    dt_s: float  # since the last such frame
+
+    @property
+    def run_m(self) -> float | None:
+        return self.motion.travelled_m(self.dt_s)
 
 
 class Pipeline:
     """Give it the frames of one sensor, in order. Close it, or use it in `with`, to release a GPU."""
 
-    def __init__(self, config: Config | None = None, backend: Literal["auto", "gpu", "cpu"] = "cpu") -> None:
-        if not isinstance(config, Config | None):
-            raise InputError(f"the settings must be a Config, not {type(config).__name__}; see Config.from_toml")
-        self.config = config = config or Config()
+    def __init__(
+        self, config: Config | None = None, backend: Literal["auto", "gpu", "cpu"] = "cpu", line: Line | None = None
+    ) -> None:
+        self.config, self.line = _checked(config, line)
         self.layout: ScanLayout | None = None
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
         self.sight: Sight | None = None  # likewise
         self.failed_frames = 0  # on which a stage raised an error
         self._backend = open_backend(backend)
-        self._envelope = Envelope(config.envelope)
-        self._admission = Admission(config.sensor.frame_id)
-        self._forward, self._diagnosis = ForwardFinder(config), Diagnosis(config)
-        self._restart_axis()
-        self._odometry = LidarOdometry(config.track)
-        self._visibility = VisibilityMeter(self._envelope, config.evidence.lamina, config.vehicle.nose_m)
-        self._detector = Detector(self._envelope, config.evidence.lamina, not config.track.rails, self._cluster)
-        self._tracker = Tracker(self._envelope, config.braking.top_speed_mps, config.evidence.over_frames)
-        margin_m = config.braking.margin_m + config.vehicle.nose_m  # distances count from the sensor
-        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}))
+        self._start_finding()
+        self._start_deciding()
         self._frame, self._scene = -1, Scene(UNKNOWN_MOTION, blind_for="no_data")
         # Of the last frame that showed the track, and the time since then.
         self._axis: Axis | None = None
@@ -104,17 +103,34 @@ class Pipeline:
         points = axis.to_track_frame(image)
         motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps)
         run_m = motion.travelled_m(since_s)
-        routes = self._switches.update(points, axis, run_m)
-        visibility = self._visibility.measure(solids, view.lamina, layout, axis, points, run_m, since_s)
-        detections = self._detector.detect(image, view.lamina, layout, visibility, points)
-        self._tracker.update(detections, visibility, routes, motion, tick.dt_s)
+        corridor = Corridor(axis, points, points, self._switches.update(points, axis, run_m))
+        if self._guidance:
+            corridor = self._guidance.corridor(image, layout, corridor, motion, since_s, cloud.route)
+        visibility = self._visibility.measure(
+            solids, view.lamina, layout, corridor.axis, corridor.points, run_m, since_s
+        )
+        detections = self._detector.detect(image, view.lamina, layout, visibility, corridor.suspects)
+        self._tracker.update(detections, visibility, corridor.routes, motion, tick.dt_s)
+        routes_m = corridor.routes.shared_m
+        if self._guidance:
+            routes_m = min(
+                routes_m, self._guidance.watch_others(image, view.lamina, layout, visibility, axis, motion, tick.dt_s)
+            )
 
         self._forward.note(track_found=True)
         self._diagnosis.note_track()
-        self._axis, self._motion, self._since_s = axis, motion, 0.0
-        self.sight = Sight(image, axis, points, motion, run_m)
-        free_m, blind_for = seen_free(visibility, detections, routes.shared_m)
-        return Scene(motion, free_m, blind_for, course.plane, axis, visibility.rays_missing, cloud.sensor_state)
+        self._axis, self._motion, self._since_s = corridor.axis, motion, 0.0
+        self.sight = Sight(image, axis, points, motion, since_s)
+        return Scene(
+            motion,
+            *seen_free(visibility, detections, routes_m),
+            course.plane,
+            corridor.axis,
+            visibility.rays_missing,
+            cloud.sensor_state,
+            location=corridor.location,
+            route_unknown=bool(self.line and cloud.route and not self.line.has_route(cloud.route)),
+        )
 
     def _without_evidence(self, error: Exception, cloud: Cloud, dt_s: float) -> Scene:
         reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
@@ -126,6 +142,8 @@ class Pipeline:
             self._forward.note(track_found=False)
         motion = self._motion.carried(self._since_s)
         self._tracker.coast(motion, dt_s)
+        if self._guidance:
+            self._guidance.others.coast(motion, dt_s)
         hint = self._diagnosis.hint(cloud) if reason in ("no_track", "no_data") else None
         warning = cloud.sensor_state if cloud.sensor_state != reason else None
         return Scene(motion, blind_for=reason, sensor_warning=warning, hint=hint)
@@ -143,13 +161,40 @@ class Pipeline:
         log.info("acknowledged", track_ids=[t.id for t in ended], distances_m=[round(t.distance_m, 1) for t in ended])
         return [tracked.id for tracked in ended]
 
+    def reconfigure(self, config: Config, line: Line | None = None) -> None:
+        """Go on with other settings or another line. The intruders and the brake stay. Raises `InputError`."""
+        before, (self.config, self.line) = self.config, _checked(config, line)
+        tracker, decider = self._tracker, self._decider
+        if (before.sensor, before.track, before.evidence) != (config.sensor, config.track, config.evidence):
+            self._start_finding()
+        self._start_deciding()
+        self._tracker.take_over(tracker)
+        self._decider.take_over(decider)
+
     def take_over(self, other: "Pipeline") -> None:
         """Go on with the intruders and the brake of a pipeline that this one replaces."""
-        self._tracker, self._decider, self._axis = other._tracker, other._decider, other._axis
-        self._motion, self._since_s, self._scene = other._motion, other._since_s, other._scene
+        self._tracker.take_over(other._tracker)
+        self._decider.take_over(other._decider)
+        self._axis, self._motion, self._since_s, self._scene = other._axis, other._motion, other._since_s, other._scene
+
+    def _start_finding(self) -> None:
+        config = self.config
+        self._admission, self._odometry = Admission(config.sensor.frame_id), LidarOdometry(config.track)
+        self._forward, self._diagnosis = ForwardFinder(config), Diagnosis(config)
+        self._restart_axis()
+
+    def _start_deciding(self) -> None:
+        config, envelope = self.config, Envelope(self.config.envelope)
+        self._switches = Switches(config.track, envelope)
+        self._visibility = VisibilityMeter(envelope, config.evidence.lamina, config.vehicle.nose_m)
+        self._detector = Detector(envelope, config.evidence.lamina, not config.track.rails, self._cluster)
+        self._tracker = Tracker(envelope, config.braking.top_speed_mps, config.evidence.over_frames)
+        self._guidance = self.line and Guidance(self.line, self._tracker, self._visibility, self._detector)
+        margin_m = config.braking.margin_m + config.vehicle.nose_m  # distances count from the sensor
+        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}))
 
     def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:
-        objects = self._tracker.objects
+        objects: list[TrackedObject] = self._tracker.objects + (self._guidance.others.objects if self._guidance else [])
         return Result(
             frame=frame,
             stamp=stamp,
@@ -174,7 +219,7 @@ class Pipeline:
 
     def _restart_axis(self) -> None:
         self._axis_finder = AxisFinder(self.config.track, self.config.evidence.walls)
-        self._switches = Switches(self.config.track, self._envelope)
+        self._switches = Switches(self.config.track, Envelope(self.config.envelope))
 
     @property
     def facing(self) -> Facing | None:
@@ -198,3 +243,14 @@ class Pipeline:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _checked(config: Config | None, line: Line | None) -> tuple[Config, Line | None]:
+    if not isinstance(config, Config | None):
+        raise InputError(f"the settings must be a Config, not {type(config).__name__}; see Config.from_toml")
+    if not isinstance(line, Line | None):
+        raise InputError(f"the line must be a Line, not {type(line).__name__}; see Line.load")
+    config = config or Config()
+    if line:
+        line.check_gauge(config.track)
+    return config, line

@@ -8,8 +8,9 @@ from ..stages.core.axis import Axis, Plane
 from ..stages.core.motion import Motion
 from ..stages.core.timing import timed
 from ..stages.decision import Scene
+from ..stages.line.locator import Location
 from ..stages.tracks.objects import TrackedObject
-from .result import AxisReport, MotionReport, PlaneReport, TrackReport
+from .result import AxisReport, LineReport, MotionReport, PlaneReport, TrackReport
 
 AXIS_STEP_M = 5
 RUNNING_MPS = 4.0  # a person does not close faster than this by their own legs
@@ -24,6 +25,7 @@ def report(scene: Scene, objects: list[TrackedObject], last_axis: Axis | None) -
         "plane": report_plane(scene.plane) if scene.plane else PlaneReport(),
         "axis": report_axis(scene.axis) if scene.axis else AxisReport(),
         "motion": report_motion(scene.motion),
+        "line": scene.location and _report_line(scene.location),
         "tracks": report_tracks(listed, last_axis, scene.motion),
         "blind_for": scene.blind_for,
         "hint": scene.hint,
@@ -39,8 +41,13 @@ def _warnings(scene: Scene, objects: list[TrackedObject]) -> list[str]:
         "no_time": not motion.timed,
         "odometer_wrong": motion.wheels_rejected or outrun,
         "rays_missing": scene.rays_missing,
+        "route_unknown": scene.route_unknown,
     }
     return [*(warning for warning in applies if applies[warning]), *filter(None, [scene.sensor_warning])]
+
+
+def _report_line(location: Location) -> LineReport:
+    return LineReport(location.route, round(location.chainage_m, 2), round(location.sigma_m, 2))
 
 
 def report_plane(plane: Plane) -> PlaneReport:
@@ -66,7 +73,7 @@ def report_motion(motion: Motion) -> MotionReport:
 def report_tracks(objects: list[TrackedObject], axis: Axis | None, motion: Motion) -> list[TrackReport]:
     """Nearest first. `axis` is the latest one known."""
     nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
-    return [_report_track(tracked, axis, motion) for tracked in nearest_first] if axis else []
+    return [_report_track(tracked, tracked.axis or axis, motion) for tracked in nearest_first] if axis else []
 
 
 def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackReport:

@@ -1,7 +1,10 @@
 """The `railsight` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import gc
+import signal
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -30,8 +33,18 @@ PROVING = simulate, inject, evaluate
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"railsight {metadata.version('railsight')}")
+        raise typer.Exit
+
+
 @app.callback()
-def railsight() -> None:
+def railsight(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it, and exit.")
+    ] = False,
+) -> None:
     """Watch the track ahead of a train through one LiDAR."""
 
 
@@ -40,6 +53,7 @@ for command in (*RECORDED, *LIVE, *PROVING):
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed on the way out
     try:
         app(prog_name="railsight")
     except InputError as error:

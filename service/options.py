@@ -1,16 +1,20 @@
 """Options that several commands share."""
 
 import math
+import tomllib
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ..stages.core.errors import InputError
 
 if TYPE_CHECKING:
-    from ..pipeline import Config
+    from ..pipeline import Config, Line
+
+VARIABLE_PREFIX = "RAILSIGHT_"
 
 
 class BackendChoice(StrEnum):
@@ -23,6 +27,12 @@ DriveArgument = Annotated[
     Path, typer.Argument(metavar="DRIVE", help="A bag, a capture, a folder of frames, or one frame.")
 ]
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as TOML.")]
+LineOption = Annotated[
+    Path | None, typer.Option("--line", metavar="FILE", envvar="RAILSIGHT_LINE", help="A line that `learn` wrote.")
+]
+RouteOption = Annotated[
+    str | None, typer.Option(metavar="NAME", envvar="RAILSIGHT_ROUTE", help="The line's route that is set.")
+]
 BackendOption = Annotated[BackendChoice, typer.Option(help="Where the dense stages run.")]
 TopicOption = Annotated[str | None, typer.Option(help="The PointCloud2 topic, if the bag has several.")]
 StartOption = Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")]
@@ -35,13 +45,27 @@ def check_span(start_s: float | None, end_s: float | None) -> None:
         raise InputError("--start and --end are seconds from the first frame: give 0 <= start < end")
 
 
-def load_config(path: Path | None) -> "Config":
+def load_config(path: Path | None, variables: Mapping[str, str] | None = None) -> "Config":
+    """The file's settings, under those of the environment's `variables`."""
+    from ..pipeline import Config
+
+    config, changes = _read_config(path) if path else Config(), {}
+    for variable, text in (variables or {}).items():
+        table, _, key = variable.removeprefix(VARIABLE_PREFIX).lower().partition("__")
+        if variable.startswith(VARIABLE_PREFIX) and key:
+            is_text = isinstance(config.model_dump().get(table, {}).get(key), str)
+            changes.setdefault(table, {})[key] = text if is_text else _toml_value(text)
+    try:
+        return config.but(**changes) if changes else config
+    except InputError as error:
+        raise InputError(f"the environment's {VARIABLE_PREFIX}* variables: {error}") from error
+
+
+def _read_config(path: Path) -> "Config":
     from ..pipeline import Config
     from ..pipeline.config import tables_of
     from ..recordings.text import read_settings
 
-    if path is None:
-        return Config()
     try:
         tables = tables_of(read_settings(path))
         if calibration := Config(**tables).sensor.calibration:  # it lies beside the settings, wherever they are used
@@ -51,3 +75,23 @@ def load_config(path: Path | None) -> "Config":
         raise InputError(f"cannot read the settings file {path}: {error.strerror}; check --config") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def _toml_value(text: str) -> Any:
+    """What is none stays text, which the setting then refuses by its name."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def load_line(path: Path | None, route: str | None, config: "Config") -> "Line | None":
+    from ..pipeline import Line
+
+    if path is None:
+        if route is not None:
+            raise InputError("--route names a route of a learned line; give --line too")
+        return None
+    line = Line.load(path).with_route(route)
+    line.check_gauge(config.track)
+    return line

@@ -25,6 +25,7 @@ REASONS = {
     "sensor_fault": "The sensor says that it cannot be trusted",
     "sensor_degraded": "The sensor reports a fault",
     "window_blocked": "The sensor reports a blocked window",
+    "route_unknown": "The frames name a route that the line does not have",
     "late": "Frames arrive late against their stamps",
     "starting": "Starting",
     "stopping": "Stopping",

@@ -8,6 +8,7 @@ from .core.axis import Axis, Plane
 from .core.motion import Motion
 from .core.settings import BrakingSettings
 from .core.timing import timed
+from .line.locator import Location
 from .tracks.detector import MOST_PER_RETURN, Detection
 from .tracks.objects import DOUBTFUL, POSSIBLE, TrackedObject
 from .visibility.visibility import Visibility
@@ -34,6 +35,8 @@ class Scene:
     rays_missing: bool = False
     sensor_warning: str | None = None
     hint: str | None = None
+    location: Location | None = None
+    route_unknown: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +51,17 @@ class Decision:
 
 def seen_free(visibility: Visibility, detections: list[Detection], routes_m: float) -> tuple[float, str | None]:
     """To the first place that is occupied or unknown; and the reason for being blind, if that is unknown and near."""
-    occupied = (d.distance_m for d in detections if _occupies(d))
-    occupied_m = min(occupied, default=math.inf)
+    first_m = occupied_m(detections)
     # In a tight turn the path is known for a few metres only, though all is in view.
     steering = visibility.axis.source == "path" and visibility.seen_m >= visibility.axis.trusted_m > 0
-    if visibility.seen_m < LEAST_SIGHT_M and occupied_m > visibility.seen_m + SAME_PLACE_M and not steering:
+    if visibility.seen_m < LEAST_SIGHT_M and first_m > visibility.seen_m + SAME_PLACE_M and not steering:
         return 0.0, "no_track" if visibility.axis.trusted_m < LEAST_SIGHT_M else "covered"
     # Sight is measured by the metre, and ends in front of the very thing that was detected.
-    return min(occupied_m if occupied_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
+    return min(first_m if first_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
+
+
+def occupied_m(detections: list[Detection]) -> float:
+    return min((d.distance_m for d in detections if _occupies(d)), default=math.inf)
 
 
 def _occupies(detection: Detection) -> bool:
@@ -69,10 +75,13 @@ class Decider:
         self._braking = braking
         self._braked_id, self._braked_m = 0, -math.inf
 
+    def take_over(self, other: "Decider") -> None:
+        self._braked_id, self._braked_m = other._braked_id, other._braked_m
+
     @timed("decision")
     def decide(self, scene: Scene, objects: list[TrackedObject]) -> Decision:
         nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
-        in_the_way = (t.distance_m for t in objects if t.intrudes or t.evidence > MOST_PER_RETURN)
+        in_the_way = (t.distance_m for t in objects if t.intrudes or t.axis or t.evidence > MOST_PER_RETURN)
         clear_m = max(min([scene.free_m, *in_the_way]), 0.0)
         level, reason, cause = self._level(scene, nearest_first)
         stopping_m = stopping_distance_m(self._speed_mps(scene.motion), self._braking)

@@ -16,7 +16,19 @@ MAY_IMPORT = {
     "simulation": {"stages", "recordings", "pipeline"},
     "service": {"stages", "cpu", "gpu", "pipeline", "recordings", "simulation"},
 }
-STAGES = ["core", "admission", "layout", "echoes", "plane", "axis", "motion", "visibility", "tracks", "decision"]
+STAGES = [
+    "core",
+    "admission",
+    "layout",
+    "echoes",
+    "plane",
+    "axis",
+    "motion",
+    "line",
+    "visibility",
+    "tracks",
+    "decision",
+]
 
 
 def imported(source, package):

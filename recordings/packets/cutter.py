@@ -21,6 +21,11 @@ class Cutter:
         """`turn` rises as the head spins."""
         return _mark((turn - window.start) % 1, time_s, window.span, self._state)
 
+    def turn_left(self, window: Window) -> float:
+        state = self._state
+        end = min(window.span, state[END]) if abs(state[END] - state[END_BEFORE]) < SAME_TURN else window.span
+        return float(end - state[PLACE]) % 1
+
 
 @kernel
 def _mark(places: F64, times_s: F64, span: float, state: F64) -> I8:

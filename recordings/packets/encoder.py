@@ -6,7 +6,7 @@ import numpy as np
 
 from ...stages.core.arrays import F32, F64, U8
 
-CHANNELS, UNIT_M = 128, 0.004
+CHANNELS, UNIT_M, VIEW_DEG = 128, 0.004, 40.0
 LAST_AND_FIRST, NORMAL_STATE, SEQUENCE_IMU_AND_SAFETY = 0x3B, 1 << 5, 0x07
 _BLOCK = np.dtype([("azimuth", "<u2"), ("channels", [("distance", "<u2"), ("reflectivity", "u1")], CHANNELS)])
 _PACKET = np.dtype(
@@ -38,9 +38,11 @@ def encode(azimuth_rad: F64, ranges_m: F32, intensity: F32, times_s: F64, first_
 
 
 def angles_csv(elevation_rad: F64, offset_rad: F64) -> str:
-    """The calibration of those packets. Channels that are not used lie under the last, and never answer."""
-    spare = np.radians(np.linspace(0.05, 2, CHANNELS - len(elevation_rad)))
-    elevation_deg = np.degrees(np.concatenate([elevation_rad, elevation_rad[-1] - spare]))
+    """The calibration of those packets. Channels that are not used look at the sky, and never answer."""
+    spare = np.radians(
+        np.linspace(max(VIEW_DEG - np.ptp(np.degrees(elevation_rad)), 2), 1, CHANNELS - len(elevation_rad))
+    )
+    elevation_deg = np.degrees(np.concatenate([elevation_rad, elevation_rad[0] + spare]))
     offset_deg = np.degrees(np.pad(offset_rad, (0, len(spare))))
     rows = (f"{k + 1},{elevation_deg[k]:.4f},{offset_deg[k]:.4f}\n" for k in range(CHANNELS))
     return "Channel,Elevation,Azimuth\n" + "".join(rows)

@@ -63,7 +63,7 @@ class Hesai:
         return Cloud(points.reshape(-1), time_s if time_s > 0 else None, sensor_state=state)
 
     def _columns(self, turn: F64, window: Window) -> tuple[I64, int]:
-        """Each firing's column, with empty ones for the firings that were lost; and their number, the same each turn."""
+        """Each firing's column, with empty ones for lost firings; and their number, the same each turn."""
         steps = (np.diff(turn) + 0.5) % 1 - 0.5
         direction = -1 if len(steps) and np.median(steps) < 0 else 1
         steps = steps * direction % 1

@@ -107,7 +107,7 @@ def describe_unknown(packet: U8) -> str | None:
 
 
 def parse_angles(text: str, layout: Layout) -> F64:
-    """(2, channels): elevation and azimuth offset in radians. Headings, and a last line with a checksum, are passed over."""
+    """(2, channels): elevation and azimuth offset in radians. Headings and a checksum's line are passed over."""
     rows = {}
     for line in text.splitlines():
         cells = (

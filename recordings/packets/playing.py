@@ -9,15 +9,9 @@ from ..source import Frame, Topic
 from .batch import Batch
 from .calibration import Sources
 from .capture import read_capture
-from .stream import PacketStream
+from .stream import UNUSED, PacketStream
 
 MOST_UNKNOWN_PACKETS = 200_000  # several seconds of any sensor
-_WORDS = {
-    "lost": "lost",
-    "foreign": "from other senders",
-    "malformed": "short or of another kind",
-    "stale": "repeated or out of order",
-}
 
 
 class Capture:
@@ -64,7 +58,7 @@ def frames_of_packets(
     if not stream.sensor:
         raise InputError(_why_no_sensor(stream, sensor, losses))
     yield from (Frame("the last sweep", cloud.stamp, lambda cloud=cloud: cloud) for cloud in stream.finish())
-    counted = [f"{count:,} {_WORDS[kind]}" for kind, count in stream.counts.items() if count]
+    counted = [f"{count:,} {UNUSED[kind]}" for kind, count in stream.counts.items() if count]
     if counted and (note := f"packets that were not used: {', '.join(counted)}") not in notes:
         notes.append(note)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from ipaddress import IPv4Address
+from itertools import pairwise
 
 import numpy as np
 
@@ -27,6 +28,12 @@ MOST_SWEEP_BYTES = 2**25  # ten times the densest sensor's
 LONGEST_LOSS = 100_000  # packets; a longer jump of the sequence is a restart
 MARGIN_TURN = 1 / 360
 REVERSED_AFTER = 50  # packets in a row, each a little behind the last
+UNUSED = {
+    "lost": "lost",
+    "foreign": "from other senders",
+    "malformed": "short or of another kind",
+    "stale": "repeated or out of order",
+}
 OTHER_MAKERS = {b"\x55\xaa": "a RoboSense sensor", b"\x6a\x17": "a Seyond sensor", b"STDV": "a Cepton sensor"}
 
 
@@ -37,7 +44,7 @@ class PacketStream:
     """
 
     def __init__(self, settings: SensorSettings, sources: Sources, sector_only: bool = False) -> None:
-        self.counts: Counter[str] = Counter()  # of packets: `lost`, and skipped as `foreign`, `malformed` or `stale`
+        self.counts: Counter[str] = Counter()  # of packets, by the keys of UNUSED
         self.sensor: Sensor | None = None
         self.unknown: str | None = None  # what the packets seem to be, while none is known
         self._settings, self._sources, self._sector_only = settings, sources, sector_only
@@ -46,6 +53,15 @@ class PacketStream:
         self._turns, self._sequence = np.zeros(0), None
         self._pending: list[U8] = []
         self._pending_bytes, self._arrived_s = 0, 0.0
+
+    @property
+    def sender(self) -> str:
+        return self._name
+
+    @property
+    def turn_left(self) -> float:
+        """From the latest packet to the one that ends a sweep."""
+        return self._cutter.turn_left(self._window)
 
     def feed(self, batch: Batch) -> Iterator[Cloud]:
         """The sweeps that these packets complete. Raises `CalibrationError`."""
@@ -68,7 +84,7 @@ class PacketStream:
         cuts = sorted(
             {0, len(kept), *np.flatnonzero(marks & FIRST).tolist(), *(np.flatnonzero(marks & LAST) + 1).tolist()}
         )
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in pairwise(cuts):
             if marks[start] & FIRST:
                 yield from self.finish()
             self._pending.append(rows[kept[start:end]])

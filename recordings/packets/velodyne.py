@@ -36,7 +36,8 @@ class Velodyne:
             self.decode(packet[None], Window(0.0))
         except InputError as error:
             raise CalibrationError(
-                f"this {self.name} needs another calibration ({error.__cause__}); {REMEDY}, and name it as sensor.calibration"
+                f"this {self.name} needs another calibration ({error.__cause__}); {REMEDY}, "
+                "and name it as sensor.calibration"
             ) from error
 
     def headers(self, rows: U8) -> Headers:

@@ -1,5 +1,6 @@
 """`railsight publish`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,12 +8,14 @@ import typer
 from ...stages.core.errors import InputError
 from ..live.options import AllowOption, KeyOption
 from ..live.stopping import StopRequest
-from ..options import DriveArgument, TopicOption
+from ..options import ConfigOption, DriveArgument, TopicOption, load_config
 
 
 def publish(
     path: DriveArgument,
-    to: Annotated[str, typer.Option(metavar="ENDPOINT", help="Where to bind, as in tcp://127.0.0.1:5555.")],
+    to: Annotated[
+        str, typer.Option(metavar="ENDPOINT", help="As in tcp://127.0.0.1:5555, udp://127.0.0.1:2368 or ros2:/points.")
+    ],
     rate: Annotated[float, typer.Option(help="Times as fast as it was recorded.")] = 1.0,
     loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
     topic: TopicOption = None,
@@ -21,28 +24,58 @@ def publish(
     subscribers: Annotated[int, typer.Option(min=0, metavar="N", help="Wait for so many before starting.")] = 1,
     key: KeyOption = None,
     allow: AllowOption = None,
+    config: ConfigOption = None,
+    settings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For udp://: write the settings that read these packets.")
+    ] = None,
 ) -> None:
-    """Play a recorded drive onto a stream, as a sensor would."""
+    """Play a recorded drive as a sensor would: onto a stream, as UDP packets or as a ROS 2 topic."""
     stop = StopRequest()
     import zmq
 
     from ...recordings import open_drive
+    from ...recordings.packets.playing import Capture
     from ..live import keys, publisher, sockets
+    from ..live.inputs import ROS2, UDP
     from ..live.journal import Journal
+    from ..live.stand_in import StandIn
     from ..logs import configure_logging
-    from ..playback import finish, log_notes
+    from ..outputs import refuse_overwriting
+    from ..playback import announce_compiling, finish, log_notes, settings_for
 
     if not rate > 0:
         raise InputError(f"--rate is {rate}; give a number above 0, such as 1 for real time")
     configure_logging(json=False)
-    own_keys = keys.server_keys(key, allow)
+    own_keys, given = keys.server_keys(key, allow), load_config(config) if config else None
     keys.refuse_idle_key(key, own_keys, needs="--allow")
-    drive = open_drive(path, topic, hz)
+    if own_keys and to.startswith((UDP, ROS2)):
+        raise InputError(f"{to} cannot be authenticated; --allow is for a ZeroMQ stream")
+    drive = open_drive(path, topic, hz, given and given.sensor)
+    if (settings is not None) != (to.startswith(UDP) and not isinstance(drive.source, Capture)):
+        raise InputError("give --settings FILE.toml when, and only when, a drive of clouds is played to udp://")
     log_notes(drive)
-    with Journal() as journal, sockets.bound(sockets.FRAMES, to, own_keys, journal) as socket:
-        journal.change("waiting", subscribers=subscribers, endpoint=socket.getsockopt_string(zmq.LAST_ENDPOINT))
-        publisher.await_subscribers(socket, subscribers, stop)
-        journal.change("publishing", drive=str(path))
-        sent = publisher.send_frames(publisher.repeated(drive) if loop else drive, socket, stop, rate=rate, cdr=cdr)
-        journal.change("published", frames=sent)
+    clouds = publisher.repeated(drive.frames) if loop else drive
+    with Journal() as journal:
+        if settings:
+            outputs = {"--settings": settings, "its calibration": settings.with_suffix(".csv")}
+            refuse_overwriting(outputs, filter(None, [*drive.files, config]))
+            with announce_compiling():
+                stand_in = StandIn(drive, settings_for(drive, given))
+            stand_in.save_settings(settings)
+            journal.change("publishing", drive=str(path), settings=str(settings))
+            sent = {"packets": publisher.send_packets(publisher.encoded_bursts(clouds, stand_in), to, stop, rate=rate)}
+        elif to.startswith(UDP) and isinstance(capture := drive.source, Capture):
+            journal.change("publishing", drive=str(path))
+            batches = publisher.repeated(lambda: capture.batches([])) if loop else capture.batches(drive.losses)
+            sent = {"packets": publisher.send_packets(publisher.captured_bursts(batches), to, stop, rate=rate)}
+        elif to.startswith(ROS2):
+            journal.change("waiting", subscribers=subscribers, endpoint=to)
+            sent = {"frames": publisher.send_to_topic(clouds, to, stop, rate=rate, subscribers=subscribers)}
+        else:
+            with sockets.bound(sockets.FRAMES, to, own_keys, journal) as socket:
+                journal.change("waiting", subscribers=subscribers, endpoint=socket.getsockopt_string(zmq.LAST_ENDPOINT))
+                publisher.await_subscribers(socket, subscribers, stop)
+                journal.change("publishing", drive=str(path))
+                sent = {"frames": publisher.send_frames(clouds, socket, stop, rate=rate, cdr=cdr)}
+        journal.change("published", **sent)
     finish(drive)

@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..live.options import InputKeyOption, InputOption, KeyOption
+from ..live.options import InputKeyOption, InputOption, KeyOption, OdometryOption
 from ..live.stopping import StopRequest
+from ..options import ConfigOption, load_config
 
 
 def record(
@@ -18,35 +19,45 @@ def record(
     duration: Annotated[float | None, typer.Option(min=0, metavar="S", help="Stop after so many seconds.")] = None,
     key: KeyOption = None,
     input_key: InputKeyOption = None,
+    config: ConfigOption = None,
+    odometry: OdometryOption = None,
 ) -> None:
     """Save a stream as a drive, until Ctrl-C or SIGTERM."""
     stop = StopRequest()
     import itertools
+    from contextlib import closing
 
     from ...recordings import DriveWriter
     from ..live import keys, recorder
+    from ..live.inputs import open_input
     from ..live.journal import Journal
-    from ..live.subscription import Subscription
     from ..logs import configure_logging
+    from ..playback import SETTINGS_ATTACHMENT
 
     configure_logging(json=False)
     own_keys = keys.client_keys(key, input_key)
     keys.refuse_idle_key(key, own_keys, needs="--input-key")
     if out.is_file() and out.stat().st_size:
         raise InputError(f"{out} exists already; choose another name, or delete it first")
-    saved = 0
-    with Journal() as journal, Subscription(endpoint, own_keys, journal, backlog=recorder.BACKLOG) as subscription:
+    settings, saved = load_config(config), 0
+    with Journal() as journal:
+        source = open_input(
+            endpoint, settings.sensor, own_keys, journal, backlog=recorder.BACKLOG, sector_only=False, odometry=odometry
+        )
         try:
-            with DriveWriter(out) as writer:
+            with closing(source), DriveWriter(out) as writer:
+                if config:
+                    writer.attach(SETTINGS_ATTACHMENT, settings.to_toml().encode())
                 journal.change("recording", input=endpoint, out=str(out))
-                clouds = recorder.every_cloud(subscription, journal, stop, math.inf if duration is None else duration)
+                clouds = recorder.every_cloud(source, journal, stop, math.inf if duration is None else duration)
                 for cloud in itertools.islice(clouds, frames):
                     writer.write(cloud)
                     saved += 1
+                journal.change("recorded", frames=saved, **source.counts)
         except OSError as error:
             raise InputError(f"cannot write {out} after {saved} frames: {error.strerror}; make room") from error
-        journal.change("recorded", frames=saved, lost=subscription.lost)
+        finally:
+            if not saved and out.is_file():
+                out.unlink()
     if not saved:
-        if out.is_file():
-            out.unlink()
         raise InputError(f"no frame came from {endpoint}; check that it publishes, and the keys")

@@ -7,45 +7,73 @@ from typing import Annotated
 
 import typer
 
-from ..live.options import AllowOption, InputKeyOption, InputOption, KeyOption
+from ...stages.core.errors import InputError
+from ..live.options import AllowOption, InputKeyOption, InputOption, KeyOption, OdometryOption
 from ..live.stopping import SignalRequest, StopRequest
-from ..options import BackendChoice, BackendOption, ConfigOption, load_config
+from ..options import BackendChoice, LineOption, RouteOption
 
 STOP_LIMIT_S = 1.7  # within the two seconds promised
+USUAL_OUTPUT = "tcp://127.0.0.1:5556"
 
 
 def serve(
     endpoint: InputOption,
-    output: Annotated[str, typer.Option(metavar="ENDPOINT", help="Where results go.")] = "tcp://127.0.0.1:5556",
-    http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Health, metrics and live view.")] = "127.0.0.1:8080",
-    config: ConfigOption = None,
-    backend: BackendOption = BackendChoice.auto,
-    incidents: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the seconds around each brake.")] = None,
+    output: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ENDPOINT",
+            envvar="RAILSIGHT_OUTPUT",
+            help=f"Where results go: a stream, or ros2:/NAMESPACE. It may be repeated. [default: {USUAL_OUTPUT}]",
+        ),
+    ] = None,
+    http: Annotated[
+        str, typer.Option(metavar="HOST:PORT", envvar="RAILSIGHT_HTTP", help="Health, metrics and live view.")
+    ] = "127.0.0.1:8080",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", envvar="RAILSIGHT_CONFIG", help="Settings, as TOML.")
+    ] = None,
+    backend: Annotated[
+        BackendChoice, typer.Option(envvar="RAILSIGHT_BACKEND", help="Where the dense stages run.")
+    ] = BackendChoice.auto,
+    incidents: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", envvar="RAILSIGHT_INCIDENTS", help="Save the seconds around each brake."),
+    ] = None,
     quota_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="Above it the oldest incidents go.")] = 10_000,
     key: KeyOption = None,
     input_key: InputKeyOption = None,
     allow: AllowOption = None,
+    odometry: OdometryOption = None,
+    line: LineOption = None,
+    route: RouteOption = None,
 ) -> None:
-    """Take frames from a stream, and publish a decision for each.
+    """Take frames from a sensor, a ROS 2 topic or a stream, and publish a decision for each.
 
-    SIGUSR1 acknowledges a held intruder that can no longer be seen.
+    SIGHUP reads the settings and the line again. SIGUSR1 acknowledges a held intruder that can no longer be seen.
+    A variable such as RAILSIGHT_TRACK__GAUGE_M=1.435 overrides one setting.
     """
-    stop, acknowledge = StopRequest(STOP_LIMIT_S), SignalRequest(signal.SIGUSR1)
+    requests = StopRequest(STOP_LIMIT_S), SignalRequest(signal.SIGUSR1), SignalRequest(signal.SIGHUP)
     from ..live import keys
-    from ..live.service import ServiceOptions, run_service
+    from ..live.deployment import DeploymentFiles
+    from ..live.inputs import ROS2
+    from ..live.service import ServiceOptions, Signals, run_service
     from ..logs import configure_logging
 
     configure_logging(json=True)
     options = ServiceOptions(
         input=endpoint,
-        output=output,
+        odometry=odometry,
+        outputs=list(dict.fromkeys(output or [USUAL_OUTPUT])),
         http=http,
         backend=backend.value,
         input_keys=keys.client_keys(key, input_key),
         output_keys=keys.server_keys(key, allow),
         incidents=incidents,
         quota_bytes=quota_mb * 10**6,
+        files=DeploymentFiles(config, line, route),
     )
     keys.refuse_idle_key(key, options.input_keys, options.output_keys, needs="--input-key, --allow or both")
-    run_service(options, load_config(config), stop, acknowledge)
+    if allow and all(name.startswith(ROS2) for name in options.outputs):
+        raise InputError("a ROS 2 topic cannot be authenticated; --allow is for a ZeroMQ stream")
+    run_service(options, Signals(*requests))
     os._exit(0)  # all is closed; the interpreter's own exit would wait for a compiler that is still at work

@@ -38,7 +38,10 @@ def find_mount(drive: Iterable[Cloud], config: Config) -> Finding:
             break
     groups = _grouped([orientation for frame in sightings for orientation in frame])
     if not given or not groups or 2 * len(groups[0]) < len(sightings):
-        advice = "In a street, set track.rails = false and sensor.forward. For a cloud in the vehicle's frame, set sensor.position_m"
+        advice = (
+            "In a street, set track.rails = false and sensor.forward. "
+            "For a cloud in the vehicle's frame, set sensor.position_m"
+        )
         return Finding(None, [("Mount", "NOT FOUND: no rails showed steadily, whichever way up"), ("", advice)])
 
     def settings(group: list[Orientation]) -> Config:

@@ -83,20 +83,11 @@ def survey_ride(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[R
         return config, [*rows, ("Track", f"NOT FOUND with these settings{f': {hint}' if hint else ''}")]
     (height_m, pitch_deg, roll_deg), sigma_m = np.median(np.array(planes), axis=0), np.std([p[0] for p in planes])
     ground = "rails" if config.track.rails else "ground"
-    rows.append(
-        (
-            "Mount",
-            f"forward is {side}, {height_m:.2f} m above the {ground} (± {sigma_m:.2f}), pitch {pitch_deg:+.1f}°, roll {roll_deg:+.1f}°",
-        )
-    )
+    tilt = f"pitch {pitch_deg:+.1f}°, roll {roll_deg:+.1f}°"
+    rows.append(("Mount", f"forward is {side}, {height_m:.2f} m above the {ground} (± {sigma_m:.2f}), {tilt}"))
     rows += [("" if k else "Envelope", _in_words(place)) for k, place in enumerate(_tightest(closest))]
-    return config, [
-        *rows,
-        (
-            "Trial",
-            ", ".join(f"{count} {level}" for level, count in levels.most_common()) + " frames with these settings",
-        ),
-    ]
+    counted = ", ".join(f"{count} {level}" for level, count in levels.most_common())
+    return config, [*rows, ("Trial", f"{counted} frames with these settings")]
 
 
 def _clearance(sight: Sight, envelope: Envelope, run_m: float) -> list[Clearance]:

@@ -5,10 +5,11 @@ import time
 from dataclasses import replace
 from typing import Self
 
+from ...recordings.source import CalibrationError
 from ...stages.admission.admission import is_from
+from .inputs import FrameInput
 from .journal import Journal
 from .lateness import Lateness
-from .subscription import Subscription
 from .vitals import Vitals
 from .wire import Frame
 
@@ -17,22 +18,23 @@ FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
 
 
 class Inbox:
-    def __init__(self, subscription: Subscription, vitals: Vitals, journal: Journal, frame_id: str = "") -> None:
-        self._subscription, self._vitals, self._journal, self._frame_id = subscription, vitals, journal, frame_id
+    def __init__(self, source: FrameInput, vitals: Vitals, journal: Journal, frame_id: str = "") -> None:
+        self._source, self._vitals, self._journal, self.frame_id = source, vitals, journal, frame_id
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._lateness = Lateness()
         self._fault = ("no_input", 0.0)
         self._closing = False
+        self._fatal: Exception | None = None
         self._thread = threading.Thread(target=self._drain, name="inbox", daemon=True)
 
     def open(self) -> None:
-        self._subscription.subscribe()
+        self._source.subscribe()
         self._thread.start()
 
     def take(self, timeout_s: float) -> Frame | None:
         if self._thread.ident and not self._thread.is_alive():
-            raise RuntimeError("the thread that reads the input has died")
+            raise self._fatal or RuntimeError("the thread that reads the input has died")
         with self._arrival:
             self._arrival.wait_for(lambda: self._newest is not None, timeout_s)
             frame, self._newest = self._newest, None
@@ -54,17 +56,21 @@ class Inbox:
     def _drain(self) -> None:
         while not self._closing:
             try:
-                self._admit(self._subscription.receive(POLL_S))
+                self._admit(self._source.receive(POLL_S))
+            except CalibrationError as error:
+                self._fatal = error
+                return
             except Exception as error:  # an InputError, unless a message has found a gap in the checks
                 self._skip("rejected", "bad_input")
                 self._journal.fault("frame_rejected", str(error))
 
     def _admit(self, frame: Frame | None) -> None:
+        for name, total in self._source.counts.items():
+            self._vitals.count(name, total - self._vitals.counts[name])
         if frame is None:
             return
-        self._vitals.count("lost", self._subscription.lost - self._vitals.counts["lost"])
         cloud = frame.cloud
-        if not is_from(cloud, self._frame_id):
+        if not is_from(cloud, self.frame_id):
             self._skip("foreign", "wrong_sensor")
             self._journal.fault(
                 "wrong_sensor", f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says"

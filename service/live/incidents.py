@@ -40,7 +40,7 @@ OVERHEAD_BYTES = 20_000  # of a file besides its frames and results: schemas, se
 class IncidentRecorder:
     def __init__(self, folder: Path, quota_bytes: int, config: Config, vitals: Vitals, journal: Journal) -> None:
         self._archive = Archive(folder, quota_bytes)
-        self._quota_bytes, self._config, self._vitals, self._journal = quota_bytes, config, vitals, journal
+        self._quota_bytes, self.config, self._vitals, self._journal = quota_bytes, config, vitals, journal
         self._history = History(BEFORE_S + AFTER_S)
         self._waiting: queue.SimpleQueue[tuple[float, int, Cloud, bytes] | None] = queue.SimpleQueue()
         self._clock, self._time_s = DriveClock(), -math.inf
@@ -121,7 +121,7 @@ class IncidentRecorder:
 
     def _write(self, writer: DriveWriter, brake: Moment) -> None:
         # The settings come first, so that a file cut short by a power loss still has them.
-        writer.attach(SETTINGS_ATTACHMENT, self._config.to_toml().encode())
+        writer.attach(SETTINGS_ATTACHMENT, self.config.to_toml().encode())
         writer.attach("version.txt", f"railsight {self._vitals.version}\n".encode())
         results, size_bytes = [], OVERHEAD_BYTES
         for moment in self._moments_around(brake):

@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 InputOption = Annotated[
-    str, typer.Option("--input", metavar="ENDPOINT", help="Where frames are published, as in tcp://127.0.0.1:5555.")
+    str,
+    typer.Option(
+        "--input",
+        metavar="ENDPOINT",
+        envvar="RAILSIGHT_INPUT",
+        help="A stream, a sensor or a topic, as in tcp://127.0.0.1:5555, udp://0.0.0.0:2368 or ros2:/points.",
+    ),
+]
+OdometryOption = Annotated[
+    str | None,
+    typer.Option(metavar="/TOPIC", envvar="RAILSIGHT_ODOMETRY", help="A ROS 2 Odometry topic, for the speed."),
 ]
 KeyOption = Annotated[Path | None, typer.Option(metavar="FILE", help="This end's CURVE key, a .key_secret file.")]
 InputKeyOption = Annotated[

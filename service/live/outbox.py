@@ -1,7 +1,7 @@
 """Publishes results, stamped so that a consumer can tell a restart, a loss and a stale result."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgpack
 import numpy as np
@@ -12,10 +12,15 @@ from .journal import Journal
 from .vitals import FRESH_S, Vitals
 from .wire import Frame
 
+if TYPE_CHECKING:
+    from ..ros2.output import TopicOutput
+
 
 class Outbox:
-    def __init__(self, socket: zmq.Socket, vitals: Vitals, journal: Journal) -> None:
-        self._socket, self._vitals, self._journal = socket, vitals, journal
+    def __init__(
+        self, sockets: list[zmq.Socket], topics: "list[TopicOutput]", vitals: Vitals, journal: Journal
+    ) -> None:
+        self._sockets, self._topics, self._vitals, self._journal = sockets, topics, vitals, journal
         self._packer = msgpack.Packer(default=np.generic.item)
         self._states: dict[str, object] = {}
 
@@ -32,7 +37,10 @@ class Outbox:
             "valid_for_ms": round(1000 * max(0.0, FRESH_S - age_s - late_s)),
         }
         message = self._packer.pack(fields)
-        self._socket.send(message)
+        for socket in self._sockets:
+            socket.send(message)
+        for topic in self._topics:
+            topic.send(fields)
         self._vitals.note(result, frame.arrived_at if frame else None, late_s)
         self._log_changes(result, fields["decision"])
         return message

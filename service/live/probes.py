@@ -47,11 +47,13 @@ class _Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         report, result = self._vitals.report(), self._vitals.result()
-        yield InfoMetricFamily("railsight", "What runs", {name: report[name] for name in ("version", "backend")})
+        deployed = {name: report[name] or "" for name in ("version", "backend", "settings_digest", "line_digest")}
+        yield InfoMetricFamily("railsight", "What runs", deployed)
         for name, meaning in COUNTERS.items():
             yield CounterMetricFamily(f"railsight_{name}", meaning, report[name])
         for name, meaning, value in (
             ("ready", "1 while results are fresh and not blind", report["status"] != "unavailable"),
+            ("degraded", "1 while it works, with a fault", report["status"] == "degraded"),
             ("fallback", "1 once the CPU has taken over from the GPU", report["fallback_reason"] is not None),
             ("frame_age_seconds", "Since the last processed frame arrived", report["frame_age_s"]),
             ("clear_meters", "How far the envelope was seen to be free", result.decision.clear_m),

@@ -1,17 +1,58 @@
-"""Plays a recorded drive onto a stream, as a sensor would."""
+"""Plays a recorded drive as a sensor would: onto a stream, a ROS 2 topic, or as UDP packets."""
 
+import socket
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from typing import TypeVar
 
 import zmq
 
 from ...recordings.clock import DriveClock
+from ...recordings.messages import CLOUD_TYPE
+from ...recordings.packets.batch import Batch
 from ...recordings.pointcloud2 import cloud_to_cdr
+from ...stages.core.arrays import U8
 from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
+from .datagrams import udp_address
+from .stand_in import TURN_S, StandIn
 from .stopping import LOOK_S, StopRequest
 from .wire import encode_frame
 
 LONGEST_PAUSE_S = 10.0  # a gap in the recording is played, but not sat through for an hour
+BURST_S = 0.001
+FLUSH_S = 1.5
+
+Item = TypeVar("Item")
+Burst = tuple[float, Iterable[U8]]  # its time, and its packets
+
+
+def repeated(read: Callable[[], Iterable[Item]]) -> Iterator[Item]:
+    """Unlike `itertools.cycle`, this reads the drive again instead of keeping it."""
+    has_items = True
+    while has_items:
+        has_items = False
+        for item in read():
+            has_items = True
+            yield item
+
+
+def paced(
+    items: Iterable[tuple[float | None, Item]], stop: StopRequest, rate: float, slack_s: float = 0.0
+) -> Iterator[Item]:
+    """Each item when its stamp says, `rate` times as fast."""
+    clock, elapsed_s, due = DriveClock(), 0.0, 0.0
+    for stamp, item in items:
+        previous_s, elapsed_s = elapsed_s, clock.advance(stamp)
+        interval_s = min(elapsed_s - previous_s, LONGEST_PAUSE_S) / rate
+        # After a slow read, catch up gently: in a burst all but the last frame would be dropped.
+        due = max(due + interval_s, time.monotonic() - interval_s / 4 - slack_s)
+        stop.sleep_until(due)
+        if stop.made:
+            return
+        yield item
 
 
 def await_subscribers(socket: zmq.Socket, wanted: int, stop: StopRequest) -> None:
@@ -22,30 +63,61 @@ def await_subscribers(socket: zmq.Socket, wanted: int, stop: StopRequest) -> Non
             wanted -= socket.recv().startswith(b"\1")
 
 
-def repeated(clouds: Iterable[Cloud]) -> Iterator[Cloud]:
-    """Unlike `itertools.cycle`, this reads the drive again instead of keeping it."""
-    has_frames = True
-    while has_frames:
-        has_frames = False
-        for cloud in clouds:
-            has_frames = True
-            yield cloud
-
-
 def send_frames(clouds: Iterable[Cloud], socket: zmq.Socket, stop: StopRequest, *, rate: float, cdr: bool) -> int:
-    """Send each frame when its stamp says, `rate` times as fast. Returns how many were sent."""
-    clock, elapsed_s, due, sent = DriveClock(), 0.0, 0.0, 0
-    for cloud in clouds:
-        message = cloud_to_cdr(cloud) if cdr else encode_frame(cloud, sent)
-        previous_s, elapsed_s = elapsed_s, clock.advance(cloud.stamp)
-        interval_s = min(elapsed_s - previous_s, LONGEST_PAUSE_S) / rate
-        # After a slow read, catch up gently: in a burst all but the last frame would be dropped.
-        due = max(due + interval_s, time.monotonic() - interval_s / 4)
-        stop.sleep_until(due)
-        if stop.made:
-            break
+    """Returns how many were sent."""
+    messages = ((cloud.stamp, cloud_to_cdr(cloud) if cdr else encode_frame(cloud, k)) for k, cloud in enumerate(clouds))
+    sent = 0
+    for message in paced(messages, stop, rate):
         socket.send(message, copy=False)
         sent += 1
         while socket.poll(0):  # subscriptions that come and go must not pile up
             socket.recv()
     return sent
+
+
+def send_to_topic(clouds: Iterable[Cloud], endpoint: str, stop: StopRequest, *, rate: float, subscribers: int) -> int:
+    from ..ros2.dds import Writer, topic_name
+
+    writer = Writer(topic_name(endpoint), CLOUD_TYPE, depth=2)
+    while writer.readers < subscribers and not stop.made:
+        time.sleep(LOOK_S)
+    sent = sum(map(writer.write, paced(((cloud.stamp, cloud_to_cdr(cloud)) for cloud in clouds), stop, rate)))
+    writer.flush(FLUSH_S)
+    return sent
+
+
+def send_packets(bursts: Iterable[Burst], endpoint: str, stop: StopRequest, *, rate: float) -> int:
+    address, sent = udp_address(endpoint), 0
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
+        for packets in paced(bursts, stop, rate, slack_s=TURN_S / 5):
+            try:
+                sent += sum(link.sendto(packet.data, address) > 0 for packet in packets)
+            except OSError as error:
+                raise InputError(f"cannot send to {endpoint}: {error.strerror}; check the address") from error
+    return sent
+
+
+def captured_bursts(batches: Iterable[Batch]) -> Iterator[Burst]:
+    for batch in batches:
+        for tick, numbers in groupby(range(len(batch.sizes)), (batch.times_s // BURST_S).tolist().__getitem__):
+            yield tick * BURST_S, [batch.packet(number) for number in numbers]
+
+
+def encoded_bursts(clouds: Iterable[Cloud], stand_in: StandIn) -> Iterator[Burst]:
+    """The next turn is encoded while this one is sent."""
+    clock, started_s, source = DriveClock(), time.time(), iter(clouds)
+
+    def encode_next() -> tuple[float, U8] | None:
+        if (cloud := next(source, None)) is None:
+            return None
+        time_s = started_s + clock.advance(cloud.stamp)
+        return time_s, stand_in.packets(cloud, time_s)
+
+    with ThreadPoolExecutor(1, "encoder") as encoder:
+        coming = encoder.submit(encode_next)
+        while turn := coming.result():
+            (time_s, packets), coming = turn, encoder.submit(encode_next)
+            step = max(round(len(packets) * BURST_S / TURN_S), 1)
+            yield from (
+                (time_s + TURN_S * k / len(packets), packets[k : k + step]) for k in range(0, len(packets), step)
+            )

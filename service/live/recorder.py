@@ -3,17 +3,18 @@
 import time
 from collections.abc import Iterator
 
+from ...recordings.source import CalibrationError
 from ...stages.core.cloud import Cloud
 from ...stages.core.errors import InputError
+from .inputs import FrameInput
 from .journal import Journal
 from .stopping import LOOK_S, StopRequest
-from .subscription import Subscription
 
 BACKLOG = 16  # rides out a pause of the disk
 DRAIN_S = 1.0  # after a stop, for the frames that have arrived already
 
 
-def every_cloud(subscription: Subscription, journal: Journal, stop: StopRequest, duration_s: float) -> Iterator[Cloud]:
+def every_cloud(subscription: FrameInput, journal: Journal, stop: StopRequest, duration_s: float) -> Iterator[Cloud]:
     subscription.subscribe()
     ends_at = time.monotonic() + duration_s
     while time.monotonic() < ends_at:
@@ -21,6 +22,8 @@ def every_cloud(subscription: Subscription, journal: Journal, stop: StopRequest,
             ends_at = min(ends_at, time.monotonic() + DRAIN_S)
         try:
             frame = subscription.receive(0 if stop.made else LOOK_S)
+        except CalibrationError:
+            raise
         except InputError as error:
             journal.fault("frame_rejected", str(error))
             continue

@@ -2,25 +2,27 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import zmq
 
 from ...pipeline import Config
 from ..viewer.live import LiveView
-from . import process, sockets, systemd
+from . import process, sockets
+from .deployment import Deployment, DeploymentFiles, Reloader
 from .http import HttpServer
 from .inbox import Inbox
 from .incidents import IncidentRecorder
+from .inputs import ROS2, UDP, open_input
 from .journal import Journal
 from .keys import ClientKeys, ServerKeys
 from .outbox import Outbox
 from .probes import probe_routes
 from .stopping import SignalRequest, StopRequest
-from .subscription import Subscription
+from .systemd import Notifier
 from .vitals import Vitals
 from .warmup import warm_up
 from .watch import BLIND_PERIOD_S, Watch
@@ -31,50 +33,115 @@ INPUT_BACKLOG = 1  # the inbox empties it at once; each place may cost 64 MiB
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ServiceOptions:
     input: str
-    output: str
+    odometry: str | None
+    outputs: list[str]
     http: str
     backend: Literal["auto", "gpu", "cpu"]
     input_keys: ClientKeys | None
     output_keys: ServerKeys | None
     incidents: Path | None
     quota_bytes: int
+    files: DeploymentFiles
 
 
-def run_service(options: ServiceOptions, config: Config, stop: StopRequest, acknowledge: SignalRequest) -> None:
+class Signals(NamedTuple):
+    stop: StopRequest
+    acknowledge: SignalRequest
+    reload: SignalRequest
+
+
+def run_service(options: ServiceOptions, signals: Signals) -> None:
+    deployment = options.files.read()
     process.prepare(frugal=options.incidents is not None)
-    vitals, view = Vitals(), LiveView(config)
     with ExitStack() as stack:
-        own = stack.enter_context
-        journal = own(Journal())
+        Service(options, deployment, stack).run(signals)
+
+
+class Service:
+    """Binds its ports when made. `stack` closes all that it opens."""
+
+    def __init__(self, options: ServiceOptions, deployment: Deployment, stack: ExitStack) -> None:
+        own, config = stack.enter_context, deployment.config
+        self._vitals = vitals = Vitals()
+        self._view, self._systemd = LiveView(config), Notifier()
+        self._journal = journal = own(Journal())
         own(journal.taking_all_logs())
-        output = own(sockets.bound(sockets.RESULTS, options.output, options.output_keys, journal))
-        http = own(HttpServer(options.http, [*probe_routes(vitals), *view.routes]))
-        subscription = own(Subscription(options.input, options.input_keys, journal, backlog=INPUT_BACKLOG))
-        inbox = own(Inbox(subscription, vitals, journal, config.sensor.frame_id))
-        watch = own(Watch(config, options.backend, inbox, vitals, journal))
-        incidents = options.incidents and own(
+        self._note_deployed("started", deployment)
+        streams = [name for name in options.outputs if not name.startswith(ROS2)]
+        outlets = [own(sockets.bound(sockets.RESULTS, name, options.output_keys, journal)) for name in streams]
+        self._topics = []
+        for name in (name for name in options.outputs if name not in streams):
+            from ..ros2.output import TopicOutput
+
+            self._topics.append(own(closing(TopicOutput(name))))
+        self._outbox = Outbox(outlets, self._topics, vitals, journal)
+        http = own(HttpServer(options.http, [*probe_routes(vitals), *self._view.routes]))
+        source = open_input(
+            options.input,
+            config.sensor,
+            options.input_keys,
+            journal,
+            backlog=INPUT_BACKLOG,
+            sector_only=True,
+            odometry=options.odometry,
+        )
+        self._inbox = own(Inbox(own(closing(source)), vitals, journal, config.sensor.frame_id))
+        self._watch = own(Watch(config, options.backend, self._inbox, vitals, journal, deployment.line))
+        self._incidents = options.incidents and own(
             IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, journal)
         )
-        outbox = Outbox(output, vitals, journal)
-        endpoint = output.getsockopt_string(zmq.LAST_ENDPOINT)
-        journal.change("listening", input=options.input, output=endpoint, http=http.url, run_id=vitals.run_id)
+        self._reloader = Reloader(options.files, config if options.input.startswith(UDP) else None)
+        output = outlets[0].getsockopt_string(zmq.LAST_ENDPOINT) if outlets else options.outputs[0]
+        journal.change("listening", input=options.input, output=output, http=http.url, run_id=vitals.run_id)
 
-        if _warm_up_while_blind(config, watch, outbox, stop):
-            inbox.open()
-            journal.change("warm", version=vitals.version)
-            systemd.notify("READY=1")
-        for result, frame in watch.results(lambda: not stop.made):
+    def run(self, signals: Signals) -> None:
+        watch, outbox, systemd = self._watch, self._outbox, self._systemd
+        if _warm_up_while_blind(watch.pipeline.config, watch, outbox, signals.stop):
+            self._inbox.open()
+            self._journal.change("warm", version=self._vitals.version)
+            systemd.announce("READY=1")
+        for result, frame in watch.results(lambda: not signals.stop.made):
             message = outbox.send(result, frame)
             systemd.notify("WATCHDOG=1", f"STATUS={result.decision.level}: {result.decision.reason}")
-            view.offer(result, watch.pipeline)
-            if incidents and frame:
-                incidents.offer(frame.cloud, result, message)
+            self._view.offer(result, watch.pipeline)
+            for topic in self._topics:
+                topic.show(result, watch.pipeline, self._vitals.status())
+            if self._incidents and frame:
+                self._incidents.offer(frame.cloud, result, message)
             del frame  # or it would be held all through the next step
-            if acknowledge.take():
+            if signals.acknowledge.take():
                 watch.acknowledge()
+            if signals.reload.take():
+                self._reloader.start()
+            self._take_reloaded()
             process.stay_small()
         outbox.send(watch.blind("stopping"), None)
-        systemd.notify("STOPPING=1")
+        systemd.announce("STOPPING=1")
+
+    def _take_reloaded(self) -> None:
+        try:
+            deployment = self._reloader.take()
+        except Exception as error:  # no file may end the service
+            self._vitals.reload_fault = str(error)
+            self._vitals.count("reloads_refused")
+            self._journal.fault("reload_refused", f"{error}; the old settings stay")
+            return
+        if deployment:
+            config = deployment.config
+            self._watch.pipeline.reconfigure(config, deployment.line)
+            self._inbox.frame_id = config.sensor.frame_id
+            self._view.reconfigure(config)
+            if self._incidents:
+                self._incidents.config = config
+            self._vitals.count("reloads")
+            self._note_deployed("reloaded", deployment)
+
+    def _note_deployed(self, event: str, deployment: Deployment) -> None:
+        vitals = self._vitals
+        vitals.settings_digest, vitals.reload_fault = deployment.config.digest, None
+        vitals.line_digest = deployment.line and deployment.line.digest
+        digests = {"settings_digest": vitals.settings_digest, "line_digest": vitals.line_digest}
+        self._journal.change(event, version=vitals.version, **digests)
 
 
 def _warm_up_while_blind(config: Config, watch: Watch, outbox: Outbox, stop: StopRequest) -> bool:

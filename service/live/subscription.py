@@ -36,6 +36,10 @@ class Subscription:
             raise
         sockets.warn_if_exposed(endpoint, keys, journal)
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"lost": self.lost}
+
     def subscribe(self) -> None:
         self._subscribed = True
         self._socket.subscribe(b"")

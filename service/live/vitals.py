@@ -25,6 +25,10 @@ COUNTERS = {
     "rejected": "Messages skipped as malformed",
     "frozen": "Frames that repeat an earlier picture",
     "foreign": "Frames skipped because they are another sensor's",
+    "packets_lost": "Packets missing from the sensor's sequence numbers",
+    "packets_skipped": "Packets that were short, repeated, out of order or another sender's",
+    "reloads": "Times that new settings were taken",
+    "reloads_refused": "Times that new settings were refused",
     "errors": "Frames on which the pipeline failed",
     "results": "Results published",
     "incidents_saved": "Incidents saved",
@@ -38,6 +42,9 @@ class Vitals:
     def __init__(self) -> None:
         self.run_id = uuid.uuid4().hex
         self.version = version("railsight")
+        self.settings_digest = ""
+        self.line_digest: str | None = None
+        self.reload_fault: str | None = None
         self.counts = dict.fromkeys(COUNTERS, 0)
         self.backend = "cpu"
         self.fallback_reason: str | None = None
@@ -79,7 +86,9 @@ class Vitals:
     def status(self) -> Status:
         if time.monotonic() - self._sighted_at >= FRESH_S:
             return "unavailable"
-        return "degraded" if self.fallback_reason or self.incident_fault or self.warnings() else "ok"
+        return (
+            "degraded" if self.fallback_reason or self.incident_fault or self.reload_fault or self.warnings() else "ok"
+        )
 
     def warnings(self) -> list[str]:
         """What has lately been wrong with the frames, so that a poll does not miss a fault that flickers."""
@@ -104,11 +113,15 @@ class Vitals:
             "blind_for": self.result().blind_for,
             "hint": self.result().hint,
             "sensor": self.result().sensor,
+            "line": self.result().to_dict()["line"],
             "warnings": self.warnings(),
             **self.counts,
             "incident_fault": self.incident_fault,
+            "reload_fault": self.reload_fault,
             "run_id": self.run_id,
             "version": self.version,
+            "settings_digest": self.settings_digest,
+            "line_digest": self.line_digest,
             "uptime_s": round(now - self._started_at, 1),
         }
 

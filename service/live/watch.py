@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import structlog
 
-from ...pipeline import Config, Pipeline, Result
+from ...pipeline import Config, Line, Pipeline, Result
 from ...stages.core.errors import INTERNAL_ERROR
 from .inbox import Inbox
 from .journal import Journal
@@ -24,9 +24,15 @@ class Watch:
     """Owns the pipeline, and outlives its failures."""
 
     def __init__(
-        self, config: Config, backend: Literal["auto", "gpu", "cpu"], inbox: Inbox, vitals: Vitals, journal: Journal
+        self,
+        config: Config,
+        backend: Literal["auto", "gpu", "cpu"],
+        inbox: Inbox,
+        vitals: Vitals,
+        journal: Journal,
+        line: Line | None = None,
     ) -> None:
-        self.pipeline = Pipeline(config, backend)
+        self.pipeline = Pipeline(config, backend, line)
         self._inbox, self._vitals, self._journal = inbox, vitals, journal
         self._failures, self._stepped_at = 0, time.monotonic()
         self._report_backend()
@@ -83,7 +89,7 @@ class Watch:
             self._vitals.fallback_reason = cause
         failed = self.pipeline
         failed.close()
-        self.pipeline, self._failures = Pipeline(failed.config, "cpu"), 0
+        self.pipeline, self._failures = Pipeline(failed.config, "cpu", failed.line), 0
         self.pipeline.take_over(failed)
         self._journal.fault("pipeline_restarted", cause)
 

@@ -22,21 +22,13 @@ from foxglove_schemas_protobuf.Vector3_pb2 import Vector3
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ...pipeline import Cloud, Result
-from ...pipeline.result import AxisReport, TrackReport, Vector
-from ...stages.core.arrays import F64
-from ...stages.core.axis import Axis
+from ...pipeline.result import TrackReport, Vector
 from ...stages.core.settings import EnvelopeSettings
 from ...stages.layout.facing import Facing
+from .shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
 
 FRAME_ID = "railsight"
-SMALLEST_CUBE_M = 0.1  # an object of one return has no size
-_COLOURS = {
-    "clear": Color(r=0.24, g=0.81, b=0.56, a=1),
-    "caution": Color(r=1, g=0.71, b=0.15, a=1),
-    "brake": Color(r=1, g=0.32, b=0.32, a=1),
-    "blind": Color(r=0.69, g=0.61, b=0.97, a=1),
-    "other": Color(r=0.6, g=0.65, b=0.72, a=0.6),
-}
+_COLOURS = {name: Color(r=r, g=g, b=b, a=a) for name, (r, g, b, a) in COLOURS.items()}
 _SEVERITY = {"clear": Log.INFO, "caution": Log.WARNING, "blind": Log.WARNING, "brake": Log.ERROR}
 
 
@@ -62,33 +54,20 @@ def envelope(result: Result, settings: EnvelopeSettings, time_ns: int) -> SceneU
     decision, lines = result.decision, []
     if len(result.axis.points) > 1:
         lines.append(_line(result.axis.points, LinePrimitive.LINE_STRIP, "other"))
-        hoops = _hoops(result.axis, settings, decision.clear_m) if decision.clear_m > 0 else np.empty((0, 0, 3))
-        lines += [_line(run, LinePrimitive.LINE_STRIP, "clear") for run in hoops.swapaxes(0, 1)]
-        lines += [_line(hoop, LinePrimitive.LINE_LOOP, "clear") for hoop in hoops]
-    words = _text(_in_words(result), (10.0, 0.0, settings.height_m[-1]), decision.level)
+        outlines = hoops(result, settings)
+        lines += [_line(run, LinePrimitive.LINE_STRIP, "clear") for run in outlines.swapaxes(0, 1)]
+        lines += [_line(hoop, LinePrimitive.LINE_LOOP, "clear") for hoop in outlines]
+    words = _text(in_words(result), (10.0, 0.0, settings.height_m[-1]), decision.level)
     return _scene([SceneEntity(id="envelope", lines=lines), SceneEntity(id="decision", texts=[words])], time_ns)
 
 
 def tracks(result: Result, time_ns: int) -> SceneUpdate:
-    alarm = "brake" if result.decision.level == "brake" else "caution"
-    named = result.decision.track_id
-    return _scene([_track(t, alarm if t.intrudes or t.id == named else "other") for t in result.tracks], time_ns)
+    return _scene([_track(track, colour_of(track, result)) for track in result.tracks], time_ns)
 
 
 def log(result: Result, time_ns: int) -> Log:
     severity = _SEVERITY[result.decision.level]
-    return Log(timestamp=_time(time_ns), level=severity, message=_in_words(result), name="railsight")
-
-
-def _hoops(axis: AxisReport, settings: EnvelopeSettings, clear_m: float) -> F64:
-    """(hoops, corners, 3): the envelope's outline at each point of the axis, and last at `clear_m`."""
-    points, zeros = np.array(axis.points, float), np.zeros(len(axis.points))
-    frames = Axis(points, np.radians(axis.roll_deg or zeros), zeros, zeros, clear_m, "rails").frames
-    left, right = (np.array([side, settings.height_m]).T for side in settings.sides_m)
-    hoops = frames[:, :1] + np.concatenate([left, right[::-1] * (-1, 1)]) @ frames[:, 2:]
-    along_m = np.concatenate([[0], np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum()])
-    last = np.apply_along_axis(lambda values: np.interp(clear_m, along_m, values), 0, hoops)
-    return np.concatenate([hoops[along_m < clear_m], last[None]])
+    return Log(timestamp=_time(time_ns), level=severity, message=in_words(result), name="railsight")
 
 
 def _track(track: TrackReport, colour: str) -> SceneEntity:
@@ -110,11 +89,6 @@ def _scene(entities: list[SceneEntity], time_ns: int) -> SceneUpdate:
         entity.MergeFrom(SceneEntity(timestamp=_time(time_ns), frame_id=FRAME_ID))
     everything = SceneEntityDeletion(timestamp=_time(time_ns), type=SceneEntityDeletion.ALL)
     return SceneUpdate(deletions=[everything], entities=entities)
-
-
-def _in_words(result: Result) -> str:
-    decision = result.decision
-    return f"{decision.level}: {decision.reason}, seen clear for {decision.clear_m:.0f} m"
 
 
 def _line(points: Iterable[Iterable[float]], kind: "LinePrimitive.Type.ValueType", colour: str) -> LinePrimitive:

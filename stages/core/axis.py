@@ -11,7 +11,7 @@ from .compiled import fast_kernel
 from .images import RangeImage
 from .timing import timed
 
-Source = Literal["rails", "walls", "path"]
+Source = Literal["rails", "walls", "path", "line"]
 X, Y, Z = range(3)  # the sensor's axes: forward, left and up
 ALONG, ACROSS, ABOVE = range(3)  # the track frame: along the axis, to its left, and above the rail tops
 ORIGIN, AHEAD, LEFT, UPWARD = range(4)  # the rows of `Axis.frames`
@@ -63,6 +63,13 @@ class Axis:
         frames = self.frames.astype(np.float32)
         _to_track_frame(frames, image.xyz.reshape(3, -1), image.valid.reshape(-1), track_points.reshape(3, -1))
         return track_points
+
+
+def in_track_frame(frames: F64, xyz: F32) -> F32:
+    """As `Axis.to_track_frame`, for any (3, n) points."""
+    track_points = np.empty(xyz.shape, np.float32)
+    _to_track_frame(frames.astype(np.float32), xyz, np.ones(xyz.shape[1], bool), track_points)
+    return track_points
 
 
 @fast_kernel

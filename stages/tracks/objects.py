@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from ..core.axis import Axis
 from ..echoes.dust import LOOSE_RETURNS
 from .detector import Detection
 from .kalman import KalmanFilter1D
@@ -32,6 +33,7 @@ class TrackedObject:
     in_view: bool = False  # in the latest frame
     unseen_s: float = 0.0
     outside_s: float = 0.0
+    axis: Axis | None = None  # that of another route, if its place is given on one
 
     @property
     def distance_m(self) -> float:
@@ -54,7 +56,7 @@ class TrackedObject:
     @property
     def listed(self) -> bool:
         steady = self.hits >= LISTED_FROM_HITS and self.seen.returns >= LOCATED_RETURNS and self.unseen_s < LISTED_FOR_S
-        return self.intrudes or self.evidence >= DOUBTFUL or steady
+        return self.intrudes or self.evidence >= DOUBTFUL or steady or self.axis is not None
 
     @property
     def is_loose(self) -> bool:

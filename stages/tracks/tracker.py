@@ -38,8 +38,17 @@ class Tracker:
         self._envelope, self._top_speed_mps, self._over_frames = envelope, top_speed_mps, over_frames
         self._ids = count(1)
         self._speed_mps: float | None = None
-        self._axis: Axis | None = None
+        self.axis: Axis | None = None
         self.objects: list[TrackedObject] = []
+
+    def beside(self) -> "Tracker":
+        """An empty one for another route, whose ids differ from this one's."""
+        other = Tracker(self._envelope, self._top_speed_mps, self._over_frames)
+        other._ids = self._ids
+        return other
+
+    def take_over(self, other: "Tracker") -> None:
+        self.objects, self.axis, self._ids, self._speed_mps = other.objects, other.axis, other._ids, other._speed_mps
 
     def coast(self, motion: Motion, dt_s: float) -> None:
         """Carry the objects through a frame that shows nothing."""
@@ -54,7 +63,7 @@ class Tracker:
         self._predict(motion, dt_s)
         if axis.source == "path":
             self._steer(axis, motion, dt_s)
-        self._axis = axis
+        self.axis = axis
         sightings: dict[int, Detection] = {}
         for detection in detections:
             tracked = self._associate(detection, _at(axis, detection.distance_m), sightings)
@@ -106,11 +115,11 @@ class Tracker:
 
     def _steer(self, axis: Axis, motion: Motion, dt_s: float) -> None:
         """Objects stay where they are when the vehicle steers, and one that its path has left intrudes no more."""
-        if self._axis is None or motion.known_mps is None or motion.yaw_rate_dps is None:
+        if self.axis is None or motion.known_mps is None or motion.yaw_rate_dps is None:
             return
         run_m, turn_rad = motion.known_mps * dt_s, math.radians(motion.yaw_rate_dps) * dt_s
         for tracked in self.objects:
-            x, y, _ = self._axis.point(tracked.along.value + run_m, tracked.aside.value, 0.0)
+            x, y, _ = self.axis.point(tracked.along.value + run_m, tracked.aside.value, 0.0)
             x, y = x - run_m, y - run_m * (motion.steer.heading_rad + turn_rad / 2)
             moved_m = axis.left_of(x + turn_rad * y, y - turn_rad * x) - tracked.aside.value
             tracked.aside.value += moved_m

@@ -1,7 +1,7 @@
 """What one frame saw to be free. Both `clear_m` and the tracker go by it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,6 +85,16 @@ class VisibilityMeter:
             else:
                 rays_missing = bool(lost_rad) or _has_dead_rings(image)
         return Visibility(float(seen_m), rays_missing, free_m, grid, axis, air_m, throw_m)
+
+    @timed("sight")
+    def along(self, axis: Axis, visibility: Visibility, image: RangeImage) -> Visibility:
+        """What the same rays show of another route."""
+        frames, throw_m = axis.frames[: int(min(axis.trusted_m, visibility.air_m)) + 1], self._envelope.throw_m(axis)
+        sides_m = self._envelope.sides_at(PERSON_HEIGHT_M / 4)
+        seen_m, _ = first_hiding_place(
+            visibility.free_m, image.near, visibility.grid, frames, sides_m, throw_m, self._nose_m
+        )
+        return replace(visibility, seen_m=float(seen_m), axis=axis, throw_m=throw_m)
 
     def _with_the_frame_before(self, free_m: F32, hidden: I64, since_m: float) -> F32:
         """What a wiper hides now, the frame before may have shown."""

@@ -1,0 +1,79 @@
+"""Frames straight from a sensor's packets."""
+
+import select
+import time
+from collections import deque
+
+from ...recordings.packets.calibration import Sources
+from ...recordings.packets.stream import UNUSED, PacketStream
+from ...stages.core.errors import InputError
+from ...stages.core.settings import SensorSettings
+from .datagrams import SLOTS, Datagrams
+from .journal import Journal
+from .wire import Frame
+
+FASTEST_TURN_S = 0.05
+SHORTEST_NAP_S, LONGEST_NAP_S = 0.0003, 0.01
+FASTEST_BYTES_PER_S = 90e6  # as the kernel counts a Pandar128's 36,000 packets
+ENOUGH_BUFFER_S = 0.05
+UNKNOWN_PACKETS = 200  # so many, and none of a known sensor, are a fault
+
+
+class PacketInput:
+    """It sleeps while packets gather in the kernel, and looks ever more often as the sweep's end comes near."""
+
+    def __init__(self, endpoint: str, sensor: SensorSettings, journal: Journal, sector_only: bool) -> None:
+        self._datagrams, self._journal = Datagrams(endpoint), journal
+        self._stream = PacketStream(sensor, Sources(sensor.calibration), sector_only)
+        self._frames: deque[Frame] = deque()
+        buffer_s = self._datagrams.buffer_bytes / FASTEST_BYTES_PER_S
+        self._longest_nap_s = min(LONGEST_NAP_S, buffer_s / 4)
+        journal.change("udp_bound", address="udp://{}:{}".format(*self._datagrams.socket.getsockname()))
+        if buffer_s < ENOUGH_BUFFER_S:
+            journal.fault("buffer_small", "packets may be lost; run `sysctl net.core.rmem_max=16777216`")
+        if sector_only and sensor.forward == "auto":
+            journal.fault("whole_sweeps", "each decision waits for the whole sweep; set sensor.forward")
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = self._stream.counts
+        return {"packets_lost": counts["lost"], "packets_skipped": counts.total() - counts["lost"]}
+
+    def subscribe(self) -> None:
+        while len(self._datagrams.take().sizes) == SLOTS:  # what has waited is stale
+            pass
+
+    def receive(self, timeout_s: float) -> Frame | None:
+        """Raises `CalibrationError` at the first packet that needs one."""
+        deadline = time.monotonic() + timeout_s
+        while not self._frames and select.select([self._datagrams.socket], [], [], timeout_s)[0]:
+            more_wait = self._decode() == SLOTS
+            if self._frames or (timeout_s := deadline - time.monotonic()) <= 0:
+                break
+            if not more_wait:
+                time.sleep(min(max(self._stream.turn_left * FASTEST_TURN_S, SHORTEST_NAP_S), self._longest_nap_s))
+        return self._frames.popleft() if self._frames else None
+
+    def has_message(self) -> bool:
+        return bool(self._frames)
+
+    def close(self) -> None:
+        self._datagrams.socket.close()
+
+    def _decode(self) -> int:
+        stream, batch = self._stream, self._datagrams.take()
+        was_known, before = stream.sensor is not None, stream.counts.copy()
+        self._frames += (Frame(cloud, cloud.received_at or time.monotonic()) for cloud in stream.feed(batch))
+        if not stream.sensor:
+            if stream.counts["foreign"] > UNKNOWN_PACKETS:
+                raise InputError(
+                    f"the packets are of {stream.unknown}, which is not known; use its driver and --input ros2:/TOPIC"
+                    if stream.unknown
+                    else "no packet is a known Hesai, Ouster or Velodyne sensor's; check the port and sensor.frame_id"
+                )
+        elif not was_known:
+            self._journal.change("sensor_found", sensor=stream.sensor.name, sender=stream.sender)
+        elif stream.counts != before:
+            for kind in stream.counts - before:
+                self._journal.fault("packets_unused", f"packets are {UNUSED[kind]}")
+        return len(batch.sizes)

@@ -1,0 +1,131 @@
+"""A DDS participant that reads and writes serialised messages under ROS 2's names."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from ...stages.core.errors import InputError
+
+try:
+    from cyclonedds import core, domain, idl, pub, qos, sub, topic
+except ImportError as error:
+    raise InputError("ROS 2 needs Cyclone DDS, which is not installed; install railsight with '.[ros2]'") from error
+
+LAST_DOMAIN = 232
+NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
+# Cyclone reads several documents in turn, so that the user's own may follow and override this.
+BUFFER = '<CycloneDDS><Domain><Internal><SocketReceiveBufferSize max="64MiB"/></Internal></Domain></CycloneDDS>'
+LOOPBACK = """<CycloneDDS><Domain>
+<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces><AllowMulticast>false</AllowMulticast>
+<MaxMessageSize>65500B</MaxMessageSize></General>
+<Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
+<Peers><Peer address="127.0.0.1"/></Peers></Discovery>
+</Domain></CycloneDDS>"""
+_library: Any = idl
+
+
+def topic_name(endpoint: str) -> str:
+    if not NAME.fullmatch(name := endpoint.removeprefix("ros2:").rstrip("/")):
+        raise InputError(f"{endpoint!r} is no ROS 2 name; write it as in ros2:/lidar_points")
+    return name
+
+
+def receive_buffer_bytes() -> int:
+    """The most that the kernel holds for one socket."""
+    return 2 * int(Path("/proc/sys/net/core/rmem_max").read_text())
+
+
+class Reader:
+    """Best effort, since a reliable reader would never match a sensor's best-effort writer."""
+
+    def __init__(self, name: str, message_type: str, depth: int) -> None:
+        policies = qos.Qos(qos.Policy.Reliability.BestEffort, qos.Policy.History.KeepLast(depth))
+        self._reader = sub.DataReader(join_domain()[0], _topic(name, message_type), policies)
+        self._any = core.ReadCondition(self._reader, core.SampleState.Any | core.ViewState.Any | core.InstanceState.Any)
+        self._waitset = core.WaitSet(join_domain()[0])
+        self._waitset.attach(self._any)
+
+    @property
+    def lost(self) -> int:
+        return self._reader.get_sample_lost_status().total_count
+
+    @property
+    def writers(self) -> int:
+        return self._reader.get_subscription_matched_status().current_count
+
+    def wait(self, timeout_s: float) -> bool:
+        return self._waitset.wait(round(timeout_s * 1e9)) > 0
+
+    def take(self) -> bytes | None:
+        """The oldest message that is kept."""
+        while samples := self._reader.take():
+            if (message := getattr(samples[0], "message", None)) is not None:  # else a writer has left
+                return message
+        return None
+
+
+class Writer:
+    """Reliable, which every reader matches. It keeps only the newest messages, so a slow reader holds nobody up."""
+
+    def __init__(self, name: str, message_type: str, depth: int = 1) -> None:
+        policies = qos.Qos(qos.Policy.Reliability.Reliable(0), qos.Policy.History.KeepLast(depth))
+        self._writer = pub.DataWriter(join_domain()[0], _topic(name, message_type), policies)
+        self._sample = _sample_type(message_type)
+
+    @property
+    def readers(self) -> int:
+        return self._writer.get_publication_matched_status().current_count
+
+    def write(self, message: bytes) -> bool:
+        """False if it was dropped."""
+        try:
+            self._writer.write(self._sample.deserialize(message))
+        except core.DDSException:
+            return False
+        return True
+
+    def flush(self, timeout_s: float) -> None:
+        self._writer.wait_for_acks(round(timeout_s * 1e9))
+
+
+@cache
+def join_domain() -> tuple[Any, Any]:
+    """The participant, and its domain, which must outlive it."""
+    number = os.environ.get("ROS_DOMAIN_ID", "").strip() or "0"
+    if not number.isdecimal() or int(number) > LAST_DOMAIN:
+        raise InputError(f"ROS_DOMAIN_ID is {number[:20]!r}; give a whole number from 0 to {LAST_DOMAIN}")
+    try:
+        configured = domain.Domain(int(number), f"{BUFFER},{os.environ.get('CYCLONEDDS_URI') or LOOPBACK}")
+        return domain.DomainParticipant(int(number)), configured
+    except (core.DDSException, UnicodeError) as error:
+        raise InputError(f"cannot join the ROS 2 domain {number}: {error}; check CYCLONEDDS_URI") from error
+
+
+def _topic(name: str, message_type: str) -> Any:
+    return topic.Topic(join_domain()[0], f"rt{name}", _sample_type(message_type))
+
+
+@cache
+def _sample_type(message_type: str) -> Any:
+    """Cyclone's own decoding of one cloud takes 300 ms. This type keeps the bytes."""
+    package, _, name = message_type.split("/")
+
+    @dataclass
+    class Serialised(_library.IdlStruct, typename=f"{package}::msg::dds_::{name}_"):
+        unused: bool = False
+
+        def serialize(self, *_: object, **__: object) -> bytes:
+            return self.message
+
+        @classmethod
+        def deserialize(cls, data: bytes, *_: object, **__: object) -> Self:
+            sample = cls()
+            sample.message = data
+            return sample
+
+    # With no type object to compare, peers match it by its name, as ROS 2's own Cyclone nodes are matched.
+    Serialised.__idl__.fill_type_data = lambda: None
+    return Serialised

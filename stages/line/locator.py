@@ -1,0 +1,213 @@
+"""Keeps the train's place on a learned line, and checks it in every frame against the rails and the surroundings."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import F32, F64, I64
+from ..core.axis import AHEAD, LEFT, ORIGIN, UPWARD, Axis, X, Y, Z, in_track_frame
+from ..core.compiled import fast_kernel
+from ..core.images import RangeImage
+from ..core.motion import Motion
+from ..core.physics import USUAL_ACCELERATION_MPS2
+from ..core.timing import timed
+from .fit import REACH_M, Drift, fit_line
+from .geometry import frames_along, inverse, moved
+from .line import Line
+from .search import Search
+from .sight import SAME_RAILS_M, apart_m, parts_at_m, sharpened
+from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
+
+ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
+IN_A_TURNOUT = Drift(0.08, 0.012, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
+IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
+ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
+FITS = 0.6  # of the near returns
+FOUND_SIGMA_M, LEAST_SIGMA_M, LOST_SIGMA_M = 0.7, 0.15, 1.5
+ODOMETER_M2_PER_M = 4e-4  # its variance
+SHIFT_STEPS, SHIFT_WEIGHT = 8, 15.0  # to either side; and the independent sectors in a frame
+DOUBTED_FOR_M = 15.0  # a place that has not fitted for so long is searched for again
+LOST_WITHIN_M = 3.0
+MOUNT_MEMORY = 20  # frames
+ALL_RETURNS_FROM_M = 110.0  # nearer ones are thinned, so that each slice has about as many
+SIGNATURE_SHARE = np.float32((ALL_RETURNS_FROM_M / TO_M) ** 2)
+
+
+@dataclass(slots=True)
+class Place:
+    route: int
+    at_m: float  # along it
+    variance_m2: float
+    doubted_m: float = 0.0
+
+
+class Location(NamedTuple):
+    route: str
+    chainage_m: float
+    sigma_m: float
+    axis: Axis
+    metres: I64  # of the line, from under the sensor on
+    phase: float  # how far into the first of them the sensor stands
+
+
+class Fix(NamedTuple):
+    """What the line adds to one frame."""
+
+    location: Location
+    others: list[Location]  # the routes that part from it, while none is set
+    sight_parts: bool  # the frame's own axis leaves them all, so it may be a route that was never ridden
+
+
+class Locator:
+    def __init__(self, line: Line) -> None:
+        self._line, self._search = line, Search(line)
+        self._places: list[Place] = []
+        self._mount: F64 | None = None  # the track under the sensor: its offset and its heading
+        self._speed_mps: float | None = None
+        self._lost_at: tuple[int, float, float] | None = None  # where to look first
+
+    @timed("line")
+    def update(
+        self, image: RangeImage, sight: Axis, track_points: F32, motion: Motion, dt_s: float, route: str | None
+    ) -> Fix | None:
+        """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
+        run_m = self._advance(motion, dt_s)
+        if not self._places and (found := self._search.update(track_points.reshape(3, -1), run_m)):
+            self._places = [place for place in [Place(*found, FOUND_SIGMA_M**2)] if self._is_on_route(place)]
+        if not self._places:
+            return None
+        route = route or self._line.route
+        self._branch(route)
+        returns = _pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
+        found = [self._locate(place, sight, *returns) for place in self._places]
+        for place, location in zip(self._places, found, strict=True):
+            place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
+        self._keep([place for place in self._places if place.doubted_m < DOUBTED_FOR_M])
+        return _choose([location for location in found if location], sight, route)
+
+    def _advance(self, motion: Motion, dt_s: float) -> float:
+        """Move each place on, and return by how much."""
+        before_mps, self._speed_mps = self._speed_mps, motion.speed_mps
+        run_m = ((motion.speed_mps or 0.0) + (before_mps or motion.speed_mps or 0.0)) / 2 * dt_s
+        sigma_m = (motion.sigma_mps or 0.0) * dt_s + USUAL_ACCELERATION_MPS2 * dt_s**2 / 2
+        for place in self._places:
+            place.at_m += run_m
+            place.variance_m2 += ODOMETER_M2_PER_M * abs(run_m) + sigma_m**2
+        if not self._places and motion.known_mps is None:  # what was seen before cannot be lined up
+            self._search.restart(self._lost_at)
+        if self._lost_at:
+            route, at_m, within_m = self._lost_at
+            self._lost_at = route, at_m + run_m, within_m + 2 * sigma_m + 0.01 * abs(run_m)
+        self._keep(
+            [place for place in self._places if place.variance_m2 < LOST_SIGMA_M**2 and self._is_on_route(place)]
+        )
+        return run_m
+
+    def _keep(self, places: list[Place]) -> None:
+        if self._places and not places:
+            last = self._places[0]
+            self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
+            self._search.restart(self._lost_at)
+        self._places = places
+
+    def _is_on_route(self, place: Place) -> bool:
+        return 0 <= place.at_m < len(self._line.routes[place.route].metres) - TO_M - 2
+
+    def _ahead(self, place: Place) -> I64:
+        return self._line.routes[place.route].metres[int(place.at_m) :][: REACH_M + 2]
+
+    def _branch(self, route: str | None) -> None:
+        """Add the routes that share the track under the train. Of those that share all that is in view, keep one."""
+        line, places = self._line, {place.route: place for place in self._places}
+        for place in self._places:
+            for other, at in enumerate(line.positions[:, self._ahead(place)[0]].tolist()):
+                if at >= 0 and self._is_on_route(shared := replace(place, route=other, at_m=at + place.at_m % 1)):
+                    places[other] = shared
+        set_first = sorted(places.values(), key=lambda place: (line.routes[place.route].name != route, place.route))
+        self._places = list({self._ahead(place).tobytes(): place for place in reversed(set_first)}.values())[::-1]
+
+    def _locate(self, place: Place, sight: Axis, far: F32, near: F32) -> Location | None:
+        metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
+        frames, parting = frames_along(known.turns[metres], phase), bool(known.parting[metres[0]])
+        drifts = IN_A_STREET if self._line.gauge_m is None else IN_A_TURNOUT if parting else ON_RAILS
+        fit = fit_line(
+            moved(frames, self._anchor(frames, sight, parting)), known.surroundings, metres, phase, far, drifts
+        )
+        if fit.near_share < FITS or fit.axis.trusted_m < TO_M:
+            return None
+        if not parting:
+            if apart_m(fit.axis, sight)[:TO_M].max(initial=0.0) > SAME_RAILS_M:
+                return None
+            self._learn_mount(fit.axis)
+        self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
+        name, start_m, _ = self._line.routes[place.route]
+        axis = sharpened(fit.axis, sight)
+        return Location(name, start_m + place.at_m, math.sqrt(place.variance_m2), axis, metres, phase)
+
+    def _anchor(self, frames: F64, sight: Axis, parting: bool) -> F64:
+        """The track's frame under the sensor: by the rails, or where they may be the wrong ones, by the mount."""
+        at = min(ANCHOR_M, len(sight.points) - 1)
+        if not parting:
+            return moved(inverse(frames[at])[None], sight.frames[at])[0]
+        under = sight.frames[0].copy()
+        if self._mount is not None and self._line.gauge_m:
+            under[ORIGIN, Y], under[AHEAD, Y] = self._mount
+            under[LEFT] = np.cross(under[UPWARD], under[AHEAD])
+            under[LEFT] /= np.linalg.norm(under[LEFT])
+            under[AHEAD] = np.cross(under[LEFT], under[UPWARD])
+        return under
+
+    def _learn_mount(self, axis: Axis) -> None:
+        seen = axis.frames[0, (ORIGIN, AHEAD), Y]
+        self._mount = seen if self._mount is None else self._mount + (seen - self._mount) / MOUNT_MEMORY
+
+    def _refine(self, place: Place, points: F32, metres: I64) -> None:
+        """The mean and variance of the place, over all shifts along the line."""
+        steps, from_m = (TO_M - FROM_M) * STEPS + 2 * SHIFT_STEPS, FROM_M - place.at_m % 1 - SHIFT_STEPS / STEPS
+        fine = nearest_by_sector(points, from_m, steps, 1 / STEPS)
+        costs = costs_by_shift(fine, self._line.metres.signature, metres[FROM_M:TO_M], SHIFT_STEPS)
+        shifts_m = np.arange(-SHIFT_STEPS, SHIFT_STEPS + 1) / STEPS
+        weights = np.exp(-SHIFT_WEIGHT * (costs - costs.min()) - shifts_m**2 / (2 * place.variance_m2))
+        mean_m = float(weights @ shifts_m / weights.sum())
+        place.at_m = max(place.at_m + mean_m, 0.0)
+        place.variance_m2 = max(float(weights @ (shifts_m - mean_m) ** 2 / weights.sum()), LEAST_SIGMA_M**2)
+
+
+def _choose(locations: list[Location], sight: Axis, route: str | None) -> Fix | None:
+    """The route that is set; else the one that the frame's own axis follows farthest, so that no brake comes later."""
+    if not locations:
+        return None
+    if chosen := next((location for location in locations if location.route == route), None):
+        return Fix(chosen, [], False)
+    first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
+    others = [
+        other
+        for other in others
+        if parts_at_m(other.axis, first.axis) < math.inf
+        or (not np.isin(other.metres, first.metres).all() and other.axis.trusted_m < first.axis.trusted_m)
+    ]
+    return Fix(first, others, parts_at_m(first.axis, sight) < math.inf)
+
+
+@fast_kernel
+def _pick_returns(xyz: F32, near: F32) -> tuple[F32, F32]:
+    """(3, n) each: some at every range for the fit, and those that give the signature."""
+    far, close, far_count, close_count = (
+        np.empty((3, 6000), np.float32),
+        np.empty((3, len(near) // 2), np.float32),
+        0,
+        0,
+    )
+    for i in range(len(near)):
+        if near[i] > FROM_M - 4:
+            chance = np.float32((i * 2654435761 >> 8 & 0xFFFF) / 0x10000)  # a hash, which no firing pattern aliases
+            share = near[i] * np.float32(1 / ALL_RETURNS_FROM_M)
+            if chance < share * share * share + np.float32(0.004) and far_count < far.shape[1]:
+                far[X, far_count], far[Y, far_count], far[Z, far_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
+                far_count += 1
+            if xyz[X, i] < TO_M + 4 and chance < share * share * SIGNATURE_SHARE and close_count < close.shape[1]:
+                close[X, close_count], close[Y, close_count], close[Z, close_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
+                close_count += 1
+    return far[:, :far_count].copy(), close[:, :close_count].copy()

@@ -1,0 +1,159 @@
+"""Adds a ride to a line: it refines the metres that it shares with a route, and its other ones are new."""
+
+from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
+from scipy.ndimage import binary_erosion, uniform_filter1d
+from scipy.spatial import KDTree
+
+from ..core.arrays import F32, F64, I64, Mask
+from ..core.axis import Z
+from ..core.errors import InputError
+from .line import Fixtures, Line, Metres, Route
+from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_evidence
+from .signature import FROM_M
+
+WINDOW_M, STEP_M = 100, 20
+SAME_TURN_RAD, TURN_OVER_M = 0.015, 20  # two routes that part turn apart by more
+MARGIN_M = 30  # before routes part, each keeps its own metres, since the place of parting is known only so well
+SAME_FIXTURE_M = (1.2, 0.12, 0.12)
+FIRST_ROUTE = "main"
+
+
+def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
+    """The line with the ride, and the route that the ride was found to run on, or was added as."""
+    if line is None:
+        empty = Metres(*(column[:0] for column in ride.metres))
+        line = Line(ride.gauge_m, empty, (), ride.fixtures.where(np.zeros(0, np.int64)))
+    matches = [_match(line, route, ride.metres) for route in line.routes]
+    same = [k for k, at in enumerate(matches) if _runs_along(at, len(line.routes[k].metres))]
+    names = [route.name for route in line.routes]
+    if name in names and names.index(name) not in same:
+        raise InputError(f"the ride does not keep to the route {name!r}; give it another name with --route")
+    followed = names.index(name) if name in names else same[0] if same and name is None else None
+    metre = np.full(len(ride.metres.turns), -1)
+    for k in sorted(range(len(matches)), key=lambda k: k == followed):
+        shared = matches[k] >= 0
+        shared = shared if k == followed else binary_erosion(shared, iterations=MARGIN_M, border_value=1)
+        metre[shared] = line.routes[k].metres[matches[k][shared]]
+    is_new = metre < 0
+    metre[is_new] = len(line.metres.turns) + np.arange(np.count_nonzero(is_new))
+    routes = list(line.routes)
+    if followed is None:
+        name = name or next(
+            one for k in range(len(names) + 1) if (one := f"route-{k + 1}" if k else FIRST_ROUTE) not in names
+        )
+        routes.append(_new_route(name, metre, line))
+    else:
+        name, routes[followed] = names[followed], _extended(routes[followed], metre, matches[followed])
+    fixtures, next_fixture = _fixtures(line, ride.fixtures, metre)
+    metres = _refined(line.metres, ride.metres, metre, is_new)
+    return replace(line, metres=metres, routes=tuple(routes), fixtures=fixtures, next_fixture=next_fixture), name
+
+
+def _match(line: Line, route: Route, ride: Metres) -> I64:
+    """For each metre of the ride, its position on the route, or -1."""
+    known, seen = (_padded(signature) for signature in (line.metres.signature[route.metres], ride.signature))
+    starts = np.arange(0, len(ride.turns), STEP_M)
+    offsets: list[int | None] = [None] * len(starts)
+    for step, start in enumerate(starts.tolist()):
+        if offsets[step] is None and (offset := _found(known, seen[start : start + WINDOW_M], start)) is not None:
+            # Tunnels repeat, so a place that stands out is carried on, both ways, as far as it fits.
+            for steps in (range(step, len(starts)), range(step - 1, -1, -1)):
+                carried: int | None = offset
+                for k in takewhile(lambda k: offsets[k] is None, steps):
+                    offsets[k] = carried = None if carried is None else _followed(known, seen, int(starts[k]), carried)
+    at = (
+        np.arange(len(ride.turns))
+        + np.repeat([np.nan if one is None else one for one in offsets], STEP_M)[: len(ride.turns)]
+    )
+    at = np.where((at >= 0) & (at < len(route.metres)), at, -1).astype(np.int64)
+    turned_rad = np.where(at >= 0, ride.turns[:, Z] - line.metres.turns[route.metres[at], Z], 0)
+    apart = np.abs(uniform_filter1d(turned_rad, TURN_OVER_M)) * TURN_OVER_M > SAME_TURN_RAD
+    return np.where(apart, -1, at)
+
+
+def _padded(signature: F32) -> F32:
+    """So that the window which starts at row k is centred on the step that starts at metre k."""
+    return np.pad(signature, (((WINDOW_M - STEP_M) // 2, WINDOW_M), (0, 0)), constant_values=np.nan)
+
+
+def _odds(known: F32, window: F32) -> F32:
+    odds, known = np.zeros(len(known), np.float32), np.ascontiguousarray(known.T)
+    add_evidence(odds, known, known, window, np.arange(len(window)))
+    return odds
+
+
+def _found(known: F32, window: F32, start: int) -> int | None:
+    best = int((odds := _odds(known, window)).argmax())
+    alone = np.abs(np.flatnonzero(odds > odds[best] - UNRIVALLED) - best).max() <= SAME_PLACE_M
+    return best - start if odds[best] > FOUND and alone else None
+
+
+def _followed(known: F32, seen: F32, start: int, offset: int) -> int | None:
+    """The offset, give or take a metre; None where the ride has left the route."""
+    if (first := start + offset - 1) < 0:
+        return offset if first > -STEP_M else None
+    odds = _odds(known[first : first + WINDOW_M + 2], seen[start : start + WINDOW_M])[:3]
+    return offset - 1 + int(np.add(odds, (0, 1, 0)).argmax()) if len(odds) == 3 and odds.max() > 0 else None
+
+
+def _runs_along(at: I64, length_m: int) -> bool:
+    """The ride keeps to the route, in order, wherever the two overlap."""
+    if not len(shared := np.flatnonzero(at >= 0)):
+        return False
+    first, last = shared[0], shared[-1]
+    before_m, after_m = min(first, at[first]), min(len(at) - 1 - last, length_m - 1 - at[last])
+    return bool(max(before_m, after_m) < MARGIN_M and np.abs(np.diff(at[first : last + 1]) - 1).max(initial=0) <= 1)
+
+
+def _extended(route: Route, metre: I64, at: I64) -> Route:
+    """With what the ride ran before the route's start and after its end. Chainages stay as they were."""
+    first, last = np.flatnonzero(at >= 0)[[0, -1]]
+    before = metre[: max(first - at[first], 0)]
+    return Route(
+        route.name,
+        route.start_m - len(before),
+        np.concatenate([before, route.metres, metre[last + len(route.metres) - at[last] :]]),
+    )
+
+
+def _new_route(name: str, metre: I64, line: Line) -> Route:
+    """Its chainage is that of the first route that it shares track with."""
+    for route, positions in zip(line.routes, line.positions, strict=True):
+        if len(shared := np.flatnonzero(np.isin(metre, route.metres))):
+            return Route(name, route.start_m + int(positions[metre[shared[0]]] - shared[0]), metre)
+    return Route(name, 0, metre)
+
+
+def _refined(old: Metres, ride: Metres, metre: I64, is_new: Mask) -> Metres:
+    known = Metres(*(np.concatenate([column, added[is_new]]) for column, added in zip(old, ride, strict=True)))
+    at, again = metre[~is_new], Metres(*(column[~is_new] for column in ride))
+    known.rides[at] += 1
+    share = 1 / known.rides[at, None]
+    known.turns[at] += share * (again.turns - known.turns[at])
+    mean = known.signature[at] + share * (again.signature - known.signature[at])
+    known.signature[at] = np.where(np.isnan(mean), np.fmin(known.signature[at], again.signature), mean).astype(
+        np.float16
+    )
+    known.parting[at] |= again.parting
+    unseen = ~known.surroundings[at].any(axis=(1, 2))  # adding every ride's cells would fill them all in time
+    known.surroundings[at[unseen]] = again.surroundings[unseen]
+    return known
+
+
+def _fixtures(line: Line, ridden: Fixtures, metre: I64) -> tuple[Fixtures, int]:
+    """Old ones stay as far as this ride saw them too. New ones count only where no ride has been before."""
+    old, ride_metre = line.fixtures, np.full(len(line.metres.turns) + len(metre), -1)
+    ride_metre[metre] = np.arange(len(metre))
+
+    def places(fixtures: Fixtures, at: I64) -> F64:
+        return (fixtures.place_m + np.outer(at, (1, 0, 0))) / SAME_FIXTURE_M
+
+    gaps, _ = KDTree(places(ridden, ridden.metre)).query(places(old, ride_metre[old.metre]), p=np.inf)
+    old = old.where((ride_metre[old.metre] < FROM_M) | (gaps <= 1))
+    new = ridden._replace(metre=metre[ridden.metre]).where(metre[ridden.metre] >= len(line.metres.turns))
+    numbers, order = np.unique(new.number, return_inverse=True)
+    both = Fixtures(*map(np.concatenate, zip(old, new._replace(number=line.next_fixture + order), strict=True)))
+    return both.where(np.argsort(both.metre, kind="stable")), line.next_fixture + len(numbers)
