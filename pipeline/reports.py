@@ -67,7 +67,8 @@ def report_axis(axis: Axis) -> AxisReport:
 def report_motion(motion: Motion) -> MotionReport:
     if motion.known_mps is None or not motion.timed:
         return MotionReport()
-    return MotionReport(*(_rounded(value, 3) for value in (motion.speed_mps, motion.sigma_mps, motion.yaw_rate_dps)))
+    speed, sigma, yaw_rate = (_rounded(value, 3) for value in (motion.speed_mps, motion.sigma_mps, motion.yaw_rate_dps))
+    return MotionReport(speed, sigma, yaw_rate, motion.source)
 
 
 def report_tracks(objects: list[TrackedObject], axis: Axis | None, motion: Motion) -> list[TrackReport]:

@@ -30,6 +30,7 @@ class MotionReport:
     speed_mps: float | None = None
     sigma_mps: float | None = None
     yaw_rate_dps: float | None = None
+    source: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

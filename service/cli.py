@@ -17,6 +17,7 @@ from .commands.health import health
 from .commands.info import info
 from .commands.inject import inject
 from .commands.keygen import keygen
+from .commands.learn import learn
 from .commands.publish import publish
 from .commands.record import record
 from .commands.replay import replay
@@ -26,7 +27,7 @@ from .commands.verify import verify
 from .commands.view import view
 from .wording import printable
 
-RECORDED = demo, replay, view, info, verify, batch, diff
+RECORDED = demo, replay, view, info, learn, verify, batch, diff
 LIVE = serve, publish, record, health, keygen
 PROVING = simulate, inject, evaluate
 

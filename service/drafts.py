@@ -26,6 +26,11 @@ class Draft:
             self.file.close()
             self._hidden.replace(self._target)
 
+    def keep_if_alone(self) -> None:
+        """For one that was cut short, which must not take the place of a whole one."""
+        if not self._target.exists():
+            self.keep()
+
     def discard(self) -> None:
         self._hidden.unlink(missing_ok=True)
         with suppress(OSError):  # the full disk that it is discarded for

@@ -85,7 +85,7 @@ def _toml_value(text: str) -> Any:
         return text
 
 
-def load_line(path: Path | None, route: str | None, config: "Config") -> "Line | None":
+def load_line(path: Path | None, route: str | None, config: "Config | None") -> "Line | None":
     from ..pipeline import Line
 
     if path is None:
@@ -93,5 +93,6 @@ def load_line(path: Path | None, route: str | None, config: "Config") -> "Line |
             raise InputError("--route names a route of a learned line; give --line too")
         return None
     line = Line.load(path).with_route(route)
-    line.check_gauge(config.track)
+    if config:
+        line.check_gauge(config.track)
     return line

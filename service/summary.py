@@ -2,34 +2,18 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
 
 from ..pipeline import Result
 from ..recordings.clock import DriveClock
 from ..stages.core.errors import INTERNAL_ERROR
-from .wording import REASONS
+from .events import Event, cause_of, cause_text
+from .wording import REASONS, printable
 
 MAX_GAP_S = 1.0  # over a longer gap in the recording, the distance run is not known
+MAX_CHANGES = 50  # of an event's cause that are listed
+UNSEEN_FRAMES = 5  # after so many without a return, an object counts as only remembered
 MAX_BLIND_LINES = 10  # a flickering sensor must not bury the alarms
 _BINS_AN_E_FOLD = 200  # step times are kept to 0.5 %, in a histogram that does not grow with the drive
-
-
-@dataclass(slots=True)
-class Event:
-    """A run of frames at one level other than `clear`. Times count from the start of the drive."""
-
-    level: str
-    reason: str
-    first_frame: int
-    last_frame: int
-    start_s: float
-    end_s: float
-    stamp: float | None  # of the first frame
-    run_m: float  # the distance run when it began
-    speed_mps: float | None
-    track_id: int | None
-    range_m: float | None  # to the object when it began
-    nearest_m: float | None
 
 
 class Summary:
@@ -46,6 +30,8 @@ class Summary:
         self._start_s = start_s
         self._clock = DriveClock()
         self._unmeasured_s = 0.0
+        self._cause: tuple[object, ...] = ()
+        self._unseen_frames = 0
         self._frames_with_speed = 0
         self._clear_sum_m = 0.0
         self._sides: Counter[str] = Counter()
@@ -82,6 +68,10 @@ class Summary:
     def failed_frames(self) -> int:
         return self.faults[INTERNAL_ERROR]
 
+    @property
+    def had_speed(self) -> bool:
+        return self._frames_with_speed > 0
+
     def step_ms(self, quantile: float) -> float | None:
         """A quantile of the time that `step` took, after the first frame."""
         rank = quantile * self._step_bins.total()
@@ -112,36 +102,32 @@ class Summary:
         if self._first_step_ms:
             later = f"{self.step_ms(0.5):.1f} ms median, {self.step_ms(0.99):.1f} ms p99, " if self._step_bins else ""
             rows["Time a frame"] = f"{later}{self._first_step_ms:.0f} ms the first, on {', then '.join(self._backends)}"
-        return "\n".join([*(f"{name:<14}{value}" for name, value in rows.items()), "", *self._event_lines()])
+        lines = [*(f"{name:<14}{value}" for name, value in rows.items()), "", *self._event_lines()]
+        return printable("\n".join(lines))
 
     def _follow_event(self, result: Result) -> Event | None:
         decision, frame, now_s = result.decision, self.frames - 1, self._start_s + self.duration_s
         if decision.level == "clear":
             return None
-        range_m = next((track.distance_m for track in result.tracks if track.id == decision.track_id), None)
-        if self.events and (last := self.events[-1]).last_frame == frame - 1 and last.level == decision.level:
-            last.last_frame, last.end_s = frame, now_s
-            last.nearest_m = min((m for m in (last.nearest_m, range_m) if m is not None), default=None)
-            return None
-        event = Event(
-            level=decision.level,
-            reason=decision.reason,
-            first_frame=frame,
-            last_frame=frame,
-            start_s=now_s,
-            end_s=now_s,
-            stamp=result.stamp,
-            run_m=self.distance_m,
-            speed_mps=result.motion.speed_mps,
-            track_id=decision.track_id,
-            range_m=range_m,
-            nearest_m=range_m,
-        )
-        self.events.append(event)
-        return event
+        track, last = cause_of(result), self.events[-1] if self.events else None
+        self._unseen_frames = self._unseen_frames + 1 if track and not track.returns else 0
+        before, self._cause = self._cause, (decision.reason, decision.track_id, self._unseen_frames >= UNSEEN_FRAMES)
+        goes_on = last is not None and last.last_frame == frame - 1 and last.level == decision.level
+        event = last if last and goes_on else Event.begun_by(result, frame, now_s, self.distance_m)
+        event.last_frame, event.end_s = frame, now_s
+        if track and track.returns:
+            event.nearest_m = min(track.distance_m, event.nearest_m or math.inf)
+        if not goes_on:
+            self.events.append(event)
+            return event
+        if before != self._cause and len(event.changes) <= MAX_CHANGES:
+            event.changes.append(
+                f"{now_s:.1f} s: {cause_text(result)}" if len(event.changes) < MAX_CHANGES else "and more"
+            )
+        return None
 
     def _distance_text(self) -> str:
-        if not self._frames_with_speed:
+        if not self.had_speed:
             return "not known: the speed was never found"
         unmeasured = f", not counting {self._unmeasured_s:.1f} s without a speed" if self._unmeasured_s else ""
         return f"{self.distance_m:,.1f} m{unmeasured}"
@@ -163,6 +149,5 @@ def _event_line(event: Event) -> str:
         line += f" at {event.range_m:.1f} m"
     if event.nearest_m is not None and event.nearest_m != event.range_m:
         line += f", nearest {event.nearest_m:.1f} m"
-    if event.speed_mps is not None:
-        line += f", doing {event.speed_mps * 3.6:.0f} km/h"
-    return line
+    details = [] if event.level == "blind" else [*filter(None, [event.object_text()]), event.train_text()]
+    return f"\n{'':>23}".join([line, *details, *(f"then at {change}" for change in event.changes)])

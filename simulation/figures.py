@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincinv
 
-from .scoring import AXIS_RANGES_M, FAULTS, Reach, Score, spells
+from .scoring import AXIS_RANGES_M, FAULTS, ONE_ALARM_FRAMES, Reach, Score, spells
 
 CONFIDENCE = 0.95
 MOST_SPELLS_SHOWN = 12
@@ -30,6 +30,7 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
         "blind_frames": sum(score.blind_frames for score in scores),
         "watched_km": km,
         "false_alarms": alarms,
+        "true_alarms": sum(len(spells(score.true_alarms, ONE_ALARM_FRAMES)) for score in scores),
         "false_alarms_per_km": alarms / km if km else None,
         "false_alarms_per_km_at_most": most_per_km(alarms, km),
         **{
@@ -82,7 +83,9 @@ def drive_text(score: Score) -> str:
         held = "never held" if reach.held_m is None else f"held from {reach.held_m:.0f} m"
         limit = "never visible" if reach.limit_m is None else f"visible from {reach.limit_m:.0f} m"
         lines.append(f"  {reach.label}, {reach.scene}: {held}, {limit}")
-    for fault, frames in (score.faults | {"empty but not clear": score.not_clear}).items():
+    for fault, frames in (
+        score.faults | {"alarm for a known object": score.true_alarms, "empty but not clear": score.not_clear}
+    ).items():
         if runs := [f"{first}" if first == last else f"{first}-{last}" for first, last in spells(frames)]:
             more = ", …" if len(runs) > MOST_SPELLS_SHOWN else ""
             lines.append(f"  {fault.replace('_', ' ')} in frames {', '.join(runs[:MOST_SPELLS_SHOWN])}{more}")

@@ -1,7 +1,7 @@
 """One drive's results against its truth. docs/evaluation.md defines each figure."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ..pipeline import Cloud, Pipeline, Result
 from ..pipeline.result import TrackReport
 from ..recordings.clock import DriveClock
 from ..stages.core.settings import BrakingSettings
+from .known_objects import KnownObject
 from .truth import AXIS_STEP_M, TrueObject, Truth
 
 FAULTS = ("false_alarm", "unsafe_clear", "missed", "wrong_level", "wrong_speed")
@@ -53,6 +54,7 @@ class Score:
     watched_m: float = 0.0  # run while not blind
     faults: dict[str, list[int]] = field(default_factory=lambda: {fault: [] for fault in FAULTS})  # their frames
     reaches: list[Reach] = field(default_factory=list)
+    true_alarms: list[int] = field(default_factory=list)  # the frames of alarms for known objects
     empty_frames: int = 0
     not_clear: list[int] = field(default_factory=list)  # the frames of empty track that did not say so
     clear_over_sight: list[float] = field(default_factory=list)
@@ -70,9 +72,11 @@ def spells(frames: list[int], apart: int = 1) -> list[tuple[int, int]]:
     return [(int(run[0]), int(run[-1])) for run in runs if len(run)]
 
 
-def score_drive(name: str, frames: Iterable[tuple[Cloud, Truth | None]], pipeline: Pipeline) -> Score:
-    """A drive without truth is taken to be empty."""
-    scorer = Scorer(name, pipeline.config.braking)
+def score_drive(
+    name: str, frames: Iterable[tuple[Cloud, Truth | None]], pipeline: Pipeline, known: Sequence[KnownObject] = ()
+) -> Score:
+    """A drive without truth is taken to be empty, but for its `known` objects."""
+    scorer = Scorer(name, pipeline.config.braking, known)
     for cloud, truth in frames:
         scorer.add(pipeline.step(cloud), truth)
     return scorer.finish()
@@ -84,8 +88,8 @@ class _Sighting(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, name: str, braking: BrakingSettings) -> None:
-        self._score, self._braking = Score(name), braking
+    def __init__(self, name: str, braking: BrakingSettings, known: Sequence[KnownObject] = ()) -> None:
+        self._score, self._braking, self._known = Score(name), braking, known
         self._sightings: dict[int, list[_Sighting]] = {}
         self._plain_frames: dict[int, int] = {}
         self._clock = DriveClock()
@@ -95,7 +99,11 @@ class Scorer:
         score = self._score
         score.has_truth |= truth is not None
         truth = truth or Truth(stamp=result.stamp)
-        alarms = [track for track in result.tracks if track.intrudes]
+        settled = self._advance(result, truth)
+        known = [track for track in result.tracks if any(thing.explains(track, self._time_s) for thing in self._known)]
+        alarms = [track for track in result.tracks if track.intrudes and track not in known]
+        explained = any(track.id == result.decision.track_id for track in known)
+        score.true_alarms += [score.frames] * any(track.intrudes for track in known)
         there = [thing for thing in truth.objects if thing.gap_m < ABOUT_TO_ENTER_M * thing.moving]
         sightings = [self._sight(thing, alarms) for thing in there if thing.intrudes]
         axis_errors_m = _axis_errors_m(result, truth)
@@ -103,7 +111,7 @@ class Scorer:
 
         found = {
             "false_alarm": any(not any(_matches(track, thing) for thing in there) for track in alarms)
-            or (result.decision.level == "brake" and not there),
+            or (result.decision.level == "brake" and not there and not explained),
             "unsafe_clear": _is_unsafe(result, truth, axis_errors_m),
             "missed": any(self._is_missed(sighting) for sighting in sightings),
             "wrong_level": self._is_wrong_level(result, truth, sightings, there),
@@ -113,8 +121,8 @@ class Scorer:
             if found[fault]:
                 score.faults[fault].append(score.frames)
         score.blind_frames += result.decision.level == "blind"
-        if self._advance(result, truth):
-            self._measure(result, truth, axis_errors_m, empty=not there and truth.window == "clean")
+        if settled:
+            self._measure(result, truth, axis_errors_m, empty=not there and not explained and truth.window == "clean")
         score.frames += 1
 
     def finish(self) -> Score:

@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..options import BackendChoice, BackendOption, ConfigOption, RateOption, TopicOption, load_config
+from ..options import (
+    BackendChoice,
+    BackendOption,
+    ConfigOption,
+    LineOption,
+    RateOption,
+    RouteOption,
+    TopicOption,
+    load_config,
+    load_line,
+)
 from ..wording import printable
 
 
@@ -21,6 +31,8 @@ def batch(
     topic: TopicOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.cpu,
+    line: LineOption = None,
+    route: RouteOption = None,
 ) -> None:
     """Replay many drives side by side, into one table of events. Run it again to resume."""
     if find_spec("distributed") is None:
@@ -35,7 +47,10 @@ def batch(
     configure_logging(json=False)
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # a lost scheduler gets one message, ours
     settings = load_config(config) if config else None
-    jobs = [Job(drive.resolve(), settings, topic, rate, backend.value) for drive in drives]
+    load_line(line, route, settings)  # a bad one is refused before any drive is tried
+    jobs = [
+        Job(drive.resolve(), settings, topic, rate, backend.value, line and line.resolve(), route) for drive in drives
+    ]
     folder = BatchFolder(out)
     outcomes = run_batch(jobs, folder, scheduler, workers)
     print(printable(f"{batch_text(outcomes)}\nTable   {folder.events_table}"))

@@ -37,7 +37,7 @@ def demo(
     if view:
         from ..viewer.player import view_drive
 
-        print(view_drive(clouds, settings, backend.value, http).text())
+        print(view_drive(clouds, settings, backend.value, http, name="A simulated drive through a metro tunnel").text())
         return
 
     summary, shown, say = Summary(), None, partial(typer.echo, err=out == STDOUT)

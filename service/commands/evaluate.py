@@ -8,7 +8,16 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..options import BackendChoice, BackendOption, RateOption, TopicOption, load_config
+from ..options import (
+    BackendChoice,
+    BackendOption,
+    LineOption,
+    RateOption,
+    RouteOption,
+    TopicOption,
+    load_config,
+    load_line,
+)
 from ..wording import printable
 from .simulate import MirrorOption
 
@@ -25,6 +34,9 @@ def evaluate(
     topic: TopicOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
+    known: Annotated[Path | None, typer.Option(metavar="FILE", help="Real objects in the drives, as TOML.")] = None,
+    line: LineOption = None,
+    route: RouteOption = None,
 ) -> None:
     """Score the detector: reach, false alarms a kilometre and unsafe clears. A drive with no truth counts as empty."""
     import json
@@ -33,6 +45,7 @@ def evaluate(
     from ...recordings import open_drive
     from ...simulation.figures import drive_text, figures, figures_text
     from ...simulation.files import load_scenario
+    from ...simulation.known_objects import load_known_objects
     from ...simulation.scenarios import SCENARIOS
     from ...simulation.scoring import score_drive
     from ...simulation.trials import recorded_trial, simulated_trial
@@ -52,12 +65,13 @@ def evaluate(
         for scenario in (load_scenario(name, seed) for name in names or [source] for seed in _seeds(seeds)):
             trials.append(simulated_trial(scenario.but(mirrored=scenario.mirrored != mirror), changes))
 
-    scores, failed_frames = [], 0
+    objects = load_known_objects(known, [trial.name for trial in trials]) if known else {}
+    learned, scores, failed_frames = load_line(line, route, None), [], 0
     with announce_compiling():
         for trial in trials:
-            with Pipeline(trial.config, backend.value) as pipeline:
+            with Pipeline(trial.config, backend.value, learned) as pipeline:
                 frames = with_progress(trial.frames, trial.frame_count, "scoring")
-                scores.append(score_drive(trial.name, frames, pipeline))
+                scores.append(score_drive(trial.name, frames, pipeline, objects.get(trial.name, ())))
             failed_frames += pipeline.failed_frames
             if not as_json:
                 print(printable(drive_text(scores[-1])), flush=True)

@@ -14,11 +14,14 @@ from ..options import (
     ConfigOption,
     DriveArgument,
     EndOption,
+    LineOption,
     RateOption,
+    RouteOption,
     StartOption,
     TopicOption,
     check_span,
     load_config,
+    load_line,
 )
 
 
@@ -33,6 +36,8 @@ def replay(
     end: EndOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
+    line: LineOption = None,
+    route: RouteOption = None,
 ) -> None:
     """Run a recorded drive through the detector, and say what it saw.
 
@@ -53,12 +58,14 @@ def replay(
     check_span(start, end)
     given = load_config(config) if config else None
     recording = open_drive(drive, topic, rate, given and given.sensor)
-    refuse_overwriting({"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config]))
+    refuse_overwriting(
+        {"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config, line])
+    )
     settings = settings_for(recording, given)
     log_notes(recording)
 
     summary = Summary(start or 0.0)
-    with Pipeline(settings, backend.value) as pipeline, ExitStack() as stack:
+    with Pipeline(settings, backend.value, load_line(line, route, settings)) as pipeline, ExitStack() as stack:
         outputs = []
         if report:
             from ..viewer.report import Report

@@ -10,11 +10,14 @@ from ..options import (
     ConfigOption,
     DriveArgument,
     EndOption,
+    LineOption,
     RateOption,
+    RouteOption,
     StartOption,
     TopicOption,
     check_span,
     load_config,
+    load_line,
 )
 
 
@@ -27,6 +30,8 @@ def view(
     end: EndOption = None,
     rate: RateOption = 10.0,
     backend: BackendOption = BackendChoice.auto,
+    line: LineOption = None,
+    route: RouteOption = None,
 ) -> None:
     """Play a recorded drive in a browser, with what the detector made of it."""
     from ...recordings import open_drive
@@ -40,6 +45,7 @@ def view(
     recording = open_drive(drive, topic, rate, given and given.sensor)
     settings = settings_for(recording, given)
     log_notes(recording)
-    summary = view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0)
+    learned = load_line(line, route, settings)
+    summary = view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0, learned)
     print(summary.text())
     finish(recording, summary.failed_frames)

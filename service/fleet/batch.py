@@ -31,11 +31,18 @@ def run_batch(jobs: Sequence[Job], folder: BatchFolder, scheduler: str | None, w
 def batch_text(outcomes: Sequence[Outcome]) -> str:
     """One table of the alarms, then the drives that need a look, then the totals."""
     alarms = [(outcome, event) for outcome in outcomes for event in outcome.events if event["level"] != "blind"]
-    lines = [f"{'From':>9} {'To':>9}  {'Level':<8}{'Reason':<16}{'Range':>8}  Drive"] if alarms else []
+    placed = any(event.get("chainage_m") is not None for _, event in alarms)
+    lines = (
+        [f"{'From':>9} {'To':>9}  {'Level':<8}{'Reason':<16}{'Range':>8}{'   Chainage' * placed}  Drive"]
+        if alarms
+        else []
+    )
     for outcome, event in alarms:
         range_m = "" if event["range_m"] is None else f"{event['range_m']:.1f} m"
+        at_m = event.get("object_chainage_m") or event.get("chainage_m")
+        place = ("" if at_m is None else f"{at_m:,.0f} m").rjust(11 * placed)
         times = f"{event['start_s']:7.1f} s {event['end_s']:7.1f} s"
-        lines.append(f"{times}  {event['level']:<8}{event['reason']:<16}{range_m:>8}  {outcome.drive}")
+        lines.append(f"{times}  {event['level']:<8}{event['reason']:<16}{range_m:>8}{place}  {outcome.drive}")
     lines += [f"{outcome.status}: {outcome.drive}: {outcome.problem}" for outcome in outcomes if outcome.problem]
     statuses = Counter(outcome.status for outcome in outcomes)
     levels = Counter(event["level"] for _, event in alarms)

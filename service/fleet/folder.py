@@ -14,7 +14,7 @@ from typing import Any
 
 from ...stages.core.errors import InputError
 from ..drafts import Draft, replacing
-from ..summary import Event
+from ..events import Event
 from .job import Outcome
 
 _DRIVE_COLUMNS = ("drive", "status", "frames", "duration_s", "distance_m", "blind_frames", "results", "problem")
@@ -70,12 +70,13 @@ def _write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, An
     text = io.StringIO()
     table = csv.writer(text)
     table.writerow(columns)
-    table.writerows([_cell(row[column]) for column in columns] for row in rows)
+    table.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     with replacing(path) as file:
         file.write(text.getvalue().encode(errors="replace"))
 
 
 def _cell(value: object) -> object:
+    value = "; ".join(value) if isinstance(value, list) else value
     if isinstance(value, str) and value.startswith(("=", "+", "-", "@")):
         return f"'{value}"  # a spreadsheet would run it as a formula
     return round(value, 3) if isinstance(value, float) else value

@@ -14,6 +14,7 @@ import structlog
 from ...pipeline import Config, InputError, Pipeline
 from ...recordings import Drive, open_drive
 from ..logs import configure_logging
+from ..options import load_line
 from ..playback import play, settings_for
 from ..summary import Summary
 from ..wording import losses_in_brief
@@ -28,6 +29,8 @@ class Job:
     topic: str | None
     rate_hz: float
     backend: Literal["auto", "gpu", "cpu"]
+    line: Path | None = None  # like the drive, it is read on the worker
+    route: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +62,12 @@ def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | Non
 
 def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
     config, summary, packed = settings_for(drive, job.config), Summary(), io.BytesIO()
-    had_speed = False
-    with Pipeline(config, job.backend) as pipeline, gzip.open(packed, "wt", compresslevel=3) as lines:
+    with (
+        Pipeline(config, job.backend, load_line(job.line, job.route, config)) as pipeline,
+        gzip.open(packed, "wt", compresslevel=3) as lines,
+    ):
         for _, result in play(drive, pipeline):
             summary.add(result)
-            had_speed |= result.motion.speed_mps is not None
             lines.write(json.dumps(result.to_dict()) + "\n")
     if summary.failed_frames:
         raise RuntimeError(f"a stage failed on {summary.failed_frames} frames; replay the drive to see why")
@@ -74,7 +78,7 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
         fingerprint=fingerprint,
         frames=summary.frames,
         duration_s=summary.duration_s,
-        distance_m=summary.distance_m if had_speed else None,
+        distance_m=summary.distance_m if summary.had_speed else None,
         blind_frames=summary.levels["blind"],
         events=[asdict(event) for event in summary.events],
     )
@@ -83,8 +87,11 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
 
 def _fingerprint(job: Job, drive: Drive) -> str:
     """Changes with anything that could change the results: the drive's files, the settings, or the detector's code."""
-    sizes_and_times = [(str(part), (stat := part.stat()).st_size, stat.st_mtime_ns) for part in drive.files]
-    digest = hashlib.sha256(repr((job.config, job.topic, job.rate_hz, sizes_and_times)).encode())
+    sizes_and_times = [
+        (str(part), (stat := part.stat()).st_size, stat.st_mtime_ns)
+        for part in [*drive.files, *filter(None, [job.line])]
+    ]
+    digest = hashlib.sha256(repr((job.config, job.topic, job.rate_hz, job.route, sizes_and_times)).encode())
     for package in _DECIDING_PACKAGES:
         for source in sorted(Path(str(files(f"railsight.{package}"))).rglob("*.py")):
             digest.update(source.read_bytes())

@@ -130,7 +130,7 @@ class Service:
             config = deployment.config
             self._watch.pipeline.reconfigure(config, deployment.line)
             self._inbox.frame_id = config.sensor.frame_id
-            self._view.reconfigure(config)
+            self._view.page.configure(config)
             if self._incidents:
                 self._incidents.config = config
             self._vitals.count("reloads")

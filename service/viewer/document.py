@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+import uuid
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -43,15 +44,23 @@ def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]
     return head, f"<script>{script}</script>\n</body>\n</html>\n"
 
 
-def dashboard_route(source: str, config: Config, script: str) -> Route:
-    """The page at `/`, fed by the given script."""
-    head, foot = frame_document("railsight", config, "dashboard.js", script)
-    page = head + Template(_read("dashboard.html")).substitute(source=as_text(source)) + foot
+class Dashboard:
+    """The page at `/`, fed by the given script. An open one loads itself again when an answer's `Page` differs."""
 
-    async def serve(_: Request) -> HTMLResponse:
-        return HTMLResponse(page, headers={"Cache-Control": "no-store"})
+    def __init__(self, source: str, config: Config, script: str) -> None:
+        self.route, self._source, self._script = Route("/", self._serve), source, script
+        self.configure(config)
 
-    return Route("/", serve)
+    def configure(self, config: Config) -> None:
+        page_id = uuid.uuid4().hex
+        head, foot = frame_document("railsight", config, "dashboard.js", self._script)
+        self._page = (
+            head + Template(_read("dashboard.html")).substitute(source=as_text(self._source), page=page_id) + foot
+        )
+        self.headers = {"Page": page_id, "Cache-Control": "no-store"}
+
+    async def _serve(self, _: Request) -> HTMLResponse:
+        return HTMLResponse(self._page, headers=self.headers)
 
 
 def as_text(text: str) -> str:

@@ -73,12 +73,12 @@ class Export:
             self._write("/decision", json.dumps(_decision(result)).encode(), time_ns)
         self._frames += 1
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         try:
             if self._frames:
                 with self._draft.explaining_errors():
                     self._mcap.finish()
-                self._draft.keep()
+                (self._draft.keep_if_alone if error else self._draft.keep)()
         finally:
             self._draft.discard()
 

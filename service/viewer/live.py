@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...pipeline import Config, Pipeline, Result
-from .document import dashboard_route
+from .document import Dashboard
 from .snapshot import Picture, snapshot
 
 PATIENCE_S = 1.0  # a request is answered empty after this long, so the page can tell a stuck loop from a lost link
@@ -23,7 +23,8 @@ class LiveView:
     """
 
     def __init__(self, config: Config) -> None:
-        self.routes = [dashboard_route("live", config, "live.js"), Route("/view/next", self._serve_next)]
+        self.page = Dashboard("live", config, "live.js")
+        self.routes = [self.page.route, Route("/view/next", self._serve_next)]
         self._wanted: list[Future[tuple[float, Result, Picture | None]]] = []
         self._answer: asyncio.Task[tuple[float, str] | None] | None = None
 
@@ -43,10 +44,10 @@ class LiveView:
         except asyncio.CancelledError:  # the server is stopping, which it would otherwise log as a fault
             return Response(status_code=503)
         if answer is None:
-            return Response(status_code=204)
+            return Response(status_code=204, headers=self.page.headers)
         offered_at, body = answer
         # The page works out the result's age from this, with no need for the two clocks to agree.
-        headers = {"Waited-Ms": f"{(offered_at - asked_at) * 1000:.0f}", "Cache-Control": "no-store"}
+        headers = {"Waited-Ms": f"{(offered_at - asked_at) * 1000:.0f}"} | self.page.headers
         return Response(body, media_type="application/json", headers=headers)
 
     async def _pack_next(self) -> tuple[float, str] | None:

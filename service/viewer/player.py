@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...pipeline import Cloud, Config, Pipeline, Result
+from ...pipeline import Cloud, Config, Line, Pipeline, Result
 from ...recordings import Drive
 from ...recordings.clock import NOMINAL_PERIOD_S
 from ...stages.core.errors import InputError
@@ -24,7 +24,7 @@ from ..live.http import HttpServer
 from ..playback import play
 from ..summary import Summary
 from ..wording import losses_in_brief
-from .document import dashboard_route
+from .document import Dashboard
 from .profile import Profile
 from .snapshot import Picture, snapshot
 
@@ -35,11 +35,12 @@ THINNED_EVERY = 10
 class Player:
     """`add` each frame in order, while the page reads those before it."""
 
-    def __init__(self, config: Config, drive: Drive | None = None, start_s: float = 0.0) -> None:
+    def __init__(self, config: Config, drive: Drive | None = None, start_s: float = 0.0, name: str = "") -> None:
         self.summary = Summary(start_s)
         self.finished = False
+        self._page = Dashboard(str(drive.path) if drive else name, config, "player.js")
         self.routes = [
-            dashboard_route(str(drive.path) if drive else "", config, "player.js"),
+            self._page.route,
             Route("/view/drive", self._serve_drive),
             Route("/view/frames/{frame:int}", self._serve_frame),
         ]
@@ -87,7 +88,8 @@ class Player:
             }
             if request.query_params.get("known") != str(summary.frames):
                 drive |= {"profile": self._profile.to_dict(), "events": [e.first_frame for e in summary.events]}
-        return Response(json.dumps(drive), media_type="application/json")
+                drive["event_list"] = [[e.first_frame, e.level, e.start_s] for e in summary.events]
+        return Response(json.dumps(drive), media_type="application/json", headers=self._page.headers)
 
     async def _serve_frame(self, request: Request) -> Response:
         frame = request.path_params["frame"]
@@ -95,7 +97,7 @@ class Player:
             if frame >= self.summary.frames:
                 return Response("no such frame", status_code=404)
             (body,) = self._frames.execute("SELECT body FROM frames WHERE frame = ?", (frame,)).fetchone()
-        return Response(body, media_type="application/json")
+        return Response(body, media_type="application/json", headers=self._page.headers)
 
 
 def view_drive(
@@ -105,14 +107,16 @@ def view_drive(
     address: str,
     drive: Drive | None = None,
     start_s: float = 0.0,
+    line: Line | None = None,
+    name: str = "",
 ) -> Summary:
-    """Serves the page until Ctrl-C or SIGTERM. `drive` and `start_s` say where the clouds come from."""
+    """Serves the page until Ctrl-C or SIGTERM. `drive` and `start_s`, or `name`, say where the clouds come from."""
     log = structlog.get_logger()
-    player = Player(config, drive, start_s)
+    player = Player(config, drive, start_s, name)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), closing(player), HttpServer(address, player.routes) as server:
-            with Pipeline(config, backend) as pipeline:
+            with Pipeline(config, backend, line) as pipeline:
                 log.info(f"open {server.url} in a browser; Ctrl-C ends it")
                 for _, result in play(clouds, pipeline):
                     player.add(result, pipeline)

@@ -14,6 +14,7 @@ class _Bin(NamedTuple):
     clear_m: float
     stopping_m: float | None
     speed_mps: float | None
+    chainage_m: float | None
 
     def join(self, later: Self) -> "_Bin":
         """The worse of each value, so that thinning never hides an alarm."""
@@ -23,6 +24,7 @@ class _Bin(NamedTuple):
             min(self.clear_m, later.clear_m),
             _larger(self.stopping_m, later.stopping_m),
             _larger(self.speed_mps, later.speed_mps),
+            self.chainage_m,
         )
 
 
@@ -35,7 +37,14 @@ class Profile:
     def add(self, result: Result, time_s: float) -> None:
         decision, speed_mps = result.decision, result.motion.speed_mps
         speed_mps = None if speed_mps is None else abs(speed_mps)
-        new = _Bin(round(time_s, 2), decision.level, decision.clear_m, decision.stopping_m, speed_mps)
+        new = _Bin(
+            round(time_s, 2),
+            decision.level,
+            decision.clear_m,
+            decision.stopping_m,
+            speed_mps,
+            result.line and result.line.chainage_m,
+        )
         if self._frames == MAX_BINS * self._frames_a_bin:
             self._bins = list(map(_Bin.join, self._bins[::2], self._bins[1::2]))
             self._frames_a_bin *= 2

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I64, U8
-from ..core.axis import ABOVE, ACROSS, ALONG, LEFT, ORIGIN, UPWARD, Axis, in_track_frame
+from ..core.axis import ABOVE, ACROSS, ALONG, LEFT, ORIGIN, Axis, in_track_frame
 from ..core.compiled import fast_kernel
 from .geometry import roll_of
 from .surroundings import SHIFT_M, SHIFTS, count_hits
@@ -37,7 +37,7 @@ class Drift(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Fit:
-    axis: Axis  # trusted as far as the surroundings confirm it
+    axis: Axis  # all that is remembered, trusted as far as the surroundings confirm it
     near_share: float  # of the near returns that lie on a known surface
 
 
@@ -50,18 +50,11 @@ def fit_line(frames: F64, cells: U8, metres: I64, phase: float, returns: F32, dr
     sigma_y_m, sigma_z_m = np.sqrt(variance[:, : len(frames)] + (SHARED_SIGMA_M + SHARED_SIGMA_RAD * along_m) ** 2)
     worst_m = np.maximum.accumulate(np.maximum(sigma_y_m, sigma_z_m))
     trusted_m, reported_m = np.searchsorted(worst_m, (TRUSTED_SIGMA_M, REPORTED_SIGMA_M)).tolist()
-    kept = slice(max(min(reported_m, confirmed_m + 2 * SLICE_M), 3))
-    centre = (
-        frames[:, ORIGIN]
-        + off_m[0, : len(frames), None] * frames[:, LEFT]
-        + off_m[1, : len(frames), None] * frames[:, UPWARD]
-    )
-    centre, trusted_m = centre[kept], min(trusted_m - 1, confirmed_m)
-    likely_m = len(centre) - 1.0 - trusted_m
-    return Fit(
-        Axis(centre, roll_of(frames[kept]), sigma_y_m[kept], sigma_z_m[kept], float(trusted_m), "line", likely_m),
-        near_share,
-    )
+    aside_m = np.einsum("cn,nck->nk", off_m[:, : len(frames)], frames[:, LEFT:])
+    trusted_m = min(trusted_m - 1, confirmed_m)
+    likely_m = min(reported_m - 1, confirmed_m + 2 * SLICE_M) - trusted_m
+    axis = Axis(frames[:, ORIGIN] + aside_m, roll_of(frames), sigma_y_m, sigma_z_m, float(trusted_m), "line", likely_m)
+    return Fit(axis, near_share)
 
 
 @cache

@@ -17,11 +17,11 @@ from .fit import REACH_M, Drift, fit_line
 from .geometry import frames_along, inverse, moved
 from .line import Line
 from .search import Search
-from .sight import SAME_RAILS_M, apart_m, parts_at_m, sharpened
+from .sight import contradicted_at_m, parts_at_m, sharpened
 from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
 
 ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
-IN_A_TURNOUT = Drift(0.08, 0.012, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
+IN_A_TURNOUT = Drift(0.06, 0.015, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
 IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
 ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
 FITS = 0.6  # of the near returns
@@ -30,7 +30,8 @@ ODOMETER_M2_PER_M = 4e-4  # its variance
 SHIFT_STEPS, SHIFT_WEIGHT = 8, 15.0  # to either side; and the independent sectors in a frame
 DOUBTED_FOR_M = 15.0  # a place that has not fitted for so long is searched for again
 LOST_WITHIN_M = 3.0
-MOUNT_MEMORY = 20  # frames
+PROVEN_M = 10.0  # a place that was found is used once it has fitted over so long a run
+MOUNT_MEMORY, MOUNT_PLAY_M = 20, 0.3  # frames; and how far the sensor swings out in a turnout
 ALL_RETURNS_FROM_M = 110.0  # nearer ones are thinned, so that each slice has about as many
 SIGNATURE_SHARE = np.float32((ALL_RETURNS_FROM_M / TO_M) ** 2)
 
@@ -41,6 +42,8 @@ class Place:
     at_m: float  # along it
     variance_m2: float
     doubted_m: float = 0.0
+    fitted_m: float = 0.0  # the run over which it has agreed with the frames
+    under: F64 | None = None  # the track's offset and heading under the sensor, in the last frame that agreed
 
 
 class Location(NamedTuple):
@@ -64,7 +67,7 @@ class Locator:
     def __init__(self, line: Line) -> None:
         self._line, self._search = line, Search(line)
         self._places: list[Place] = []
-        self._mount: F64 | None = None  # the track under the sensor: its offset and its heading
+        self._usual_offset_m: float | None = None  # of the track under the sensor
         self._speed_mps: float | None = None
         self._lost_at: tuple[int, float, float] | None = None  # where to look first
 
@@ -75,7 +78,11 @@ class Locator:
         """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
         run_m = self._advance(motion, dt_s)
         if not self._places and (found := self._search.update(track_points.reshape(3, -1), run_m)):
-            self._places = [place for place in [Place(*found, FOUND_SIGMA_M**2)] if self._is_on_route(place)]
+            self._places = [
+                place
+                for place in [Place(*found, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*found))]
+                if self._is_on_route(place)
+            ]
         if not self._places:
             return None
         route = route or self._line.route
@@ -84,8 +91,10 @@ class Locator:
         found = [self._locate(place, sight, *returns) for place in self._places]
         for place, location in zip(self._places, found, strict=True):
             place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
-        self._keep([place for place in self._places if place.doubted_m < DOUBTED_FOR_M])
-        return _choose([location for location in found if location], sight, route)
+            place.fitted_m += abs(run_m) if location else 0.0
+        found = [location for place, location in zip(self._places, found, strict=True) if place.fitted_m >= PROVEN_M]
+        self._keep([place for place in self._places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
+        return self._choose([location for location in found if location], sight, route)
 
     def _advance(self, motion: Motion, dt_s: float) -> float:
         """Move each place on, and return by how much."""
@@ -105,10 +114,15 @@ class Locator:
         )
         return run_m
 
+    def _credit_m(self, route: int, at_m: float) -> float:
+        """A place that is found again where it was lost needs no second proof."""
+        lost = self._lost_at
+        return PROVEN_M if lost and lost[0] == route and abs(lost[1] - at_m) < lost[2] < DOUBTED_FOR_M else 0.0
+
     def _keep(self, places: list[Place]) -> None:
         if self._places and not places:
-            last = self._places[0]
-            self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
+            if (last := self._places[0]).fitted_m >= PROVEN_M:
+                self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
             self._search.restart(self._lost_at)
         self._places = places
 
@@ -133,35 +147,24 @@ class Locator:
         frames, parting = frames_along(known.turns[metres], phase), bool(known.parting[metres[0]])
         drifts = IN_A_STREET if self._line.gauge_m is None else IN_A_TURNOUT if parting else ON_RAILS
         fit = fit_line(
-            moved(frames, self._anchor(frames, sight, parting)), known.surroundings, metres, phase, far, drifts
+            moved(frames, _anchor(frames, sight, place.under, parting)), known.surroundings, metres, phase, far, drifts
         )
         if fit.near_share < FITS or fit.axis.trusted_m < TO_M:
             return None
+        place.under, contradicted_m = fit.axis.frames[0, (ORIGIN, AHEAD), Y], contradicted_at_m(fit.axis, sight)
+        usual_m = place.under[0] if self._usual_offset_m is None else self._usual_offset_m
+        # The frame's own far axis may follow a wall that slants. It gives way only to surroundings that confirm more.
+        outranked = contradicted_m < math.inf and fit.axis.trusted_m < min(sight.trusted_m, len(frames)) - TO_M
+        if self._line.gauge_m and (
+            outranked or (abs(place.under[0] - usual_m) > MOUNT_PLAY_M if parting else contradicted_m < TO_M)
+        ):
+            return None
         if not parting:
-            if apart_m(fit.axis, sight)[:TO_M].max(initial=0.0) > SAME_RAILS_M:
-                return None
-            self._learn_mount(fit.axis)
+            self._usual_offset_m = usual_m + (place.under[0] - usual_m) / MOUNT_MEMORY
         self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
         name, start_m, _ = self._line.routes[place.route]
         axis = sharpened(fit.axis, sight)
         return Location(name, start_m + place.at_m, math.sqrt(place.variance_m2), axis, metres, phase)
-
-    def _anchor(self, frames: F64, sight: Axis, parting: bool) -> F64:
-        """The track's frame under the sensor: by the rails, or where they may be the wrong ones, by the mount."""
-        at = min(ANCHOR_M, len(sight.points) - 1)
-        if not parting:
-            return moved(inverse(frames[at])[None], sight.frames[at])[0]
-        under = sight.frames[0].copy()
-        if self._mount is not None and self._line.gauge_m:
-            under[ORIGIN, Y], under[AHEAD, Y] = self._mount
-            under[LEFT] = np.cross(under[UPWARD], under[AHEAD])
-            under[LEFT] /= np.linalg.norm(under[LEFT])
-            under[AHEAD] = np.cross(under[LEFT], under[UPWARD])
-        return under
-
-    def _learn_mount(self, axis: Axis) -> None:
-        seen = axis.frames[0, (ORIGIN, AHEAD), Y]
-        self._mount = seen if self._mount is None else self._mount + (seen - self._mount) / MOUNT_MEMORY
 
     def _refine(self, place: Place, points: F32, metres: I64) -> None:
         """The mean and variance of the place, over all shifts along the line."""
@@ -174,21 +177,37 @@ class Locator:
         place.at_m = max(place.at_m + mean_m, 0.0)
         place.variance_m2 = max(float(weights @ (shifts_m - mean_m) ** 2 / weights.sum()), LEAST_SIGMA_M**2)
 
+    def _choose(self, locations: list[Location], sight: Axis, route: str | None) -> Fix | None:
+        """The route that is set; else the one that the frame's own axis follows farthest, so no brake comes later."""
+        if not locations:
+            return None
+        if chosen := next((location for location in locations if location.route == route), None):
+            return Fix(chosen, [], False)
+        first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
+        shared = min(map(len, (one.metres for one in locations)))  # one that only ends sooner does not part
+        others = [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()]
+        parts_m = parts_at_m(first.axis, sight)
+        return Fix(
+            first,
+            others,
+            parts_m < math.inf
+            and bool(self._line.metres.parting[first.metres[int(parts_m)]])
+            and bool(self._line.gauge_m),
+        )
 
-def _choose(locations: list[Location], sight: Axis, route: str | None) -> Fix | None:
-    """The route that is set; else the one that the frame's own axis follows farthest, so that no brake comes later."""
-    if not locations:
-        return None
-    if chosen := next((location for location in locations if location.route == route), None):
-        return Fix(chosen, [], False)
-    first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
-    others = [
-        other
-        for other in others
-        if parts_at_m(other.axis, first.axis) < math.inf
-        or (not np.isin(other.metres, first.metres).all() and other.axis.trusted_m < first.axis.trusted_m)
-    ]
-    return Fix(first, others, parts_at_m(first.axis, sight) < math.inf)
+
+def _anchor(frames: F64, sight: Axis, before: F64 | None, parting: bool) -> F64:
+    """The track's frame under the sensor: by the rails, or where they may be the wrong ones, as it was before."""
+    if not parting:
+        at = min(ANCHOR_M, len(sight.points) - 1)
+        return moved(inverse(frames[at])[None], sight.frames[at])[0]
+    under = sight.frames[0].copy()
+    if before is not None:
+        under[ORIGIN, Y], under[AHEAD, Y] = before
+        under[LEFT] = np.cross(under[UPWARD], under[AHEAD])
+        under[LEFT] /= np.linalg.norm(under[LEFT])
+        under[AHEAD] = np.cross(under[LEFT], under[UPWARD])
+    return under
 
 
 @fast_kernel

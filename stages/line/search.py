@@ -12,7 +12,7 @@ from .signature import FROM_M, SECTORS, TO_M, mismatch, nearest_by_sector
 STRANGE_COST = 0.33  # a sector's mean mismatch, above which a place is likelier to be unknown
 TEMPER = 0.35  # neighbouring sectors and metres share their errors
 MEMORY_M = 200.0  # over a longer run, the odometer drifts by a metre
-FOUND, UNRIVALLED = 12.0, 8.0  # log-odds against an unknown line, and against any other place
+FOUND, UNRIVALLED = 12.0, 10.0  # log-odds against an unknown line, and against any other place
 LEAST = -5.0  # the train may come onto the line at any time
 SAME_PLACE_M = 3
 GAP_M = 2 * TO_M  # between the routes, as they lie end to end

@@ -5,30 +5,42 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F64, Mask
 from ..core.axis import LEFT, UPWARD, Axis
 from ..core.compiled import fast_kernel
 
-SAME_RAILS_M = 0.2  # nearer than 30 m, both axes are better than this
+CONTRADICTION, LEAST_GAP_M = 3.0, 0.08  # sigmas, and at least so far
 APART_M = 0.5  # from here on they are two routes
 AGREEMENT = 2.5  # sigmas
 
 
-def apart_m(axis: Axis, other: Axis) -> F64:
-    """By metre, sideways and up together, as far as both are trusted."""
-    count = min(int(min(axis.trusted_m, other.trusted_m)) + 1, len(axis.points), len(other.points))
-    gap = other.points[:count] - axis.points[:count]
-    return np.hypot(*np.einsum("nij,nj->in", axis.frames[:count, LEFT:], gap))
-
-
 def parts_at_m(axis: Axis, other: Axis) -> float:
-    beyond = np.flatnonzero(apart_m(axis, other) > APART_M)
-    return float(beyond[0]) if len(beyond) else math.inf
+    """As far as both are trusted."""
+    return _first(np.hypot(*_gaps_m(axis, other, min(axis.trusted_m, other.trusted_m))) > APART_M)
+
+
+def contradicted_at_m(axis: Axis, sight: Axis) -> float:
+    """Where the frame's own axis is trusted, and rules the remembered one out."""
+    gaps_m = np.abs(_gaps_m(axis, sight, sight.trusted_m))
+    own_m, seen_m = (np.array([one.sigma_y_m, one.sigma_z_m])[:, : gaps_m.shape[1]] for one in (axis, sight))
+    return _first((gaps_m > np.maximum(CONTRADICTION * np.hypot(own_m, seen_m), LEAST_GAP_M)).any(axis=0))
+
+
+def _gaps_m(axis: Axis, other: Axis, to_m: float) -> F64:
+    """(2, n): sideways and up, by metre."""
+    count = min(int(to_m) + 1, len(axis.points), len(other.points))
+    return np.einsum("nij,nj->in", axis.frames[:count, LEFT:], other.points[:count] - axis.points[:count])
+
+
+def _first(applies: Mask) -> float:
+    return float(applies.argmax()) if applies.any() else math.inf
 
 
 def sharpened(axis: Axis, sight: Axis) -> Axis:
     """Where the two agree, the surer one counts for more. The rails give the height to a centimetre."""
-    points, roll_rad, sigma_m = axis.points.copy(), axis.roll_rad.copy(), np.array([axis.sigma_y_m, axis.sigma_z_m])
+    kept = slice(int(axis.trusted_m + axis.likely_m) + 1)  # the rest is only remembered
+    points, roll_rad = axis.points[kept].copy(), axis.roll_rad[kept].copy()
+    sigma_m = np.array([axis.sigma_y_m[kept], axis.sigma_z_m[kept]])
     sight_sigma_m = np.array([sight.sigma_y_m, sight.sigma_z_m])
     _blend(axis.frames, points, roll_rad, sigma_m, sight.points, sight.roll_rad, sight_sigma_m)
     return replace(axis, points=points, roll_rad=roll_rad, sigma_y_m=sigma_m[0], sigma_z_m=sigma_m[1])

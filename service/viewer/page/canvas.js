@@ -42,6 +42,7 @@ class Sheet {
     this.context = canvas.getContext("2d");
     this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.context.lineJoin = "round";
+    this.tags = canvas.tags = [];
     this.box(0, 0, this.width, this.height, COLOUR.well);
   }
 
@@ -114,11 +115,13 @@ class Sheet {
     this.context.fillText(text, x, y);
   }
 
-  /** A filled label centred on a point, and kept on the sheet. */
+  /** A filled label centred on a point, and kept on the sheet. It gives way to those that are there already. */
   tag(text, x, y, colour) {
     this.context.font = `600 12px ${FONT}`;
     const half = this.context.measureText(text).width / 2 + 6;
     [x, y] = [clamp(x, half, this.width - half), clamp(y, 9, this.height - 9)];
+    if (this.tags.some((tag) => Math.abs(tag.x - x) < tag.half + half && Math.abs(tag.y - y) < 18)) return;
+    this.tags.push({ text, x, y, half });
     this.context.beginPath();
     this.context.roundRect(x - half, y - 9, 2 * half, 18, 3);
     Object.assign(this.context, { fillStyle: colour }).fill();

@@ -8,6 +8,13 @@ const SHRINK_AFTER_FRAMES = 30; // the view from above widens at once, but does 
 
 async function get(url, limitMs) {
   const response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(limitMs) });
+  if ((response.headers.get("Page") ?? element("page").dataset.id) !== element("page").dataset.id) {
+    // The server was started again, or has other settings: nothing of it may be drawn against the old ones.
+    history.replaceState(null, "", location.pathname);
+    location.reload();
+    await sleep(limitMs);
+    throw new Error("the page is out of date");
+  }
   return response.status === 204 ? null : response;
 }
 
@@ -17,6 +24,7 @@ function explain({ decision: { level, reason, track_id, clear_m, stopping_m }, t
   const track = tracks.find(({ id }) => id === track_id);
   const words = REASONS[reason] ?? reason;
   if (!track) return words;
+  if (!track.returns) return `${words} at ${figure(track.distance_m)} m, only remembered`;
   return `${words} at ${figure(track.distance_m)} m${track.ttc_s == null ? "" : `, ${figure(track.ttc_s, 1)} s ahead`}`;
 }
 
@@ -55,10 +63,11 @@ class Dashboard {
 
   show(scene) {
     this.scene = scene;
-    const { decision, motion, axis, frame } = scene.result;
+    const { decision, motion, axis, line, frame } = scene.result;
     this.showLevel(decision.level, decision.level, explain(scene.result));
     this.showFigures(kmh(motion.speed_mps), decision.clear_m, decision.stopping_m, kmh(decision.safe_speed_mps));
-    setText("axis-source", axis.source ? `axis from ${axis.source}` : "");
+    const place = line ? `${line.route}, chainage ${figure(line.chainage_m)} m · ` : "";
+    setText("axis-source", axis.source ? `${place}axis from ${axis.source}` : "");
     document.body.dataset.frame = frame ?? "";
     this.fitExtent(planExtent(scene));
     this.draw();
@@ -135,7 +144,8 @@ class Dashboard {
           figure(track.distance_m, 1),
           side,
           size,
-          track.returns,
+          figure(track.depth_m, 1),
+          track.returns || "memory",
         ];
         cells.forEach((text, i) => ((row.cells[i] ?? row.insertCell()).textContent = text));
         row.cells[0].style.color = trackColour(track, decision);

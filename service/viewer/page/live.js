@@ -2,6 +2,7 @@
 
 const STALE_AFTER_MS = 500; // as /readyz
 const GIVE_UP_MS = 3000;
+const BRAKE_STAYS_MS = 2 * GIVE_UP_MS; // the slowest answer that is waited for, and the next
 const RETRY_MS = 300;
 const HEALTH_EVERY_MS = 500;
 
@@ -13,9 +14,11 @@ function checkAge() {
   const age = performance.now() - madeAt;
   if (madeAt !== null && connected && age <= STALE_AFTER_MS) return;
   const since = madeAt === null ? "" : `: the picture is ${figure(age / 1000, age < 10000 ? 1 : 0)} s old`;
-  dashboard.showStale(
-    !connected ? `Connection lost${since}` : since ? `Stale${since}` : "Waiting for the first result",
-  );
+  const why = !connected ? `Connection lost${since}` : since ? `Stale${since}` : "Waiting for the first result";
+  // An old `clear` is a danger, and an old brake is none. On a slow link, it must not flicker away between results.
+  const { result } = dashboard.scene ?? {};
+  if (result?.decision.level === "brake" && age < BRAKE_STAYS_MS) setText("reason", `${explain(result)}. ${why}`);
+  else dashboard.showStale(why);
 }
 
 /** The server answers with its next result, so a slow page gets fewer frames and never old ones. */
@@ -38,16 +41,19 @@ async function followFrames() {
   }
 }
 
-function healthChips({ status, backend, fallback_reason, rate_hz, latency_ms, dropped, rejected, incident_fault }) {
+function healthChips({ status, backend, rate_hz, latency_ms, dropped, rejected, ...health }) {
   return [
-    ["Fallback", fallback_reason, true],
-    ["Incidents", incident_fault, true],
+    ["Fallback", health.fallback_reason, true],
+    ["Incidents", health.incident_fault, true],
+    ["Reload", health.reload_fault, true],
+    ["Warnings", health.warnings?.join(", ") || null, true],
     ["Health", status, status !== "ok"],
     ["Backend", backend],
     ["Rate", `${figure(rate_hz, 1)} Hz`],
     ["Latency", latency_ms && `${figure(latency_ms.p50)} ms`],
     ["Dropped", dropped],
     ["Rejected", rejected],
+    ["Version", health.version && `${health.version} · ${health.settings_digest}`],
   ];
 }
 

@@ -10,6 +10,7 @@ const ZOOM_DEG = { wide: 60, ahead: 24, close: 7 };
 const WIDE_WITHIN_M = 20;
 const DEEPEST_BOX_M = 5; // in perspective, the box of a long wall would cover the track
 const SMALLEST_BOX_PX = 10; // a far person is under a pixel wide
+const NEAREST_PLAN_M = 20;
 const SECTION_AT_M = 20; // with no object to show: near enough for the walls to be dense
 const FOCUS_AT_M = 60; // and where the images look
 
@@ -51,15 +52,18 @@ function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest 
       const dash = track.returns ? [] : [3, 2]; // remembered, but not seen in this frame
       if (prominence(track)) {
         sheet.outline(box, { stroke: colour, width: 2, dash });
-        tags.unshift([label(track), (left + right) / 2, top - 13, colour]);
+        tags.push({ track, box, colour, x: (left + right) / 2, y: top - 13 });
       } else if (bottom - top < sheet.height) {
         sheet.outline(box, { stroke: `${colour}80`, dash }); // of a larger box, only a stray line would show
       }
       return box;
     });
-  const covers = ([text, x, y], [, otherX, otherY]) =>
-    Math.abs(x - otherX) < 8 * text.length && Math.abs(y - otherY) < 18;
-  for (const tag of tags.filter((tag, i) => !tags.slice(0, i).some((above) => covers(above, tag)))) sheet.tag(...tag);
+  // The intruding and then the nearer object keeps its label, and none is put on the body of such a one.
+  tags.sort((a, b) => b.track.intrudes - a.track.intrudes || a.track.distance_m - b.track.distance_m);
+  tags.forEach(({ track, colour, x, y }, i) => {
+    const onAnother = tags.slice(0, i).some(({ box }) => x > box.left && x < box.right && y > box.top && y < box.bottom);
+    if (!onAnother) sheet.tag(`${label(track)}${track.returns ? "" : ", remembered"}`, x, y, colour);
+  });
   return boxes;
 }
 
@@ -149,19 +153,14 @@ function drawImage(canvas, kind, { result, axis, picture }, focus, zoom) {
 }
 
 /** How much ground the view from above needs, in round steps so that it rarely changes. */
-function planExtent({ result, axis }) {
+function planExtent({ result }) {
   const places = [[0, 0], ...result.axis.points, ...result.tracks.map((track) => track.position)];
   const round = (metres, step) => step * Math.ceil(metres / step);
+  const seen = Math.max(NEAREST_PLAN_M, ...places.map(([x]) => x));
+  const stopping = result.motion.speed_mps != null && result.decision.stopping_m < 1.5 * seen;
+  const ahead = Math.max(seen, stopping ? result.decision.stopping_m : 0);
   return {
-    ahead: round(
-      Math.max(
-        SETTINGS.track.rails ? 140 : 40,
-        result.decision.stopping_m ?? 0,
-        axis?.length ?? 0,
-        ...places.map(([x]) => x),
-      ) + 10,
-      50,
-    ),
+    ahead: round(ahead + 5, ahead < 100 ? 10 : 50),
     left: round(Math.max(...places.map(([, y]) => y)) + 4, 3),
     right: round(4 - Math.min(...places.map(([, y]) => y)), 3),
   };
@@ -201,7 +200,7 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
       align: "right",
     });
   }
-  if (axis) drawCorridor(sheet, axis, result.decision, focus, project);
+  const tags = axis ? drawCorridor(sheet, axis, result.decision, focus, project) : [];
   const boxes = drawTracks(
     sheet,
     result,
@@ -210,11 +209,14 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
     (track) => `#${track.id} · ${track.distance_m.toFixed(0)} m`,
     Infinity,
   );
+  for (const tag of tags) sheet.tag(...tag);
   const alongAt = (x, y) => axis?.place([(x - margin) / perAhead, extent.left - y / perSide, 0])[0];
   return { boxes, alongAt };
 }
 
+/** Returns its labels, which give way to those of the objects. */
 function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
+  const tags = [];
   const [leftmost, rightmost] = envelopeEdges(SETTINGS.envelope);
   const half = Math.max(leftmost, -rightmost);
   const band = (from, to) =>
@@ -229,13 +231,14 @@ function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
       stopping_m < axis.length ? axis.point(stopping_m) : [axis.point(axis.length)[0] + stopping_m - axis.length, 0],
     );
     sheet.rule(x, 0, x, sheet.height - 22, { stroke: COLOUR.text, width: 1.5 });
-    sheet.tag(`stops in ${stopping_m.toFixed(0)} m`, x, 0, COLOUR.text);
+    tags.push([`stops in ${stopping_m.toFixed(0)} m${x > sheet.width ? ", off the scale →" : ""}`, x, 0, COLOUR.text]);
   }
   if (clear_m > 0) {
     sheet.path(band(0, clear_m), { stroke: COLOUR.clear, fill: `${COLOUR.clear}2e`, width: 1.5, close: true });
     const [x, y] = project(axis.point(clear_m, -half));
-    sheet.tag(`clear ${clear_m.toFixed(0)} m`, x, y + 16, COLOUR.clear);
+    tags.push([`clear ${clear_m.toFixed(0)} m`, x, y + 16, COLOUR.clear]);
   }
+  return tags;
 }
 
 /** The returns around one distance, as the driver would see them, against the envelope. */

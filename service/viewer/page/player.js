@@ -5,7 +5,7 @@ const DRIVE_EVERY_MS = 700;
 
 const dashboard = new Dashboard();
 const scrub = element("scrub");
-let drive = { profile: { frames: 0, bins: [] }, events: [], finished: false };
+let drive = { profile: { frames: 0, bins: [] }, events: [], event_list: [], finished: false };
 let position = Math.max(Number(location.hash.slice(1)) || 0, 0); // in frames, with a fraction while playing
 let shown = null;
 let playing = false;
@@ -18,13 +18,23 @@ function setPlaying(wanted) {
   if (wanted && drive.finished && position >= lastFrame()) position = 0;
   playing = wanted;
   setText("play", playing ? "Pause" : "Play");
+  history.replaceState(null, "", playing ? location.pathname : `#${Math.floor(position)}`); // so a reload keeps it
 }
 
 function jump(frame) {
   if (frame == null) return;
-  setPlaying(false);
   position = clamp(frame, 0, Math.max(lastFrame(), 0));
-  history.replaceState(null, "", `#${position}`);
+  setPlaying(false);
+}
+
+function listEvents() {
+  const list = element("events");
+  for (const [frame, level, time_s] of drive.event_list.slice(list.children.length)) {
+    const button = Object.assign(document.createElement("button"), { textContent: `${clock(time_s)} ${level}` });
+    button.style.setProperty("--colour", COLOUR[level]);
+    button.onclick = () => jump(frame);
+    list.appendChild(document.createElement("li")).append(button);
+  }
 }
 
 function drawTimeline() {
@@ -82,6 +92,7 @@ async function followDrive() {
         [drive.finished ? "Frames" : "Working, frames so far", drive.profile.frames],
         ["Events", drive.events.length],
       ]);
+      listEvents();
       drawTimeline();
     } catch {
       loseConnection();
@@ -98,11 +109,13 @@ const KEYS = {
   p: () => jump(previousEvent()),
 };
 document.onkeydown = (event) => {
-  const pressesControl = event.key === " " && event.target.matches("button, select");
-  if (!KEYS[event.key] || pressesControl || event.ctrlKey || event.metaKey || event.altKey) return;
+  const action = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
+  if (!action || event.target.matches("select") || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  KEYS[event.key]();
+  action();
 };
+document.onkeyup = (event) => event.key === " " && event.preventDefault(); // or it would also press the last button
+element("rate").onchange = () => element("rate").blur();
 element("play").onclick = KEYS[" "];
 element("next-event").onclick = KEYS.n;
 element("previous-event").onclick = KEYS.p;

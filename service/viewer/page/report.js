@@ -26,19 +26,25 @@ function drawProfile(profile) {
     const x = left + ((right - left) * bin * profile.frames_a_bin) / profile.frames;
     sheet.rule(x, distances.top, x, speeds.bottom);
     sheet.text(clock(profile.bins[bin].time_s), x, speeds.bottom + 16, { align: "center" });
+    const { chainage_m } = profile.bins[bin];
+    if (chainage_m != null) sheet.text(`at ${chainage_m.toFixed(0)} m`, x, speeds.bottom + 30, { align: "center" });
   }
+  if (profile.bins.every((bin) => bin.speed_mps == null))
+    sheet.text("The speed was never found", (left + right) / 2, speeds.top + 45, { align: "center", size: 14 });
 }
 
-/** Each picture is drawn once and kept as an image, because browsers allow only so many canvases. */
+/** Each picture is kept as an image, because browsers allow only so many canvases. */
 async function drawEvent(figure) {
-  const scene = await unpack(JSON.parse(figure.querySelector("script").textContent));
-  const focus = focusOf(scene.result);
+  const snapshot = JSON.parse(figure.querySelector("script").textContent);
+  const scene = await unpack(snapshot);
+  const focus = focusOf(scene.result, { id: snapshot.track_id });
   const zoom = focus.along > 80 ? "close" : zoomFor(focus);
   const panels = {
     "Range image": (canvas) => drawImage(canvas, "range", scene, focus, zoom),
     "From above": (canvas) => drawPlan(canvas, scene, focus, planExtent(scene)),
     "Cross-section": (canvas) => drawSection(canvas, scene, focus),
   };
+  for (const old of figure.querySelectorAll("img")) old.remove();
   const canvases = Object.keys(panels).map(() => figure.appendChild(document.createElement("canvas")));
   Object.values(panels).forEach((draw, i) => draw(canvases[i]));
   Object.keys(panels).forEach((alt, i) =>
@@ -46,12 +52,18 @@ async function drawEvent(figure) {
   );
 }
 
+let drawings = 0;
+
+/** Again whenever the width changes, as when a tablet is turned. */
 async function drawReport() {
-  const profile = JSON.parse(element("profile-data").textContent);
-  new ResizeObserver(() => drawProfile(profile)).observe(element("profile"));
-  drawProfile(profile);
-  for (const figure of document.querySelectorAll(".event figure")) await drawEvent(figure);
+  const drawing = ++drawings;
+  delete document.body.dataset.drawn;
+  drawProfile(JSON.parse(element("profile-data").textContent));
+  for (const figure of document.querySelectorAll(".event figure")) {
+    await drawEvent(figure);
+    if (drawing !== drawings) return;
+  }
   document.body.dataset.drawn = "all";
 }
 
-drawReport();
+new ResizeObserver(drawReport).observe(element("profile"));

@@ -5,13 +5,15 @@ function clock(seconds) {
   return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
 }
 
-/** A chart in the given part of a sheet. Unknown values leave a gap. */
+/** A chart in the given part of a sheet. Values that are unknown or off the scale leave a gap. */
 function drawSeries(sheet, { frames, frames_a_bin, bins }, name, area, most, style) {
   const x = (bin) => area.left + ((area.right - area.left) * Math.min(bin * frames_a_bin, frames)) / frames;
-  const y = (value) => area.bottom - (area.bottom - area.top) * clamp(value / most, 0, 1);
+  const y = (value) => area.bottom - (area.bottom - area.top) * Math.max(value / most, 0);
   const runs = [[]];
   bins.forEach((bin, i) =>
-    bin[name] == null ? runs.push([]) : runs.at(-1).push([x(i), y(bin[name])], [x(i + 1), y(bin[name])]),
+    bin[name] == null || bin[name] > most
+      ? runs.push([])
+      : runs.at(-1).push([x(i), y(bin[name])], [x(i + 1), y(bin[name])]),
   );
   for (const run of runs.filter((points) => points.length)) {
     if (style.fill) sheet.path([[run[0][0], area.bottom], ...run, [run.at(-1)[0], area.bottom]], { fill: style.fill });
@@ -37,5 +39,13 @@ function drawDistances(sheet, profile, area) {
   const most = 1.05 * Math.max(20, ...profile.bins.map((bin) => Math.max(bin.clear_m, stopping(bin))));
   drawSeries(sheet, profile, "clear_m", area, most, { stroke: COLOUR.clear, fill: `${COLOUR.clear}24`, width: 1.5 });
   drawSeries(sheet, profile, "stopping_m", area, most, { stroke: `${COLOUR.text}c0`, width: 1 });
+  const beyond = profile.bins.map((bin) => ({ mark: bin.stopping_m > most ? most : null }));
+  drawSeries(sheet, { ...profile, bins: beyond }, "mark", area, most, { stroke: COLOUR.muted, dash: [2, 4], width: 2 });
+  const farthest = Math.max(...profile.bins.map((bin) => bin.stopping_m ?? 0));
+  if (farthest > most && area.bottom - area.top > 100) {
+    const x = area.left + ((area.right - area.left) * beyond.findIndex(({ mark }) => mark)) / beyond.length;
+    const words = `↑ stopping distance off the scale, up to ${farthest.toFixed(0)} m`;
+    sheet.text(words, Math.min(x + 4, area.right - 300), area.top + 12, { colour: COLOUR.text });
+  }
   return most;
 }

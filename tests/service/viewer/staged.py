@@ -9,6 +9,7 @@ from railsight.pipeline import Cloud, Result
 from railsight.pipeline.result import AxisReport, Decision, MotionReport, TrackReport
 from railsight.stages.core.images import Lamina, RangeImage, View
 from railsight.stages.core.scan_layout import ScanLayout
+from railsight.stages.layout.facing import facings
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b id="smuggled">'
 WALL_M, SLANT, RAIL_Z_M = 150.0, 0.02, -1.5
@@ -25,7 +26,7 @@ def _layout():
     return ScanLayout("+x", (0, 0, 0), 300, np.radians(elevation_deg), offsets, np.radians(0.2), fires, True)
 
 
-def pipeline():
+def pipeline(facing=None):
     """What the viewer reads of a pipeline."""
     layout = _layout()
     _, left, up = slopes = layout.directions / layout.directions[0]
@@ -36,7 +37,9 @@ def pipeline():
     on = (person * (1 / x - 1 / WALL_M)).astype(np.float32)
     image = RangeImage(near, near, zeros, layout.fires.copy(), xyz, True)
     view = View(image, Lamina(zeros, on, zeros.astype(np.uint8), zeros, zeros, zeros))
-    return SimpleNamespace(layout=layout, view=view, fallback_reason=None)
+    return SimpleNamespace(
+        layout=layout, view=view, fallback_reason=None, line=None, facing=facing and facings(facing, None)[0]
+    )
 
 
 def cloud():

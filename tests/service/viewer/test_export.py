@@ -18,7 +18,7 @@ def export(path, results, cloud=None, config=None):
     """Each topic's (log time, message), read back by Foxglove's published classes."""
     with Export(path, config or Config()) as output:
         for result in results:
-            output.add(cloud or staged.cloud(), result, None)
+            output.add(cloud or staged.cloud(), result, staged.pipeline(config and config.sensor))
     topics = defaultdict(list)
     with path.open("rb") as file:
         for schema, channel, message in make_reader(file, validate_crcs=True).iter_messages(log_time_order=False):
@@ -76,7 +76,10 @@ def test_the_object_s_points_lie_in_its_cube_however_the_sensor_is_mounted(forwa
     ground = (points["x"] + 1j * points["y"]) * 1j**turns
     for name, values, shift in zip("xyz", (ground.real, ground.imag, points["z"]), place, strict=True):
         points[name] = values + shift * returned
-    results, config = [staged.result("brake", forward=forward)], Config(sensor={"position_m": place})
+    results, config = (
+        [staged.result("brake", forward=forward)],
+        Config(sensor={"position_m": place, "forward": forward}),
+    )
     topics = export(tmp_path / "e.mcap", results, Cloud(points), config)
     cloud, scene = topics["/points"][0][1], topics["/tracks"][0][1]
     (person,) = (entity for entity in scene.entities if entity.id == "7")
