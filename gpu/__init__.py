@@ -1,1 +1,1 @@
-"""Projection, lamina and clustering in torch, captured in CUDA graphs."""
+"""Projection, lamina and clustering as fused kernels or in torch, captured in CUDA graphs."""

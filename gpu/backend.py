@@ -16,15 +16,16 @@ class GpuBackend:
     name = "gpu"
     fallback_reason = None
 
-    def __init__(self, link: Link) -> None:
-        self.client = GpuClient(link)
+    def __init__(self, link: Link, fused: bool = True, whole: bool = True) -> None:
+        self.client, self._whole = GpuClient(link), whole
+        self.client.fused = fused
         self.timing_ms: dict[str, float] = {}
         await_device(self.client)
 
     def see(self, cloud: Cloud, layout: ScanLayout) -> View:
         started = perf_counter()
         for call in self.client.ways_to_see(cloud, layout):
-            if view := self.client.run(call, WARM_UP_S):
+            if view := self.client.run(call, WARM_UP_S, self._whole):
                 self.timing_ms = {"see": (perf_counter() - started) * 1e3}
                 return view
         raise GpuError("the GPU refused a frame")

@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import lru_cache, partial
-from time import perf_counter
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -12,12 +11,13 @@ from ..stages.core.arrays import F32, I32, U8, Mask
 from ..stages.core.backend import LAYOUTS_KEPT
 from ..stages.core.cloud import Cloud
 from ..stages.core.images import View
-from ..stages.core.point_bytes import point_bytes
-from ..stages.core.scan_layout import ScanLayout, SlotOrder
+from ..stages.core.point_bytes import PointFormat, point_bytes
+from ..stages.core.scan_layout import ON_RAY_SLACK_M, ScanLayout, SlotOrder
 from .exchange import HEADER_BYTES, ClusterPlan, GpuError, Reply, Request, SeePlan, SharedRegions, read_view
 
 PROGRAMS_KEPT = 4 * LAYOUTS_KEPT
 LEAST_CAPACITY = 2**12  # points; it doubles as frames need
+PROBED_RAYS = 64
 BRIDGED_SLOTS = 256  # copying a gap this short costs less than another copy
 
 Answer = TypeVar("Answer")
@@ -54,12 +54,13 @@ class GpuClient:
         self._programs: dict[Hashable, int] = {}  # the least recently used first
         self._sector = lru_cache(LAYOUTS_KEPT)(_sector)
         self.status = Reply()
+        self.fused = True
 
     def ways_to_see(self, cloud: Cloud, layout: ScanLayout, with_lamina: bool = True) -> Iterator[Call[View]]:
         """By order, if the frame may be in order; then by angle."""
         raw, form = point_bytes(cloud.points, layout.forward)
         count, answer = len(raw) // form.step, partial(read_view, self._shared.seen, layout.shape)
-        if layout.order and count == layout.order.point_count:
+        if layout.order and count == layout.order.point_count and not _is_out_of_order(raw, form, layout):
             spans, slots = self._sector(layout.order)
             parts = [raw[first * form.step : end * form.step] for first, end in spans]
             plan = partial(SeePlan, layout.tables, form, sum(map(len, parts)) // form.step, slots, with_lamina)
@@ -82,7 +83,7 @@ class GpuClient:
         """The keys of the calls that can run at once."""
         return self._programs.keys()
 
-    def start(self, call: Call) -> None:
+    def start(self, call: Call, whole: bool = True) -> None:
         """If the call's program has yet to be built, the reply may take seconds."""
         if not self.fits(call):
             raise GpuError("the frame is larger than the shared memory")
@@ -97,7 +98,7 @@ class GpuClient:
         for part in call.parts:
             self._shared.upload[end : end + len(part)] = part
             end += len(part)
-        self._link.send(Request(number, build, end))
+        self._link.send(Request(number, build, end, whole, self.fused))
 
     def wait(self, timeout_s: float) -> bool:
         """Whether the reply has come."""
@@ -109,15 +110,35 @@ class GpuClient:
         self.status = reply
         return True
 
-    def run(self, call: Call[Answer], timeout_s: float) -> Answer | None:
-        deadline = perf_counter() + timeout_s
-        self.start(call)
-        if not self.wait(deadline - perf_counter()):
+    def run(self, call: Call[Answer], timeout_s: float, whole: bool = True) -> Answer | None:
+        """The time counts from when the call is sent. Unless `whole`, a view holds only what the later stages read."""
+        self.start(call, whole)
+        if not self.wait(timeout_s) and not self.wait(0.0):  # a stall of this process may have used up the wait
             raise GpuError("it missed its deadline")
         return call.answer()
 
+    def set_fused_aside(self) -> None:
+        """Every program is built again, from torch's operations."""
+        self.fused = False
+        self._programs.clear()
+
     def close(self) -> None:
         self._link.close()
+
+
+def _is_out_of_order(raw: U8, form: PointFormat, layout: ScanLayout) -> bool:
+    """Whether one of a few returns lies far off its ray, so that the way by order need not be tried."""
+    assert layout.order
+    tables, rays = layout.tables, slice(0, None, layout.fires.size // PROBED_RAYS | 1)
+    slots = layout.order.slots[0].reshape(-1)[rays]
+    starts = slots[:, None].astype(np.int64) * form.step + (form.ahead, form.left, form.up)
+    fields = raw[starts[..., None] + np.arange(4)].view("<f4")[..., 0]
+    with np.errstate(all="ignore"):
+        xyz = (fields.astype(float) - tables.origin) * tables.signs
+        range_m = np.sqrt((xyz * xyz).sum(axis=1))
+        miss_m = np.abs(xyz - range_m[:, None] * layout.directions.reshape(3, -1)[:, rays].T).max(axis=1)
+        is_return = (slots >= 0) & fields.any(axis=1) & (range_m < 0.99 * layout.max_range_m)
+        return bool((is_return & (miss_m > 10 * (range_m * layout.order.tolerance_rad + ON_RAY_SLACK_M))).any())
 
 
 def _sector(order: SlotOrder) -> tuple[list[list[int]], I32]:

@@ -12,7 +12,7 @@ from ..stages.core.scan_layout import Tables
 
 MESSAGE_BYTES = 4096  # so small that a send never blocks, even if the other side has stopped
 HEADER_BYTES = 64  # before an upload: one int32, which a graph reads on the device where a scalar would be baked in
-IMAGE_PLANES, LAMINA_PLANES = 6, 5
+FLAG_BYTES = 64  # before a view: whether the frame was accepted
 MIB = 2**20
 REGION_BYTES = (MAX_BYTES + MIB, 16 * MIB, 2 * MIB, 8 * MIB)  # for 256 × 1200 rays at most
 SHARED_BYTES = sum(REGION_BYTES)
@@ -41,6 +41,8 @@ class Request(NamedTuple):
     program: int  # its number
     build: bool  # first make it from the plan in shared memory, in place of any of that number
     upload_bytes: int
+    whole: bool = True  # false: of a view, bring back only what the later stages read
+    fused: bool = True  # false: build it from torch's operations
 
 
 class Reply(NamedTuple):
@@ -49,6 +51,16 @@ class Reply(NamedTuple):
     error: str | None = None
     device: str = ""
     no_graph: str | None = None  # why operations are launched one by one
+    unfused: str | None = None  # why torch's operations run in place of the fused kernels
+    unpinned: str | None = None  # why copies go through the driver's own buffer
+    busy_s: float = 0.0  # with this request
+    device_ms: float | None = None  # of its kernels alone
+
+    @property
+    def rung(self) -> str:
+        if self.no_graph:
+            return f"torch's operations, one at a time ({self.no_graph})"
+        return f"torch's operations in CUDA graphs ({self.unfused})" if self.unfused else "fused kernels in CUDA graphs"
 
 
 class SharedRegions(NamedTuple):
@@ -62,21 +74,27 @@ class SharedRegions(NamedTuple):
         return cls(*np.split(memory, np.cumsum(REGION_BYTES)[:-1]))
 
 
-def seen_sizes(cells: int, with_lamina: bool) -> tuple[int, int]:
-    """Bytes of the float planes, and of what follows them: `valid`, `on_scale`, and whether the frame was accepted."""
-    return 4 * cells * (IMAGE_PLANES + LAMINA_PLANES * with_lamina), cells * (1 + with_lamina) + 1
+def read_bytes(cells: int) -> int:
+    """The part of a view that the later stages read: the flag, nine planes of floats, and `valid`."""
+    return FLAG_BYTES + 36 * cells + (cells + 3) // 4 * 4
+
+
+def seen_bytes(cells: int) -> int:
+    """With `disparity`, `surround` and `on_scale` too."""
+    return read_bytes(cells) + 9 * cells
 
 
 def read_view(seen: U8, shape: tuple[int, int], by_order: bool) -> View | None:
     """Views of the shared memory; None if the frame was not in order after all."""
-    floats, flags = seen_sizes(shape[0] * shape[1], True)
-    if not seen[floats + flags - 1]:
+    if not seen[0]:
         return None
-    planes = seen[:floats].view(np.float32).reshape(-1, *shape)
-    near, far, intensity, disparity, on, off, surround, hole = planes[3:]
-    valid, on_scale = seen[floats : floats + flags - 1].reshape(2, *shape)
-    image = RangeImage(near, far, intensity, valid.view(bool), planes[:3], by_order)
-    return View(image, Lamina(disparity, on, on_scale, off, surround, hole))
+    cells = shape[0] * shape[1]
+    floats, valid = np.split(seen[FLAG_BYTES : read_bytes(cells)], [36 * cells])
+    rest, on_scale = np.split(seen[read_bytes(cells) : seen_bytes(cells)], [8 * cells])
+    planes = floats.view(np.float32).reshape(-1, *shape)
+    (near, far, intensity, on, off, hole), (disparity, surround) = planes[3:], rest.view(np.float32).reshape(2, *shape)
+    image = RangeImage(near, far, intensity, valid[:cells].view(bool).reshape(shape), planes[:3], by_order)
+    return View(image, Lamina(disparity, on, on_scale.reshape(shape), off, surround, hole))
 
 
 def first_line(error: Exception) -> str:

@@ -28,7 +28,7 @@ def open_backend(choice: Literal["auto", "gpu", "cpu"]) -> Backend:
         from .fallback import FallbackBackend
         from .gpu_process import GpuProcess
 
-        backend = FallbackBackend(GpuProcess())
+        backend = FallbackBackend(GpuProcess(), only_if_faster=choice == "auto")
         if choice == "gpu":
             backend.wait_for_device()
     except GpuError as error:

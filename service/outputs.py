@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Self, TextIO
@@ -41,7 +41,7 @@ class ResultLines:
                 self._file.close()
 
 
-def refuse_overwriting(outputs: dict[str, Path | None], inputs: Iterable[Path]) -> None:
+def refuse_overwriting(outputs: Mapping[str, Path | None], inputs: Iterable[Path]) -> None:
     """No option may name a file that is read, or one that another option writes."""
     taken = {_identity(path): "an input of this run" for path in inputs}
     for option, path in outputs.items():

@@ -84,7 +84,7 @@ class _World:
         fixed = self.railway.between(at_m - self.behind_m, at_m + sensor.range_m * BEYOND_RATED)
         if scenario.sensor.nose_m:
             nose = coupler(scenario.sensor, pose)
-            materials = np.vstack([fixed.materials, np.tile(np.float32(body_material(0.2)), (len(nose), 1))])
+            materials = np.vstack([fixed.materials, np.tile(np.array(body_material(0.2), np.float32), (len(nose), 1))])
             fixed = replace(fixed, quads=np.concatenate([fixed.quads, nose]), materials=materials)
         railway = cast(fixed.quads, rays, pose, skew_mps)
         bodies = [(body, cast(body.quads, rays, pose, skew_mps)) for body in self._bodies(time_s, at_m)]

@@ -49,7 +49,7 @@ class Hesai:
     def decode(self, rows: U8, window: Window) -> Cloud:
         layout = self._layout
         starts = layout.first_azimuth + layout.block_bytes * np.arange(layout.blocks)
-        azimuth = np.column_stack([numbers(rows, start, "<u2") for start in starts])
+        azimuth = np.column_stack([numbers(rows, start, "<u2") for start in starts.tolist()])
         # The echoes of one firing stand in blocks of one azimuth.
         echoes = max(int(np.median(np.count_nonzero(azimuth == azimuth[:, :1], axis=1))), 1)
         echoes = echoes if layout.blocks % echoes == 0 else 1

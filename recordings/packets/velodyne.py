@@ -57,7 +57,7 @@ class Velodyne:
 def _are_sound(rows: U8) -> np.ndarray:
     blocks = np.ascontiguousarray(rows[:, : BLOCKS * BLOCK_BYTES]).view("<u2").reshape(len(rows), BLOCKS, -1)
     used = blocks[:, :8]  # a VLS-128 with two echoes leaves the last four empty
-    return (np.isin(used[..., 0], BANKS) & (used[..., 1] <= TURN)).all(axis=1)
+    return np.asarray((np.isin(used[..., 0], BANKS) & (used[..., 1] <= TURN)).all(axis=1))
 
 
 def _parse(text: str) -> Any:

@@ -63,7 +63,7 @@ def verify(
     if not verification.rays:
         raise InputError(f"no frame of {drive} has enough returns ahead to compare; check sensor.forward and --end")
     status = gpu.client.status
-    print(f"{status.device}, {f'operation by operation ({status.no_graph})' if status.no_graph else 'CUDA graphs'}")
+    print(f"{status.device}: {status.rung}")
     print(_table(verification))
     if not verification.agrees:
         raise typer.Exit(1)
@@ -73,7 +73,7 @@ def verify(
 def _table(checked: "Verification") -> str:
     lines = [
         f"{checked.frames} frames gave {checked.images} images, {checked.by_order} by order: {checked.rays:,} rays",
-        f"{'stage':8} {'rays that differ':>17} {'Numba ms':>9} {'torch ms':>9}  (medians)",
+        f"{'stage':8} {'rays that differ':>17} {'Numba ms':>9} {'GPU ms':>9}  (medians)",
         *(
             f"{name:8} {stage.differing_rays:17,} {median(stage.cpu_ms):9.2f} {max(median(stage.gpu_ms), 0):9.2f}"
             for name, stage in checked.stages.items()

@@ -22,8 +22,9 @@ FLUSH_LIMIT_S = 0.3  # a share of the two seconds that a stop may take
 class Journal:
     """Changes of state are each written. A fault is written once for each cause and window, then only counted."""
 
-    def __init__(self, window_s: float = FAULT_WINDOW_S) -> None:
-        self._window_s = window_s
+    def __init__(self, window_s: float = FAULT_WINDOW_S, held: bool = False) -> None:
+        """If `held`, nothing is written until `begin_with`, so that a failure to start is reported alone."""
+        self._window_s, self._held = window_s, held
         self._lines: queue.Queue[tuple[str, str, dict[str, Any]] | None] = queue.Queue(BACKLOG_LINES)
         self._lock = threading.Lock()
         self._causes: dict[str, set[str]] = {}
@@ -55,14 +56,22 @@ class Journal:
         finally:
             structlog.configure(processors=processors)
 
-    def __enter__(self) -> Self:
+    def begin_with(self, event: str, **details: Any) -> None:
+        """The first line. Those that were queued before it follow."""
+        with self._lines.mutex:
+            self._lines.queue.appendleft(("info", event, details))
         self._thread.start()
+
+    def __enter__(self) -> Self:
+        if not self._held:
+            self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._end_window()
         self._put(None)
-        self._thread.join(FLUSH_LIMIT_S)
+        if self._thread.ident:
+            self._thread.join(FLUSH_LIMIT_S)
 
     def _divert(self, logger: object, severity: str, line: EventDict) -> EventDict:
         if threading.current_thread() is self._thread:

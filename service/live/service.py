@@ -64,9 +64,8 @@ class Service:
         own, config = stack.enter_context, deployment.config
         self._vitals = vitals = Vitals()
         self._view, self._systemd = LiveView(config), Notifier()
-        self._journal = journal = own(Journal())
+        self._journal = journal = own(Journal(held=True))
         own(journal.taking_all_logs())
-        self._note_deployed("started", deployment)
         streams = [name for name in options.outputs if not name.startswith(ROS2)]
         outlets = [own(sockets.bound(sockets.RESULTS, name, options.output_keys, journal)) for name in streams]
         self._topics = []
@@ -92,7 +91,8 @@ class Service:
         )
         self._reloader = Reloader(options.files, config if options.input.startswith(UDP) else None)
         output = outlets[0].getsockopt_string(zmq.LAST_ENDPOINT) if outlets else options.outputs[0]
-        journal.change("listening", input=options.input, output=output, http=http.url, run_id=vitals.run_id)
+        ports = {"input": options.input, "output": output, "http": http.url}
+        journal.begin_with("listening", **self._deployed(deployment), **ports, run_id=vitals.run_id)
 
     def run(self, signals: Signals) -> None:
         watch, outbox, systemd = self._watch, self._outbox, self._systemd
@@ -134,14 +134,14 @@ class Service:
             if self._incidents:
                 self._incidents.config = config
             self._vitals.count("reloads")
-            self._note_deployed("reloaded", deployment)
+            self._journal.change("reloaded", **self._deployed(deployment))
 
-    def _note_deployed(self, event: str, deployment: Deployment) -> None:
+    def _deployed(self, deployment: Deployment) -> dict[str, str | None]:
+        """Note what runs from now on, and give it for the log."""
         vitals = self._vitals
         vitals.settings_digest, vitals.reload_fault = deployment.config.digest, None
         vitals.line_digest = deployment.line and deployment.line.digest
-        digests = {"settings_digest": vitals.settings_digest, "line_digest": vitals.line_digest}
-        self._journal.change(event, version=vitals.version, **digests)
+        return {"version": vitals.version, "settings_digest": vitals.settings_digest, "line_digest": vitals.line_digest}
 
 
 def _warm_up_while_blind(config: Config, watch: Watch, outbox: Outbox, stop: StopRequest) -> bool:

@@ -50,7 +50,7 @@ class StandIn:
         ranges_m, intensity = np.zeros((firings, 2, rows), np.float32), np.zeros((firings, rows), np.float32)
         ranges_m[sector] = np.stack([image.far.T, image.near.T], axis=1)
         intensity[sector] = image.intensity.T * (255 if image.intensity.max() <= 1 else 1)
-        firing = np.arange(firings)
+        firing = np.arange(firings, dtype=float)
         azimuth_rad = math.pi / 2 + (firing - first - (columns - 1) / 2) * self._layout.column_step_rad
         self._sequence += firings
         return encode(azimuth_rad, ranges_m, intensity, time_s + TURN_S * firing / firings, self._sequence - firings)

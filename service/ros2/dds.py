@@ -114,7 +114,7 @@ def _sample_type(message_type: str) -> Any:
     package, _, name = message_type.split("/")
 
     @dataclass
-    class Serialised(_library.IdlStruct, typename=f"{package}::msg::dds_::{name}_"):
+    class Serialised(_library.IdlStruct, typename=f"{package}::msg::dds_::{name}_"):  # pyright: ignore
         unused: bool = False
 
         def serialize(self, *_: object, **__: object) -> bytes:

@@ -34,7 +34,7 @@ class Relief:
         """(steps, SHIFTS): the log-likelihood that the track lies so many bins left of the line, from the right."""
         self._counts *= math.exp(-max(abs(travelled_m), 0.5) / MEMORY_M)
         far = _learn(outline, table, self._counts)
-        counts = gaussian_filter(self._counts, BLUR, truncate=2.5)
+        counts = np.asarray(gaussian_filter(self._counts, BLUR, truncate=2.5), np.float32)
         return _fit(far, _log_odds(counts, HALF_BINS if in_the_open else self._track_bins), sigma_z_m)
 
 

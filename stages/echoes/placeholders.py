@@ -22,4 +22,4 @@ def placeholder_range_m(far: F32) -> float:
         same += ranges[i] > farthest - np.float32(SAME_RANGE_M)
         before += ranges[i] > farthest - np.float32(1)
     needed = FEW if abs(farthest - round(farthest)) < SAME_RANGE_M / 5 else MANY
-    return farthest if farthest > LEAST_RANGE_M and same >= max(needed, SHARPER * (before - same)) else np.inf
+    return float(farthest) if farthest > LEAST_RANGE_M and same >= max(needed, SHARPER * (before - same)) else np.inf

@@ -50,7 +50,13 @@ class Facing:
         """The cloud in the result's axes, with each point in its slot."""
         points, rings = np.empty(len(cloud.points), TURNED), ring_numbers(cloud.points)
         raw, form = point_bytes(cloud.points, "+x")
-        _turn(raw, form, np.array(self.position_m), self.rotation, points.view(np.float32).reshape(-1, len(TURNED)))
+        _turn(
+            raw,
+            form,
+            np.array(self.position_m),
+            self.rotation,
+            points.view(np.float32).reshape(-1, len(TURNED.names or ())),
+        )
         names = cloud.points.dtype.names or ()
         points["intensity"] = cloud.points["intensity"] if form.intensity_bytes and "intensity" in names else 0
         points["ring"] = -1 if rings is None else rings

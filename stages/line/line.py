@@ -40,7 +40,7 @@ class Fixtures(NamedTuple):
     area_m2: F32  # that this whole fixture showed to the sensor
 
     def where(self, kept: Mask | I64) -> "Fixtures":
-        return Fixtures(*(column[kept] for column in self))
+        return Fixtures._make(column[kept] for column in self)
 
 
 class FixtureReport(NamedTuple):

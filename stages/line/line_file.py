@@ -71,7 +71,8 @@ def read_line(path: Path) -> Line:
 
 def _unpack(archive: Any) -> Line:
     """The kernels index by these arrays without checking bounds."""
-    metres, fixtures = (kind(*(archive[name] for name in kind._fields)) for kind in (Metres, Fixtures))
+    metres = Metres._make(archive[name] for name in Metres._fields)
+    fixtures = Fixtures._make(archive[name] for name in Fixtures._fields)
     named = enumerate(zip(archive["route_names"].tolist(), archive["route_starts_m"].tolist(), strict=True))
     routes = tuple(Route(str(name), int(start_m), archive[f"route_{k}"]) for k, (name, start_m) in named)
     for table in (metres, fixtures):

@@ -24,7 +24,7 @@ FIRST_ROUTE = "main"
 def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
     """The line with the ride, and the route that the ride was found to run on, or was added as."""
     if line is None:
-        empty = Metres(*(column[:0] for column in ride.metres))
+        empty = Metres._make(column[:0] for column in ride.metres)
         line = Line(ride.gauge_m, empty, (), ride.fixtures.where(np.zeros(0, np.int64)))
     matches = [_match(line, route, ride.metres) for route in line.routes]
     same = [k for k, at in enumerate(matches) if _runs_along(at, len(line.routes[k].metres))]
@@ -128,8 +128,8 @@ def _new_route(name: str, metre: I64, line: Line) -> Route:
 
 
 def _refined(old: Metres, ride: Metres, metre: I64, is_new: Mask) -> Metres:
-    known = Metres(*(np.concatenate([column, added[is_new]]) for column, added in zip(old, ride, strict=True)))
-    at, again = metre[~is_new], Metres(*(column[~is_new] for column in ride))
+    known = Metres._make(np.concatenate([column, added[is_new]]) for column, added in zip(old, ride, strict=True))
+    at, again = metre[~is_new], Metres._make(column[~is_new] for column in ride)
     known.rides[at] += 1
     share = 1 / known.rides[at, None]
     known.turns[at] += share * (again.turns - known.turns[at])
@@ -149,11 +149,11 @@ def _fixtures(line: Line, ridden: Fixtures, metre: I64) -> tuple[Fixtures, int]:
     ride_metre[metre] = np.arange(len(metre))
 
     def places(fixtures: Fixtures, at: I64) -> F64:
-        return (fixtures.place_m + np.outer(at, (1, 0, 0))) / SAME_FIXTURE_M
+        return np.divide(fixtures.place_m + np.outer(at, (1, 0, 0)), SAME_FIXTURE_M, dtype=float)
 
     gaps, _ = KDTree(places(ridden, ridden.metre)).query(places(old, ride_metre[old.metre]), p=np.inf)
     old = old.where((ride_metre[old.metre] < FROM_M) | (gaps <= 1))
     new = ridden._replace(metre=metre[ridden.metre]).where(metre[ridden.metre] >= len(line.metres.turns))
     numbers, order = np.unique(new.number, return_inverse=True)
-    both = Fixtures(*map(np.concatenate, zip(old, new._replace(number=line.next_fixture + order), strict=True)))
+    both = Fixtures._make(map(np.concatenate, zip(old, new._replace(number=line.next_fixture + order), strict=True)))
     return both.where(np.argsort(both.metre, kind="stable")), line.next_fixture + len(numbers)

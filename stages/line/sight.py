@@ -23,7 +23,7 @@ def contradicted_at_m(axis: Axis, sight: Axis) -> float:
     """Where the frame's own axis is trusted, and rules the remembered one out."""
     gaps_m = np.abs(_gaps_m(axis, sight, sight.trusted_m))
     own_m, seen_m = (np.array([one.sigma_y_m, one.sigma_z_m])[:, : gaps_m.shape[1]] for one in (axis, sight))
-    return _first((gaps_m > np.maximum(CONTRADICTION * np.hypot(own_m, seen_m), LEAST_GAP_M)).any(axis=0))
+    return _first(np.logical_or(*(gaps_m > np.maximum(CONTRADICTION * np.hypot(own_m, seen_m), LEAST_GAP_M))))
 
 
 def _gaps_m(axis: Axis, other: Axis, to_m: float) -> F64:

@@ -36,7 +36,7 @@ def nearest_by_sector(track_points: F32, from_m: float, steps: int, step_m: floa
 @fast_kernel
 def mismatch(miss_m: float, radius_m: float) -> float:
     sigmas = np.float32(miss_m) * np.float32(1 / (SIGMA_M + SIGMA_SHARE * radius_m))
-    return min(sigmas * sigmas * np.float32(0.5), np.float32(WORST))
+    return min(sigmas * sigmas * np.float32(0.5), np.float32(WORST))  # pyright: ignore[reportReturnType]
 
 
 @fast_kernel

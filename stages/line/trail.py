@@ -59,7 +59,7 @@ def centre_line(waypoints: list[Waypoint]) -> F64:
     run_m, poses, under, _ = (np.array(column) for column in zip(*waypoints, strict=True))
     offset_m = under[:, ORIGIN, Y]
     usual_m = median_filter(offset_m, MOUNT_FRAMES, mode="reflect")
-    on_rails = ~maximum_filter1d(np.abs(offset_m - usual_m) > MOUNT_PLAY_M, 2 * PARTING_MARGIN_M + 1)
+    on_rails = ~_widened(np.abs(offset_m - usual_m) > MOUNT_PLAY_M)
     under[:, ORIGIN, Y] = np.interp(run_m, run_m[on_rails], offset_m[on_rails]) if on_rails.any() else usual_m
     origin, up = np.einsum("nij,nkj->kni", poses[:, :3, :3], under[:, (ORIGIN, UPWARD)])
     metres = np.arange(run_m[0], run_m[-1])
@@ -85,4 +85,8 @@ def partings(waypoints: list[Waypoint], frames: F64) -> Mask:
             driven = frames[at + CHECKED_M]
             aside_m = ((rails @ pose[:3, :3].T + pose[:3, 3] - driven[:, ORIGIN]) * driven[:, LEFT]).sum(axis=1)
             parting[at] = np.abs(aside_m).max() > PARTING_M
-    return maximum_filter1d(parting, 2 * PARTING_MARGIN_M + 1)
+    return _widened(parting)
+
+
+def _widened(marks: Mask) -> Mask:
+    return np.asarray(maximum_filter1d(marks, 2 * PARTING_MARGIN_M + 1), bool)

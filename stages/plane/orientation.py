@@ -76,7 +76,7 @@ def _along_the_ridges(ridges: F64, up: F64) -> F64:
     one = np.cross(up, np.eye(3)[np.abs(up).argmin()])
     one /= np.linalg.norm(one)
     other = np.cross(up, one)
-    angle = _sharpest_angle(ridges @ one, ridges @ other)
+    angle = _sharpest_angle(np.dot(ridges, one), np.dot(ridges, other))
     return np.cos(angle) * one + np.sin(angle) * other
 
 

@@ -119,7 +119,7 @@ def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
     for scale_m in (0.1, 0.05, 0.03, 0.03):
         height = np.linalg.solve((terms.T * weight) @ terms + 1e-6 * np.eye(3), terms.T @ (weight * z))
         weight = 1 / (1 + ((z - terms @ height) / (scale_m + 0.001 * terms[:, 1])) ** 2) ** 2
-    return height, weight
+    return np.asarray(height, float), weight
 
 
 @fast_kernel

@@ -22,8 +22,8 @@ def plant_a_device_side_assert():
 
 
 def plant_a_host_read():
-    body = programs.SeeProgram.body
-    programs.SeeProgram.body = lambda self: (body(self), self.output[0].item())
+    for program in (programs.FusedProgram, programs.SeeProgram):
+        program.body = lambda self, body=program.body: (body(self), self.output[0].item())
 
 
 if __name__ == "__main__":

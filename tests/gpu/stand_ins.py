@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves
 from railsight.gpu.backend import GpuBackend
 from railsight.gpu.engine import Engine
 from railsight.gpu.exchange import SHARED_BYTES
+from railsight.gpu.launcher import Launcher
 
 aten = torch.ops.aten
 
@@ -72,16 +73,16 @@ def record(body):
 class LocalLink:
     """An engine in this process."""
 
-    def __init__(self, capture):
+    def __init__(self, capture, kernels=None):
         torch.set_num_threads(1)
         self.memory = np.zeros(SHARED_BYTES, np.uint8)
         self.requests = []
-        self._engine = Engine(self.memory, torch.device("cpu"), capture)
-        self._reply = self._engine.status
+        self.engine = Engine(self.memory, torch.device("cpu"), capture, kernels)
+        self._reply = self.engine.status
 
     def send(self, request):
         self.requests.append(request)
-        self._reply = self._engine.run(request)
+        self._reply = self.engine.run(request)
 
     def receive(self, timeout_s):
         return self._reply
@@ -89,6 +90,13 @@ class LocalLink:
     def close(self):
         pass
 
+    kill = close
+
 
 def local_backend(capture=None):
     return GpuBackend(LocalLink(capture))
+
+
+def fused_link(driver):
+    """With the fused kernels on the host, through a stand-in for the CUDA driver."""
+    return LocalLink(lambda body: body, lambda: Launcher(b"", driver))

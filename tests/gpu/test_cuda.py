@@ -20,7 +20,7 @@ def drive(monkeypatch, fault):
 
 def test_graphs_serve_a_drive(monkeypatch):
     backend, served = drive(monkeypatch, "none")
-    assert served[-1] == "gpu" and backend._gpu.status.no_graph is None
+    assert served[-1] == "gpu" and backend._gpu.status.rung == "fused kernels in CUDA graphs"
 
 
 def test_a_failed_capture_leaves_the_gpu_serving(monkeypatch):

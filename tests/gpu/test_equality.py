@@ -1,6 +1,7 @@
-"""The torch code against Numba: launched plainly, replayed by the recorder, and on a real GPU where there is one."""
+"""Each rung against Numba: on the host, and on a real GPU where there is one."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,22 +15,27 @@ from railsight.gpu.exchange import HEADER_BYTES
 from railsight.pipeline.gpu_process import GpuProcess
 from railsight.stages.core.cloud import Cloud
 from tests import scans
-from tests.gpu.stand_ins import LocalLink, local_backend, record
+from tests.gpu.host_build import build
+from tests.gpu.stand_ins import LocalLink, fused_link, local_backend, record
 from tests.scans import HOME, Scanner, assert_same_view, examples
 
 CPU = CpuBackend()
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-@pytest.fixture(
-    scope="module",
-    params=["plain", "replayed", *(pytest.param(name, marks=NEEDS_GPU) for name in ("cuda graphs", "cuda eager"))],
-)
-def gpu(request):
+ON_CUDA = [pytest.param(f"cuda {rung}", marks=NEEDS_GPU) for rung in ("fused", "graphs", "eager")]
+
+
+@pytest.fixture(scope="module", params=["plain", "replayed", "fused", *ON_CUDA])
+def gpu(request, tmp_path_factory):
     if request.param.startswith("cuda"):
-        with closing(GpuBackend(GpuProcess(graphs=request.param == "cuda graphs"))) as backend:
+        graphs, fused = request.param != "cuda eager", request.param == "cuda fused"
+        with closing(GpuBackend(GpuProcess(graphs=graphs), fused)) as backend:
             yield backend
-            assert (backend.client.status.no_graph is None) == (request.param == "cuda graphs")
+            assert (backend.client.status.no_graph is None, backend.client.status.unfused is None) == (graphs, fused)
+    elif request.param == "fused":
+        yield (backend := GpuBackend(fused_link(build(tmp_path_factory.mktemp("fused")))))
+        assert backend.client.status.unfused is None
     else:
         backend = local_backend(record if request.param == "replayed" else None)
         yield backend
@@ -94,3 +100,17 @@ def test_old_programs_make_room():
         assert backend.cluster(np.ones((2, columns), bool), np.ones((2, columns), np.float32)).sum() == 2 * columns
     assert max(request.program for request in link.requests) == PROGRAMS_KEPT - 1
     assert [request.build for request in link.requests[-2:]] == [True, False]
+
+
+@examples(30)
+@given(seed=scans.SEEDS)
+def test_lamina_over_the_whole_span_of_ranges(gpu, seed):
+    scanner, rng = Scanner(echoes=1), np.random.default_rng(seed)
+    points = scanner.frame()
+    layout = replace(scanner.learner().update(Cloud(points)), max_range_m=1000.0)
+    wanted_m = np.exp(rng.uniform(np.log(0.03), np.log(1000), len(points))) if seed % 2 else 999.9
+    scale = wanted_m / np.sqrt(sum(points[name] ** 2 for name in "xyz") + 1e-9)
+    scale *= rng.random(len(points)) > rng.choice([0, 0.1, 0.98])
+    for name in "xyz":
+        points[name] *= scale
+    assert_same_view(gpu.see(Cloud(points), layout), CPU.see(Cloud(points), layout))

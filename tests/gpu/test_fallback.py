@@ -84,6 +84,7 @@ def test_a_fault_in_the_middle_of_a_drive(monkeypatch, where, fault):
     assert len(warnings) == 1 and re.search(reason, warnings[0]["reason"])
     assert backend.fallback_reason == warnings[0]["reason"]
     # The calls of one frame share one deadline, and none follows the failure.
+    waits = [wait_s for wait_s in waits if wait_s]
     assert len(waits) == 1 + (where == "cluster") and waits == sorted(waits, reverse=True) and waits[0] <= PATIENCE_S
 
 

@@ -38,7 +38,7 @@ def test_backends_that_agree(verify):
 
 
 @pytest.mark.parametrize(
-    ("stage", "where", "byte"), [("project", "see", 0), ("lamina", "see", -2), ("cluster", "cluster", 0)]
+    ("stage", "where", "byte"), [("project", "see", 64), ("lamina", "see", -2), ("cluster", "cluster", 0)]
 )
 def test_one_wrong_bit_is_found_in_its_stage(verify, stage, where, byte):
     result = verify(Saboteur(f"{where} output", lambda program: program.output[byte].bitwise_xor_(1)))

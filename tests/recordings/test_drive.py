@@ -105,7 +105,7 @@ def test_an_empty_file_is_called_empty(tmp_path, suffix):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.pcap", b"\xd4\xc3\xb2\xa1" + bytes(60), "a driver must turn these raw packets into PointCloud2"),
+        ("a.pcap", b"\xd4\xc3\xb2\xa1" + bytes(60), "no packet of a LiDAR can be read"),
         ("a.zip", b"PK\3\4" + bytes(60), "unpack it"),
         ("a.e57", b"ASTM-E57" + bytes(60), "unknown kind"),
         ("a.bag", b"#ROSBAG V1.2\n" + bytes(60), "old version"),

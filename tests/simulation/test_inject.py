@@ -11,6 +11,7 @@ from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.inject import Site, inject, standing
 from railsight.simulation.retrace import fixes, retrace
 from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
+from railsight.stages.layout.facing import facings
 from railsight.stages.layout.learning import LayoutLearner
 
 AT_M = 100.0
@@ -78,7 +79,7 @@ def injected(scenario, clouds, truths):
         frame: (AT_M - truth.at_m, np.vstack([np.column_stack([basis(truth), truth.axis[20 - frame]]), (0, 0, 0, 1)]))
         for frame, truth in enumerate(truths)
     }
-    return list(inject(clouds, Site(AT_M, places, layout, 200.0), PERSON, config))
+    return list(inject(clouds, Site(AT_M, places, layout, facings(config.sensor, None)[0], 200.0), PERSON, config))
 
 
 def basis(truth):

@@ -35,8 +35,8 @@ def test_a_cloud_topic_without_messages_is_no_rival(tmp_path):
         ([], [], "it has no messages"),
         (["/points"], [], "no messages on its PointCloud2 topic /points"),
         ([], [("/imu", "sensor_msgs/msg/Imu", 2)], r"no PointCloud2 topic, only /imu \(sensor_msgs/msg/Imu\)"),
-        (["/points"], [("/raw", "pandar_msgs/msg/PandarScan", 2)], "a driver must turn these raw packets"),
-        ([], [("/raw", "hesai_ros_driver/msg/UdpFrame", 2)], "a driver must turn these raw packets"),
+        (["/points"], [("/raw", "pandar_msgs/msg/PandarScan", 2)], "no packet .* is not a PandarScan"),
+        ([], [("/raw", "hesai_ros_driver/msg/UdpFrame", 2)], "no packet .* is not a UdpFrame"),
     ],
 )
 def test_a_bag_without_clouds_says_what_it_has(tmp_path, storage, topics, others, cause):

@@ -168,10 +168,10 @@ def test_info_describes_the_drive_and_is_a_settings_file(run, clouds, tmp_path):
     assert Config.from_toml(done.out).sensor.forward == "-y"
 
 
-def test_info_tries_other_gauges_and_says_so(run, ride):
+def test_info_measures_the_gauge_and_says_so(run, ride):
     Path("narrow.toml").write_text("[track]\ngauge_m = 0.76")
     done = run("info", ride, "--config", "narrow.toml")
-    assert "found only with gauge_m = 1.52" in done.out
+    assert "so 1.52 m, and not the 0.76 m that was given" in done.out
     assert Config.from_toml(done.out).track.gauge_m == 1.52
 
 

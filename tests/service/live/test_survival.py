@@ -131,7 +131,8 @@ def test_the_health_command_exits_as_a_container_expects(service):
     assert (status(service.url), status(f"{service.url}/livez")) == (1, 0)
 
 
-def test_a_looping_publisher_dies_and_returns(service, endpoint, approach, tmp_path):
+def test_a_looping_publisher_dies_and_returns(service, endpoint, tmp_path):
+    approach = [cloud for cloud, _ in simulate(APPROACH.but(obstacles=[]))]
     with DriveWriter(tmp_path / "drive.mcap") as writer:
         for cloud in approach[:LOOP_FRAMES]:
             writer.write(cloud)
