@@ -96,9 +96,9 @@ class Service:
         env: dict[str, str] | None = None,
         program: list[str] = RAILSIGHT,
     ) -> None:
-        self._log_path = folder / f"serve-{time.monotonic_ns()}.log"
+        self.log_path = folder / f"serve-{time.monotonic_ns()}.log"
         command = [*program, "serve", "--input", source, "--output", ANY_PORT, "--http", "127.0.0.1:0"]
-        with self._log_path.open("wb") as log:
+        with self.log_path.open("wb") as log:
             self.process = subprocess.Popen([*command, *map(str, options)], stderr=log, env=os.environ | (env or {}))
         self.results = open_socket(zmq.SUB)
         try:
@@ -111,13 +111,13 @@ class Service:
         self.results.subscribe(b"")
 
     def log(self, event: str | None = None) -> list[dict[str, Any]]:
-        lines = [json.loads(line) for line in self._log_path.read_text().split("\n")[:-1]]
+        lines = [json.loads(line) for line in self.log_path.read_text().split("\n")[:-1]]
         return [line for line in lines if event in (None, line["event"])]
 
     def await_log(self, event: str, limit_s: float = PATIENCE_S) -> dict[str, Any]:
         def logged() -> list[dict[str, Any]]:
             if self.process.poll() is not None:
-                raise RuntimeError(f"the service ended with {self.process.returncode}: {self._log_path.read_text()}")
+                raise RuntimeError(f"the service ended with {self.process.returncode}: {self.log_path.read_text()}")
             return self.log(event)
 
         return wait_for(logged, limit_s)[0]

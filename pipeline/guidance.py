@@ -1,6 +1,7 @@
 """What a learned line adds to a frame: a longer axis, no alarm for its fixtures, and the routes that part."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..stages.axis.switches import Routes
@@ -48,15 +49,14 @@ class Guidance:
         self._tracker.objects += self.others.release(fix and fix.location.route)
         if not fix:
             return sight
-        location = fix.location
-        if location.axis.trusted_m < sight.axis.trusted_m and parts_at_m(location.axis, sight.axis) == math.inf:
-            return sight._replace(
-                suspects=self._suspects(sight.points, sight.axis, layout, location), location=location
-            )
-        points = location.axis.to_track_frame(image)
-        return Corridor(
-            location.axis, points, self._suspects(points, location.axis, layout, location), Routes(), location
-        )
+        location, parts = fix.location, parts_at_m(fix.location.axis, sight.axis) < math.inf
+        axis, points = sight.axis, sight.points
+        if parts or location.axis.trusted_m >= axis.trusted_m:
+            axis, points = location.axis, location.axis.to_track_frame(image)
+        # A switch that the frame shows and no ride has taken is treated as it is with no line.
+        is_known = fix.is_set or parts or fix.others or self._line.metres.parting[location.metres[0]]
+        routes = Routes() if is_known else replace(sight.routes, axis_ends_m=math.inf)
+        return Corridor(axis, points, self._suspects(points, axis, layout, location), routes, location)
 
     def watch_others(
         self,

@@ -10,6 +10,7 @@ import typer
 
 from ..stages.core.errors import InputError
 from .commands.batch import batch
+from .commands.compile import compile_kernels
 from .commands.demo import demo
 from .commands.diff import diff
 from .commands.evaluate import evaluate
@@ -51,6 +52,7 @@ def railsight(
 
 for command in (*RECORDED, *LIVE, *PROVING):
     app.command()(command)
+app.command("compile")(compile_kernels)
 
 
 def main() -> None:
@@ -61,4 +63,6 @@ def main() -> None:
         print(f"railsight: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
-        gc.freeze()  # or the interpreter's last collection would walk all of Numba's objects
+        # Or the interpreter's last collection would walk all of Numba's objects. Velodyne's decoder would report leaks.
+        if "velodyne_decoder" not in sys.modules:
+            gc.freeze()

@@ -39,7 +39,7 @@ def _mark(places: F64, times_s: F64, span: float, state: F64) -> I8:
         begins = place < state[PLACE] or lost_a_turn or not 0 <= times_s[i] - state[BEGAN] < LONGEST_SWEEP_S
         if begins:
             state[END], state[END_BEFORE] = state[PLACE], state[END]
-            state[BEGAN], state[IS_OPEN] = times_s[i], 1.0
+            state[BEGAN], state[IS_OPEN] = times_s[i], place < span
         state[TIME], state[PLACE], marks[i] = times_s[i], place, OUTSIDE
         if state[IS_OPEN]:
             # A sensor with a narrowed view falls silent, always at the same place. Waiting for more would cost a turn.

@@ -1,9 +1,9 @@
 """Velodyne's sensors, through `velodyne-decoder`, which knows each model's usual angles."""
 
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-import velodyne_decoder
 
 from ...stages.core.arrays import U8
 from ...stages.core.cloud import Cloud
@@ -18,7 +18,10 @@ BANKS = (0xEEFF, 0xDDFF, 0xCCFF, 0xBBFF)  # with which a block starts
 MODELS = {0x21: "HDL-32E", 0x22: "VLP-16", 0x24: "Puck Hi-Res", 0x28: "VLP-32C", 0xA1: "VLS-128"}  # by the last byte
 FARTHEST_M = 1000
 REMEDY = "make the unit's .yaml file from its db.xml"
-_library: Any = velodyne_decoder
+
+
+def _library() -> Any:
+    return import_module("velodyne_decoder")
 
 
 def is_velodyne(packet: U8) -> bool:
@@ -31,7 +34,7 @@ class Velodyne:
     def __init__(self, packet: U8, sources: Sources) -> None:
         self.name = f"Velodyne {MODELS.get(int(packet[-1]), 'sensor')}"
         own = find_calibration(sources, ".yaml", _parse, self.name, REMEDY) if sources.given else None
-        self._decoder = _library.ScanDecoder(_library.Config(calibration=own, max_range=FARTHEST_M))
+        self._decoder = _library().ScanDecoder(_library().Config(calibration=own, max_range=FARTHEST_M))
         try:
             self.decode(packet[None], Window(0.0))
         except InputError as error:
@@ -46,11 +49,11 @@ class Velodyne:
 
     def decode(self, rows: U8, window: Window) -> Cloud:
         with library_reading("a sweep"):
-            packets = _library.PacketVector([_library.VelodynePacket(0.0, row) for row in rows.tolist()])
+            packets = _library().PacketVector([_library().VelodynePacket(0.0, row) for row in rows.tolist()])
             table = self._decoder.decode(packets)[1]
         points = np.empty(len(table), POINT)
         for name in POINT.names or ():
-            points[name] = table[:, _library.PointField[name]]
+            points[name] = table[:, _library().PointField[name]]
         return Cloud(points)  # its clock gives only the time past the hour
 
 
@@ -62,4 +65,4 @@ def _are_sound(rows: U8) -> np.ndarray:
 
 def _parse(text: str) -> Any:
     with library_reading("it"):
-        return _library.Calibration.from_string(text)
+        return _library().Calibration.from_string(text)

@@ -1,15 +1,16 @@
 """The live service, from binding its ports to its clean stop."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import zmq
 
-from ...pipeline import Config
 from ..viewer.live import LiveView
 from . import process, sockets
 from .deployment import Deployment, DeploymentFiles, Reloader
@@ -89,6 +90,7 @@ class Service:
         self._incidents = options.incidents and own(
             IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, journal)
         )
+        self._warm_up = partial(warm_up, config, deployment.line is not None, options.input.startswith(UDP))
         self._reloader = Reloader(options.files, config if options.input.startswith(UDP) else None)
         output = outlets[0].getsockopt_string(zmq.LAST_ENDPOINT) if outlets else options.outputs[0]
         ports = {"input": options.input, "output": output, "http": http.url}
@@ -96,7 +98,7 @@ class Service:
 
     def run(self, signals: Signals) -> None:
         watch, outbox, systemd = self._watch, self._outbox, self._systemd
-        if _warm_up_while_blind(watch.pipeline.config, watch, outbox, signals.stop):
+        if _warm_up_while_blind(self._warm_up, watch, outbox, signals.stop):
             self._inbox.open()
             self._journal.change("warm", version=self._vitals.version)
             systemd.announce("READY=1")
@@ -144,10 +146,10 @@ class Service:
         return {"version": vitals.version, "settings_digest": vitals.settings_digest, "line_digest": vitals.line_digest}
 
 
-def _warm_up_while_blind(config: Config, watch: Watch, outbox: Outbox, stop: StopRequest) -> bool:
+def _warm_up_while_blind(rehearsal: Callable[[], None], watch: Watch, outbox: Outbox, stop: StopRequest) -> bool:
     """Compiling can take a minute, in which the service must be heard, and can be stopped."""
     compiler = ThreadPoolExecutor(1, "warm-up")
-    warming = compiler.submit(warm_up, config)
+    warming = compiler.submit(rehearsal)
     compiler.shutdown(wait=False)
     while not warming.done():
         if stop.made:

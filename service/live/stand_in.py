@@ -32,6 +32,7 @@ class StandIn:
         if layout.shape[0] > CHANNELS or np.ptp(np.degrees(layout.elevation_rad)) > HIGHEST_VIEW_DEG:
             raise InputError("this sensor's rays do not fit a Pandar128's packets; publish it as clouds")
         self._config, self._layout, self._facing, self._backend = config, layout, facing, CpuBackend()
+        self.calibration = angles_csv(layout.elevation_rad, -layout.azimuth_offset_rad)
         self._firings, self._sequence = int(2 * math.pi / layout.column_step_rad), 0
 
     def save_settings(self, path: Path) -> None:
@@ -39,7 +40,7 @@ class StandIn:
         calibration = path.with_suffix(".csv")
         sensor = SensorSettings(forward="+x", min_range_m=self._config.sensor.min_range_m, calibration=calibration.name)
         with replacing(calibration) as angles, replacing(path) as settings:
-            angles.write(angles_csv(self._layout.elevation_rad, -self._layout.azimuth_offset_rad).encode())
+            angles.write(self.calibration.encode())
             settings.write(self._config.but(sensor=sensor.model_dump()).to_toml().encode())
 
     def packets(self, cloud: Cloud, time_s: float) -> U8:

@@ -1,1 +1,1 @@
-"""ROS 2 topics without a ROS install: Cyclone DDS carries the bytes, and nothing is generated from IDL."""
+"""ROS 2 topics without a ROS install: Cyclone DDS carries the bytes."""

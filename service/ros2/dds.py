@@ -2,10 +2,12 @@
 
 import os
 import re
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
+
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_typestore
 
 from ...stages.core.errors import InputError
 
@@ -14,6 +16,7 @@ try:
 except ImportError as error:
     raise InputError("ROS 2 needs Cyclone DDS, which is not installed; install railsight with '.[ros2]'") from error
 
+TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)  # these messages are the same in Jazzy
 LAST_DOMAIN = 232
 NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
 # Cyclone reads several documents in turn, so that the user's own may follow and override this.
@@ -24,6 +27,7 @@ LOOPBACK = """<CycloneDDS><Domain>
 <Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
 <Peers><Peer address="127.0.0.1"/></Peers></Discovery>
 </Domain></CycloneDDS>"""
+ANY_NAMES = qos.Policy.TypeConsistency.AllowTypeCoercion(True, True, True, False, False)  # some append `_` to members
 _library: Any = idl
 
 
@@ -42,7 +46,7 @@ class Reader:
     """Best effort, since a reliable reader would never match a sensor's best-effort writer."""
 
     def __init__(self, name: str, message_type: str, depth: int) -> None:
-        policies = qos.Qos(qos.Policy.Reliability.BestEffort, qos.Policy.History.KeepLast(depth))
+        policies = qos.Qos(qos.Policy.Reliability.BestEffort, qos.Policy.History.KeepLast(depth), ANY_NAMES)
         self._reader = sub.DataReader(join_domain()[0], _topic(name, message_type), policies)
         self._any = core.ReadCondition(self._reader, core.SampleState.Any | core.ViewState.Any | core.InstanceState.Any)
         self._waitset = core.WaitSet(join_domain()[0])
@@ -110,22 +114,33 @@ def _topic(name: str, message_type: str) -> Any:
 
 @cache
 def _sample_type(message_type: str) -> Any:
-    """Cyclone's own decoding of one cloud takes 300 ms. This type keeps the bytes."""
+    """It describes the message to peers, but keeps the bytes: Cyclone takes 300 ms to decode one cloud."""
+
+    def deserialize(cls: Any, message: bytes, *_: object, **__: object) -> Any:
+        sample = cls.__new__(cls)
+        sample.message = message
+        return sample
+
+    sample_type = _idl_struct(message_type)
+    sample_type.serialize = lambda sample, *_, **__: sample.message
+    sample_type.deserialize = classmethod(deserialize)
+    return sample_type
+
+
+@cache
+def _idl_struct(message_type: str) -> Any:
     package, _, name = message_type.split("/")
+    members = {member: _idl_type(kind) for member, kind in TYPESTORE.fielddefs[message_type][1]}
+    return _library.make_idl_struct(name, f"{package}::msg::dds_::{name}_", members)
 
-    @dataclass
-    class Serialised(_library.IdlStruct, typename=f"{package}::msg::dds_::{name}_"):  # pyright: ignore
-        unused: bool = False
 
-        def serialize(self, *_: object, **__: object) -> bytes:
-            return self.message
-
-        @classmethod
-        def deserialize(cls, data: bytes, *_: object, **__: object) -> Self:
-            sample = cls()
-            sample.message = data
-            return sample
-
-    # With no type object to compare, peers match it by its name, as ROS 2's own Cyclone nodes are matched.
-    Serialised.__idl__.fill_type_data = lambda: None
-    return Serialised
+def _idl_type(description: Any) -> Any:
+    match description:
+        case Nodetype.NAME, message_type:
+            return _idl_struct(message_type)
+        case Nodetype.ARRAY, (element, length):
+            return _library.types.array[_idl_type(element), length]
+        case Nodetype.SEQUENCE, (element, _):
+            return _library.types.sequence[_idl_type(element)]
+        case _, (name, _):
+            return {"string": str, "bool": bool}.get(name) or getattr(_library.types, name)

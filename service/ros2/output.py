@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
 from ...pipeline import Pipeline, Result
@@ -14,7 +13,7 @@ from ...recordings.pointcloud2 import stamp_ns
 from ...stages.core.arrays import F64
 from ..live.vitals import FRESH_S
 from ..viewer.shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
-from .dds import Writer, topic_name
+from .dds import TYPESTORE, Writer, topic_name
 
 DIAGNOSTICS_TYPE, MARKERS_TYPE = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
 SEVERITY = {"clear": 0, "caution": 1, "brake": 2, "blind": 2}  # OK, WARN and ERROR
@@ -26,7 +25,6 @@ EVERY_HOOPS = 3
 class TopicOutput:
     def __init__(self, endpoint: str) -> None:
         name = topic_name(endpoint)
-        self._store = get_typestore(Stores.ROS2_HUMBLE)
         self._results = Writer(f"{name}/result", TEXT_TYPE, RESULTS_KEPT)
         self._diagnostics = Writer(f"{name}/diagnostics", DIAGNOSTICS_TYPE)
         self._markers = Writer(f"{name}/markers", MARKERS_TYPE)
@@ -119,7 +117,7 @@ class TopicOutput:
         return self._new("geometry_msgs", "Point", *xyz.tolist())
 
     def _new(self, package: str, name: str, /, *values: Any, **named: Any) -> Any:
-        return self._store.types[f"{package}/msg/{name}"](*values, **named)
+        return TYPESTORE.types[f"{package}/msg/{name}"](*values, **named)
 
     def _write(self, writer: Writer, message: Any) -> None:
-        writer.write(bytes(self._store.serialize_cdr(message, message.__msgtype__)))
+        writer.write(bytes(TYPESTORE.serialize_cdr(message, message.__msgtype__)))

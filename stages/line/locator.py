@@ -21,6 +21,7 @@ from .sight import contradicted_at_m, parts_at_m, sharpened
 from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
 
 ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
+BEFORE_A_TURNOUT = ON_RAILS[0]._replace(heading_rad=4e-3), ON_RAILS[1]
 IN_A_TURNOUT = Drift(0.06, 0.015, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
 IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
 ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
@@ -61,6 +62,7 @@ class Fix(NamedTuple):
     location: Location
     others: list[Location]  # the routes that part from it, while none is set
     sight_parts: bool  # the frame's own axis leaves them all, so it may be a route that was never ridden
+    is_set: bool = False  # the route was named, and not inferred
 
 
 class Locator:
@@ -145,7 +147,8 @@ class Locator:
     def _locate(self, place: Place, sight: Axis, far: F32, near: F32) -> Location | None:
         metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
         frames, parting = frames_along(known.turns[metres], phase), bool(known.parting[metres[0]])
-        drifts = IN_A_STREET if self._line.gauge_m is None else IN_A_TURNOUT if parting else ON_RAILS
+        drifts = IN_A_TURNOUT if parting else BEFORE_A_TURNOUT if known.parting[metres].any() else ON_RAILS
+        drifts = drifts if self._line.gauge_m else IN_A_STREET
         fit = fit_line(
             moved(frames, _anchor(frames, sight, place.under, parting)), known.surroundings, metres, phase, far, drifts
         )
@@ -182,7 +185,7 @@ class Locator:
         if not locations:
             return None
         if chosen := next((location for location in locations if location.route == route), None):
-            return Fix(chosen, [], False)
+            return Fix(chosen, [], False, is_set=True)
         first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
         shared = min(map(len, (one.metres for one in locations)))  # one that only ends sooner does not part
         others = [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()]

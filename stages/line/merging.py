@@ -1,7 +1,6 @@
 """Adds a ride to a line: it refines the metres that it shares with a route, and its other ones are new."""
 
 from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 from scipy.ndimage import binary_erosion, uniform_filter1d
@@ -14,7 +13,7 @@ from .line import Fixtures, Line, Metres, Route
 from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_evidence
 from .signature import FROM_M
 
-WINDOW_M, STEP_M = 100, 20
+WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3
 SAME_TURN_RAD, TURN_OVER_M = 0.015, 20  # two routes that part turn apart by more
 MARGIN_M = 30  # before routes part, each keeps its own metres, since the place of parting is known only so well
 SAME_FIXTURE_M = (1.2, 0.12, 0.12)
@@ -55,19 +54,19 @@ def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
 def _match(line: Line, route: Route, ride: Metres) -> I64:
     """For each metre of the ride, its position on the route, or -1."""
     known, seen = (_padded(signature) for signature in (line.metres.signature[route.metres], ride.signature))
-    starts = np.arange(0, len(ride.turns), STEP_M)
-    offsets: list[int | None] = [None] * len(starts)
-    for step, start in enumerate(starts.tolist()):
-        if offsets[step] is None and (offset := _found(known, seen[start : start + WINDOW_M], start)) is not None:
+    starts = range(0, len(ride.turns), STEP_M)
+    runs: list[dict[int, int]] = []  # each holds an offset by step
+    for step, start in enumerate(starts):
+        if (
+            not any(step in run for run in runs)
+            and (offset := _found(known, seen[start:][:WINDOW_M], start)) is not None
+        ):
             # Tunnels repeat, so a place that stands out is carried on, both ways, as far as it fits.
-            for steps in (range(step, len(starts)), range(step - 1, -1, -1)):
-                carried: int | None = offset
-                for k in takewhile(lambda k: offsets[k] is None, steps):
-                    offsets[k] = carried = None if carried is None else _followed(known, seen, int(starts[k]), carried)
-    at = (
-        np.arange(len(ride.turns))
-        + np.repeat([np.nan if one is None else one for one in offsets], STEP_M)[: len(ride.turns)]
-    )
+            runs.append(_carried(known, seen, starts[step::-1], offset) | _carried(known, seen, starts[step:], offset))
+    offsets = np.full(len(starts), np.nan)
+    for run in sorted((run for run in runs if len(run) >= LEAST_STEPS), key=len):
+        offsets[list(run)] = list(run.values())
+    at = np.arange(len(ride.turns)) + offsets.repeat(STEP_M)[: len(ride.turns)]
     at = np.where((at >= 0) & (at < len(route.metres)), at, -1).astype(np.int64)
     turned_rad = np.where(at >= 0, ride.turns[:, Z] - line.metres.turns[route.metres[at], Z], 0)
     apart = np.abs(uniform_filter1d(turned_rad, TURN_OVER_M)) * TURN_OVER_M > SAME_TURN_RAD
@@ -91,12 +90,17 @@ def _found(known: F32, window: F32, start: int) -> int | None:
     return best - start if odds[best] > FOUND and alone else None
 
 
-def _followed(known: F32, seen: F32, start: int, offset: int) -> int | None:
-    """The offset, give or take a metre; None where the ride has left the route."""
-    if (first := start + offset - 1) < 0:
-        return offset if first > -STEP_M else None
-    odds = _odds(known[first : first + WINDOW_M + 2], seen[start : start + WINDOW_M])[:3]
-    return offset - 1 + int(np.add(odds, (0, 1, 0)).argmax()) if len(odds) == 3 and odds.max() > 0 else None
+def _carried(known: F32, seen: F32, starts: range, offset: int) -> dict[int, int]:
+    """By step, the offset as it drifts, until the ride leaves the route. Beyond the route's ends it stays."""
+    offsets = {}
+    for start in starts:
+        if 0 < start + offset < len(known) - 2 * WINDOW_M + STEP_M:
+            odds = _odds(known[start + offset - 1 :][: WINDOW_M + 2], seen[start:][:WINDOW_M])[:3]
+            if odds.max() <= 0:
+                break
+            offset += int(np.add(odds, (0, 1, 0)).argmax()) - 1
+        offsets[start // STEP_M] = offset
+    return offsets
 
 
 def _runs_along(at: I64, length_m: int) -> bool:

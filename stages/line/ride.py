@@ -17,10 +17,10 @@ from .geometry import moved, turns_of
 from .line import Line, Metres, Route
 from .signature import FROM_M, SECTORS, TO_M, nearest_by_sector
 from .surroundings import ROW_BYTES, ROWS, mark_cells
-from .trail import Trail, Waypoint, centre_line, partings
+from .trail import Trail, centre_line, partings, poses_of
 
 SHORTEST_M = 60
-EVERY_M = 0.5  # a frame is kept; a train that stands adds nothing
+EVERY_M = 0.5  # a frame is kept; a train that stands or backs adds nothing
 MAPPED_M = 4, 50  # farther, the ride's own drift would blur the cells
 ALL_RETURNS_FROM_M = 25.0
 UNIT_M = 0.002  # of the returns on disk, in 16 bits
@@ -28,15 +28,16 @@ UNIT_M = 0.002  # of the returns on disk, in 16 bits
 
 class Ride:
     def __init__(self) -> None:
-        self._trail, self._waypoints = Trail(), list[Waypoint]()
+        self._trail, self._run_m = Trail(), 0.0
+        self._waypoints = self._trail.waypoints
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `finish`
         self._random = np.random.default_rng(0)
 
     def add(self, image: RangeImage, layout: ScanLayout, axis: Axis, run_m: float) -> None:
-        waypoint = self._trail.follow(image, axis, run_m)
-        if self._waypoints and waypoint.run_m < self._waypoints[-1].run_m + EVERY_M:
+        self._run_m += run_m
+        if self._waypoints and self._run_m < self._waypoints[-1].run_m + EVERY_M:
             return
-        self._waypoints.append(waypoint)
+        self._trail.add(image, axis, self._run_m)
         share = np.minimum((image.near / ALL_RETURNS_FROM_M) ** 2, 1)
         kept = (
             (image.xyz[X] > MAPPED_M[0])
@@ -51,11 +52,11 @@ class Ride:
         with self._spool:
             if not self._waypoints or self._waypoints[-1].run_m - self._waypoints[0].run_m < SHORTEST_M:
                 return None
-            frames = centre_line(self._waypoints)
+            frames = centre_line(self._waypoints, poses := poses_of(self._waypoints))
             count, fixtures = len(frames), FixtureFinder(envelope)
             once, twice = np.zeros((2, count, ROWS, ROW_BYTES), np.uint8)  # what showed only once may be a stray
             nearest = np.full((count + TO_M, TO_M - FROM_M, SECTORS), np.inf, np.float32)
-            for first, sensor_m, points, area_m2 in self._sightings(frames):
+            for first, sensor_m, points, area_m2 in self._sightings(poses, frames):
                 cells = np.zeros_like(once[first : first + MAPPED_M[1]])
                 mark_cells(points, cells)
                 twice[first : first + len(cells)] |= once[first : first + len(cells)] & cells
@@ -65,14 +66,14 @@ class Ride:
                 fixtures.add(points, area_m2, first, sensor_m)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # a sector that never showed anything
             signature = np.nanmedian(np.where(nearest < np.inf, nearest, np.nan)[:count], axis=1).astype(np.float16)
-        parting = partings(self._waypoints, frames) | (gauge_m is None)
+        parting = partings(self._waypoints, poses, frames) | (gauge_m is None)
         metres = Metres(turns_of(frames), twice, signature.astype(np.float32), parting, np.ones(count, np.int32))
         return Line(gauge_m, metres, (Route("", 0, np.arange(count)),), fixtures.finish(count))
 
-    def _sightings(self, frames: F64) -> Iterator[tuple[int, float, F32, F64]]:
+    def _sightings(self, poses: F64, frames: F64) -> Iterator[tuple[int, float, F32, F64]]:
         """For each frame: the metre under it, its place, its returns from that metre's start on, and their areas."""
         self._spool.seek(0)
-        for run_m, pose, *_ in self._waypoints:
+        for (run_m, *_), pose in zip(self._waypoints, poses, strict=True):
             returns, sensor_m = np.load(self._spool) * np.float32(UNIT_M), run_m - self._waypoints[0].run_m
             if (first := int(sensor_m)) < len(frames) - 2:
                 seen_from = np.vstack([-pose[:3, 3] @ pose[:3, :3], pose[:3, :3]])

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from railsight.pipeline import Result
+from railsight.pipeline import Config, InputError, Result
 from railsight.pipeline.result import AxisReport, Decision, MotionReport, TrackReport
 from railsight.simulation.figures import drive_text, figures, figures_text, most_per_km
+from railsight.simulation.known_objects import load_known_objects
 from railsight.simulation.scoring import Scorer
 from railsight.simulation.truth import TrueObject, Truth
 from railsight.stages.core.settings import BrakingSettings
+from tests.service.viewer import staged
 
 AXIS = [(5.0 * index, 0.0, -1.5) for index in range(41)]
 STOPPING_M = 10 * 1.5 + 10**2 / 2.2 + 10
@@ -138,3 +140,13 @@ def test_without_truth_every_alarm_is_false_and_nothing_else_is_judged():
     total = figures([scorer.finish()])
     assert (total["false_alarms"], total["unsafe_clear_frames"], total["reach"]["mean"]) == (1, None, None)
     assert total["watched_km"] == pytest.approx(0.1)
+
+
+def test_a_stop_for_a_known_object_is_no_false_alarm(tmp_path):
+    (tmp_path / "k.toml").write_text('[[object]]\nfrom_s = 0\nto_s = 0.1\nfarthest_m = 70\ndrive = "ride"')
+    scorer = Scorer("ride", Config().braking, load_known_objects(tmp_path / "k.toml", ["a/ride", "other"])["a/ride"])
+    for frame in range(3):
+        scorer.add(staged.result("brake", frame), None)
+    assert (scorer.finish().true_alarms, scorer.finish().faults["false_alarm"]) == ([0, 1], [2])
+    with pytest.raises(InputError, match="0 of the drives"):
+        load_known_objects(tmp_path / "k.toml", ["other"])

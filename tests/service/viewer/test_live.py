@@ -123,3 +123,24 @@ def test_health_is_shown_and_its_text_stays_text(live, page):
         expect(page.locator("#chips")).to_contain_text(f"Fallback {staged.MARKUP}Health degradedBackend cpu")
         assert staged.MARKUP in figures_at(page, "caution")["reason"]
         assert page.locator("#smuggled, img").count() == 0
+
+
+def test_a_slow_client_shows_a_brake_without_flicker(live, page):
+    with serving(live) as server, frame_loop(live, staged.result("brake")):
+        page.add_init_script(
+            "fetch = ((real) => async (...all) => (await real(...all).then((r) => new Promise((done) => setTimeout(done, 800, r)))))(fetch)"
+        )
+        page.goto(server.url)
+        figures_at(page, "brake")
+        page.evaluate("seen = new Set(); setInterval(() => seen.add(element('level').textContent), 10)")
+        expect(page.locator("#reason")).to_contain_text("Stale")
+        page.wait_for_timeout(2500)
+        assert page.evaluate("[...seen]") == ["brake"]
+
+
+def test_an_open_page_follows_new_settings(live, page):
+    with serving(live) as server, frame_loop(live, staged.result("clear")):
+        page.goto(server.url)
+        with page.expect_navigation():
+            live.page.configure(Config(track={"gauge_m": 1.0}))
+        assert page.evaluate("SETTINGS.track.gauge_m") == 1

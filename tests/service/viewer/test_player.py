@@ -1,5 +1,6 @@
 import json
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -9,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from railsight.pipeline import Config
+from railsight.pipeline.result import Decision, MotionReport
 from railsight.service.live.http import HttpServer
 from railsight.service.viewer import player as player_module
 from railsight.service.viewer.player import Player
@@ -19,11 +21,11 @@ LEVELS = ["blind"] + ["clear"] * 5 + ["caution"] * 3 + ["brake"] * 3
 
 
 @contextmanager
-def serving(levels=LEVELS, drive=None):
+def serving(levels=LEVELS, drive=None, address="127.0.0.1:0", config=None, **changes):
     pipeline = staged.pipeline()
-    with closing(Player(Config(), drive)) as player, HttpServer("127.0.0.1:0", player.routes) as server:
+    with closing(Player(config or Config(), drive)) as player, HttpServer(address, player.routes) as server:
         for result in staged.drive(*levels):
-            player.add(result, pipeline)
+            player.add(replace(result, **changes), pipeline)
         player.finished = True
         yield server.url
 
@@ -126,3 +128,55 @@ def test_with_no_room_left_alarms_and_every_tenth_frame_keep_their_picture(monke
         with pytest.raises(HTTPError, match="404"):
             urlopen(f"{url}/view/frames/12")
     assert [frame["result"]["frame"] for frame in frames if frame["picture"]] == [0, 10, 11]
+
+
+def test_a_reload_keeps_the_paused_frame_and_the_keys_are_any_players(page, url):
+    page.goto(f"{url}#1")
+    shows(page, 1)
+    page.keyboard.press("Shift+N")
+    shows(page, 6)
+    page.click("#previous-event")
+    page.click("#next-event")
+    page.evaluate("element('rate').append(new Option('', 0.001, true, true))")
+    for word in ("Pause", "Play"):
+        page.keyboard.press("Space")
+        expect(page.locator("#play")).to_have_text(word)
+    page.reload()
+    shows(page, 6)
+    page.click("#events >> text=brake")
+    shows(page, 9)
+
+
+def test_an_open_page_follows_a_restart_with_another_drive_and_envelope(page):
+    with serving(drive=SimpleNamespace(path="first", losses=[])) as url:
+        page.goto(f"{url}#9")
+        shows(page, 9)
+    narrow = Config(envelope={"height_m": (0.3, 1.9), "half_width_m": (0.9, 0.9)})
+    with serving(["clear"], SimpleNamespace(path="second", losses=[]), url.removeprefix("http://"), narrow):
+        expect(page.locator("#source")).to_have_text("second")
+        expect(page.locator("#level")).to_have_text("clear")
+        assert page.evaluate("SETTINGS.envelope.half_width_m") == [0.9, 0.9]
+
+
+def test_the_nearer_intruder_keeps_its_label_and_an_assumed_stop_stretches_nothing(page):
+    near, far = (replace(staged.PERSON, id=m, distance_m=m, position=(m, 0, -0.6), size=(1, 1.8, 1.4)) for m in (7, 18))
+    changes = {
+        "tracks": [near, far],
+        "decision": Decision("brake", "intruder", 18, 7, 332, 0),
+        "motion": MotionReport(-0.1),
+    }
+    with serving(["brake"], **changes) as url:
+        page.goto(url)
+        expect(page.locator("#speed")).to_have_text("0")
+        assert page.evaluate("element('range').tags.map((tag) => tag.text)") == ["7 m"]
+        assert page.evaluate("element('plan').tags.some((tag) => tag.text.includes('332 m, off the scale'))")
+        assert page.evaluate("dashboard.extent.ahead") <= 150
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1024, 768), (768, 1024)])
+def test_nothing_is_cut(page, url, size):
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    page.goto(f"{url}#9")
+    shows(page, 9)
+    cut = "all => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.textContent)"
+    assert page.locator("html, .status dl, .verdict, h2, .scroll").evaluate_all(cut) == []
