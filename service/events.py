@@ -1,5 +1,6 @@
 """An alarm or a blind spell, and its explanation in words."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -47,10 +48,16 @@ class Event:
         if track := cause_of(result):
             event.range_m, event.offset_m, event.depth_m = track.distance_m, track.offset_m, track.depth_m
             event.width_m, event.height_m, event.remembered = *track.size[1:], not track.returns
-        if result.line:
-            event.route, event.chainage_m = result.line.route, result.line.chainage_m
-            event.object_chainage_m = track and round(result.line.chainage_m + track.distance_m, 2)
+        event.chainage_m = result.line and result.line.chainage_m
         return event
+
+    def follow(self, result: Result, frame: int, time_s: float) -> None:
+        self.last_frame, self.end_s, track = frame, time_s, cause_of(result)
+        if track and track.returns:
+            self.nearest_m = min(track.distance_m, self.nearest_m or math.inf)
+        if result.line and not self.route:  # the place may be found only after the event has begun
+            self.route = result.line.route
+            self.object_chainage_m = track and round(result.line.chainage_m + track.distance_m, 2)
 
     def object_text(self) -> str | None:
         if self.range_m is None or self.offset_m is None:

@@ -114,9 +114,7 @@ class Summary:
         before, self._cause = self._cause, (decision.reason, decision.track_id, self._unseen_frames >= UNSEEN_FRAMES)
         goes_on = last is not None and last.last_frame == frame - 1 and last.level == decision.level
         event = last if last and goes_on else Event.begun_by(result, frame, now_s, self.distance_m)
-        event.last_frame, event.end_s = frame, now_s
-        if track and track.returns:
-            event.nearest_m = min(track.distance_m, event.nearest_m or math.inf)
+        event.follow(result, frame, now_s)
         if not goes_on:
             self.events.append(event)
             return event

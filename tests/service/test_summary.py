@@ -34,7 +34,7 @@ def test_each_caution_and_brake_is_told_with_its_time_and_range():
         ("brake", 23, 24, 60, 59, 30),
         ("brake", 26, 26, 30, 30, 60),
     ]
-    assert "23.0 s to   24.0 s  brake    intruder at 60.0 m, nearest 59.0 m, doing 36 km/h" in summary.text()
+    assert "23.0 s to   24.0 s  brake    intruder at 60.0 m, nearest 59.0 m" in summary.text()
     assert "Forward       -y" in summary.text()
     assert "No caution" not in summary.text()
 

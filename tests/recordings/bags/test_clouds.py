@@ -29,7 +29,10 @@ def test_livox():
         "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8 lidar_id\nuint8[3] rsvd\nCustomPoint[] points"
     )
     store.register(get_types_from_msg(point, "livox_ros_driver2/msg/CustomPoint") | get_types_from_msg(whole, kind))
-    points = [store.types["livox_ros_driver2/msg/CustomPoint"](0, *row[:3], int(row[3]), 0, 0) for row in CLOUD.points]
+    points = [
+        store.types["livox_ros_driver2/msg/CustomPoint"](0, *row[:3], int(row[3]), 0, 0)
+        for row in CLOUD.points.tolist()
+    ]
     header = store.deserialize_cdr(files.message(CLOUD), files.CLOUD_TYPE).header
     message = store.serialize_cdr(store.types[kind](header, 0, len(points), 0, np.zeros(3, np.uint8), points), kind)
     files.assert_same([cloud_decoder(kind)(bytes(message), "cdr")], [CLOUD])

@@ -38,7 +38,9 @@ def test_a_coupler_is_no_intruder_once_the_nose_is_set():
 def test_the_envelopes_sides_may_differ(offset_m, level):
     sides = {"height_m": (0.3, 2.0), "left_m": (1.8, 1.8), "right_m": (1.2, 1.2)}
     assert (
-        last(drive(Stretch(shape="open"), obstacles=[person(45, offset_m=offset_m)]), envelope=sides).decision.level
+        last(
+            drive(Stretch(shape="open", fittings=False), obstacles=[person(45, offset_m=offset_m)]), envelope=sides
+        ).decision.level
         == level
     )
 

@@ -128,7 +128,8 @@ def test_health_is_shown_and_its_text_stays_text(live, page):
 def test_a_slow_client_shows_a_brake_without_flicker(live, page):
     with serving(live) as server, frame_loop(live, staged.result("brake")):
         page.add_init_script(
-            "fetch = ((real) => async (...all) => (await real(...all).then((r) => new Promise((done) => setTimeout(done, 800, r)))))(fetch)"
+            """const real = fetch;
+            window.fetch = (...all) => real(...all).then((got) => new Promise((go) => setTimeout(go, 800, got)))"""
         )
         page.goto(server.url)
         figures_at(page, "brake")
@@ -141,6 +142,7 @@ def test_a_slow_client_shows_a_brake_without_flicker(live, page):
 def test_an_open_page_follows_new_settings(live, page):
     with serving(live) as server, frame_loop(live, staged.result("clear")):
         page.goto(server.url)
-        with page.expect_navigation():
-            live.page.configure(Config(track={"gauge_m": 1.0}))
+        live.page.configure(Config(track={"gauge_m": 1.0}))
+        expect(page.locator("#page")).to_have_attribute("data-id", live.page.headers["Page"])
+        page.wait_for_load_state()
         assert page.evaluate("SETTINGS.track.gauge_m") == 1

@@ -114,7 +114,7 @@ def test_turning_a_tablet_draws_the_pictures_again(page, tmp_path):
     opened(page, tmp_path / "r.html", staged.drive("brake"))
     page.set_viewport_size({"width": 768, "height": 1024})
     page.wait_for_function(
-        "[...document.images].filter((i) => i.width > 700 && i.naturalWidth === i.width).length === 3"
+        "() => [...document.images].filter((i) => i.width > 700 && i.naturalWidth === i.width).length === 3"
     )
 
 
