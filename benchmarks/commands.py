@@ -72,10 +72,10 @@ def _measure(folder: Path, drive: Path | None, config: Config, frames: int) -> N
     report.heading(f"Commands on two cores, medians of {REPEATS} runs, compressed MCAP")
     report.figure("--help", typical("--help").total_s, "s", most=0.3)
     report.figure("replay, to the first result", long.first_line_s, "s", most=2)
-    report.figure(f"replay of {long.lines} frames, over real time", long.lines * FRAME_S / long.total_s, "×", least=5)
+    report.figure(f"replay of {long.lines} frames, over real time", long.lines * FRAME_S / long.total_s, "×", least=6)
     if drive:
         own = typical("replay", drive, *options)
-        report.figure(f"and of the drive itself, {own.lines} frames", own.lines * FRAME_S / own.total_s, "×", least=5)
+        report.figure(f"and of the drive itself, {own.lines} frames", own.lines * FRAME_S / own.total_s, "×", least=6)
     longer = (long.total_s - long.first_line_s) / (short.total_s - short.first_line_s)
     report.figure(f"time after the first result, {long.lines} over {short.lines} frames", longer, "×")
     for each in (short, long):

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import typer
 
-from benchmarks.live_rig import Sensor, Service, Shuttle, serving, wait_for
+from benchmarks.live_rig import Sensor, Service, Shuttle, approach, serving, wait_for
 
 SETTLING_FRAMES = 20  # the layout is learned in these
 SENSOR_HZ = 10
@@ -91,12 +91,13 @@ def time_health(service: Service, sensor: Sensor, shuttle: Shuttle) -> None:
 
 
 def main(frames: int = 600, sensor: str = "pandar128", backend: str = "cpu", incidents: bool = False) -> None:
-    with tempfile.TemporaryDirectory() as folder, serving(Path(folder), sensor, backend, incidents) as rig:
-        service, source, shuttle = rig
+    scenario, shuttle = approach(sensor)
+    with tempfile.TemporaryDirectory() as folder, serving(Path(folder), scenario, backend, incidents) as rig:
+        service, source = rig
         for _ in range(SETTLING_FRAMES):
             service.answer(source, shuttle.next_message())
         print("at 10 Hz")
-        stream(*rig, frames, SENSOR_HZ)
+        stream(*rig, shuttle, frames, SENSOR_HZ)
         with closing(service.connection()) as connection:
 
             def poll() -> bytes:
@@ -105,10 +106,10 @@ def main(frames: int = 600, sensor: str = "pandar128", backend: str = "cpu", inc
 
             print("at 10 Hz, with /health polled 100 times a second")
             with repeating(poll, 100) as answers:
-                stream(*rig, frames, SENSOR_HZ)
+                stream(*rig, shuttle, frames, SENSOR_HZ)
             print(f"  {len(answers)} polls answered")
         print("a flood, at 100 Hz")
-        stream(*rig, frames, 10 * SENSOR_HZ)
+        stream(*rig, shuttle, frames, 10 * SENSOR_HZ)
         time_health(*rig)
         print(f"peak resident memory: {service.memory_mb('VmHWM'):.0f} MB")
         started = time.monotonic()

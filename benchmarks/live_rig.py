@@ -182,12 +182,17 @@ class Service:
             self.process.kill()
 
 
-@contextmanager
-def serving(folder: Path, model: str, backend: str, incidents: bool) -> Iterator[tuple[Service, Sensor, Shuttle]]:
-    """A warm service, and a simulated approach to a person: it brakes, backs away and comes again."""
+def approach(model: str) -> tuple[Scenario, Shuttle]:
+    """A simulated approach to a person: it brakes, backs away and comes again."""
     scenario = Scenario(duration_s=4.0, speeds=((0.0, 8.0),), obstacles=(Obstacle(at_m=70),)).with_sensor(model=model)
     shuttle = Shuttle(cloud for cloud, _ in simulate(scenario))
     print(f"{model}: frames of {len(shuttle.next_message()) / 1e6:.1f} MB")
+    return scenario, shuttle
+
+
+@contextmanager
+def serving(folder: Path, scenario: Scenario, backend: str, incidents: bool) -> Iterator[tuple[Service, Sensor]]:
+    """A warm service, with the scenario's settings."""
     settings = folder / "config.toml"
     settings.write_text(settings_for(scenario).to_toml())
     options = ("--incidents", folder / "incidents", "--quota-mb", 1000) if incidents else ()
@@ -197,4 +202,4 @@ def serving(folder: Path, model: str, backend: str, incidents: bool) -> Iterator
     ):
         service.await_warm()
         sensor.await_subscriber()
-        yield service, sensor, shuttle
+        yield service, sensor

@@ -29,6 +29,12 @@ def tunnel(frames: int) -> Scenario:
     return Scenario(duration_s=(frames + 1) / 10, speeds=((0, SPEED_MPS),), line=line)
 
 
+def there_and_back() -> Scenario:
+    """Up to a person and back to the start, so that it can be played in a loop."""
+    speeds = ((0, 0), (3, 12), (6, 0), (9, -12), (12, 0))
+    return Scenario(duration_s=12, speeds=speeds, obstacles=(Obstacle(at_m=70),))
+
+
 def hard_scenes(frames: int) -> dict[str, Scenario]:
     dust = Haze(at_m=25, size_m=(48, 5, 5), density_per_m=0.05, follows=True)
     wall = Obstacle(kind="box", at_m=WALL_FROM_M, size_m=(0.5, 9, 7), base_m=-1)

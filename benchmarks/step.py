@@ -126,7 +126,7 @@ def _report(race: Race) -> None:
 
     report.heading("Ratios of medians")
     if "peers" in race.ms:
-        report.figure("the peers over the step", report.ratio(race.total("peers"), total), "×", least=12)
+        report.figure("the peers over the step", report.ratio(race.total("peers"), total), "×", least=20)
     if "oracle" in race.ms:
         report.figure("the oracle over the dense stages", report.ratio(*map(race.total, ("oracle", "dense"))), "×", 5)
     report.figure("p99 over the median", float(np.quantile(total, 0.99) / np.median(total)), "×", most=2)

@@ -29,12 +29,18 @@ def encode(azimuth_rad: F64, ranges_m: F32, intensity: F32, times_s: F64, first_
     )
     packets["blocks"]["channels"]["reflectivity"][..., :channels] = intensity.clip(0, 255)[:, None]
     packets["state"], packets["return_mode"], packets["rpm"] = NORMAL_STATE, LAST_AND_FIRST, 600
+    data = packets.view(np.uint8).reshape(len(packets), -1)
+    restamp(data, times_s, first_sequence)
+    return data
+
+
+def restamp(data: U8, times_s: F64, first_sequence: int) -> None:
+    packets = data.view(_PACKET)[:, 0]
     seconds, packets["microseconds"] = np.divmod(np.rint(times_s * 1e6).astype(np.int64), 10**6)
     for second in np.unique(seconds).tolist():
         year, *rest = datetime.fromtimestamp(second, UTC).timetuple()[:6]
         packets["utc"][seconds == second] = year - 1900, *rest
     packets["sequence"] = (first_sequence + np.arange(len(packets))) % 2**32
-    return packets.view(np.uint8).reshape(len(packets), -1)
 
 
 def angles_csv(elevation_rad: F64, offset_rad: F64) -> str:

@@ -13,6 +13,7 @@ from railsight.simulation.scenario import Obstacle, Stretch
 from tests.pipeline.drives import drive, person
 
 SOUND_FRAMES = 3  # at the start: what was never seen cannot be held
+SLACK_M = 2  # a repeated result is a frame old
 DRIVES = {
     "person": drive(duration_s=3, speeds=[(0, 10)], obstacles=[person(66, offset_m=0.3)]),
     "curve": drive(Stretch(radius_m=500), duration_s=3, speeds=[(0, 9)], obstacles=[person(55, offset_m=-0.5)]),
@@ -88,7 +89,7 @@ def broken_rules(seed):
         for result in map(pipeline.step, clouds):
             decision = result.decision
             found["frames"] += 1
-            found["unsafe clear"] += decision.clear_m > truth.objects[0].distance_m + 2
+            found["unsafe clear"] += decision.clear_m > truth.objects[0].distance_m + SLACK_M
             found["released brake"] += braked and decision.level != "brake"
             found["failed"] += result.blind_for == "internal_error"
             braked |= decision.level == "brake" and result.motion.speed_mps is not None
