@@ -117,7 +117,7 @@ class Bag:
 
     def _first(self, topic: str, count: int) -> Iterator[Message]:
         if any(listed.name == topic and listed.messages for listed in self.topics):
-            with closing(m for storage in self._storages for m in storage.messages([topic], [])) as messages:
+            with closing(m for storage in self._each_storage() for m in storage.messages([topic], [])) as messages:
                 yield from islice(messages, count)
 
     def _find_pose(self, frame_id: str) -> SensorPose | None:
@@ -164,9 +164,11 @@ class Bag:
 
     def _each_storage(self) -> Iterator[Storage]:
         for storage in self._storages:
-            yield storage
-            if isinstance(storage, SqliteFile) and len(self._storages) > 1:
-                storage.release()
+            try:
+                yield storage
+            finally:
+                if isinstance(storage, SqliteFile) and len(self._storages) > 1:
+                    storage.release()
 
     def _count_topics(self, losses: list[str]) -> list[Topic]:
         counts: Counter[tuple[str, str]] = Counter()

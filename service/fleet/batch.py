@@ -31,7 +31,7 @@ def run_batch(jobs: Sequence[Job], folder: BatchFolder, scheduler: str | None, w
 def batch_text(outcomes: Sequence[Outcome]) -> str:
     """One table of the alarms, then the drives that need a look, then the totals."""
     alarms = [(outcome, event) for outcome in outcomes for event in outcome.events if event["level"] != "blind"]
-    placed = any(event.get("chainage_m") is not None for _, event in alarms)
+    placed = any(event.get("route") for _, event in alarms)
     lines = (
         [f"{'From':>9} {'To':>9}  {'Level':<8}{'Reason':<16}{'Range':>8}{'   Chainage' * placed}  Drive"]
         if alarms

@@ -22,6 +22,7 @@ class Solids(NamedTuple):
     image: RangeImage
     haze_per_m: float  # the share of beams that the air stops in a metre
     hidden: I64 = NO_RAYS  # the rays that the window or the vehicle's own parts stop
+    wiped: I64 = NO_RAYS  # those of them that own parts stop
 
 
 @timed("echoes")
@@ -30,7 +31,11 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     if not image.valid.any():
         raise NoEvidence("no_data")
     own = _own_parts(image, min_range_m, nose_m)
-    false = np.setdiff1d(np.concatenate([dust_in(image.near, image.far), bloom_of(image, layout)]), own)
+    false = dust_in(image.near, image.far)
+    if len(bloom := bloom_of(image, layout)) + len(own):
+        is_false = np.zeros(image.near.size, bool)
+        is_false[false], is_false[bloom], is_false[own] = True, True, False
+        false = np.flatnonzero(is_false)
     if not len(false) + len(own):
         return Solids(image, 0.0)
     first_m = image.near.reshape(-1)[false]
@@ -43,8 +48,8 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
         )
     if not valid.any():
         raise NoEvidence("covered")
-    stopped = np.concatenate([own, false[first_m < WINDOW_M]])
-    return Solids(replace(image, near=near, xyz=xyz, valid=valid), haze_per_m, stopped[~valid.reshape(-1)[stopped]])
+    wiped, covered = (rays[~valid.reshape(-1)[rays]] for rays in (own, false[first_m < WINDOW_M]))
+    return Solids(replace(image, near=near, xyz=xyz, valid=valid), haze_per_m, np.concatenate([wiped, covered]), wiped)
 
 
 def _own_parts(image: RangeImage, min_range_m: float, nose_m: float) -> I64:

@@ -73,7 +73,7 @@ class VisibilityMeter:
         reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
         frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
-        known_m = self._with_the_frame_before(free_m, solids.hidden, since_m)
+        known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
         seen_m, by_silence = first_hiding_place(known_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
 
         covered_m, self._last_seen_m = min(self._last_seen_m - since_m, reach_m), float(seen_m)
