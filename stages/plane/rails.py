@@ -113,26 +113,39 @@ def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) 
     return float(x[-1]) if len(x) >= MIN_STRIPS else 0.0
 
 
+@fast_kernel
 def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
     """The height, slope and roll of the ridges; and each one's weight."""
     height, weight = np.zeros(3), np.ones(len(z))
     for scale_m in (0.1, 0.05, 0.03, 0.03):
-        height = np.linalg.solve((terms.T * weight) @ terms + 1e-6 * np.eye(3), terms.T @ (weight * z))
-        weight = 1 / (1 + ((z - terms @ height) / (scale_m + 0.001 * terms[:, 1])) ** 2) ** 2
-    return np.asarray(height, float), weight
+        normal, pull = 1e-6 * np.eye(3), np.zeros(3)
+        for i in range(len(z)):
+            for a in range(3):
+                pull[a] += weight[i] * terms[i, a] * z[i]
+                for b in range(3):
+                    normal[a, b] += weight[i] * terms[i, a] * terms[i, b]
+        height = np.linalg.solve(normal, pull)
+        for i in range(len(z)):
+            error_m = z[i] - (terms[i, 0] * height[0] + terms[i, 1] * height[1] + terms[i, 2] * height[2])
+            weight[i] = 1 / (1 + (error_m / (scale_m + 0.001 * terms[i, 1])) ** 2) ** 2
+    return height, weight
 
 
 @fast_kernel
 def _low_points(xyz: F32, valid: Mask, slope: float, heading: float) -> F64:
-    low, count = np.empty((len(valid), 3)), 0
-    for i in range(len(valid)):
+    is_low = np.empty(len(valid), np.bool_)
+    near_m, bend = np.float32(MAX_OFFSET_M + 1.2), np.float32(MAX_CURVATURE / 2)
+    spread, tilt = np.float32(MAX_YAW_RAD + abs(heading) + OVERHANG_M * MAX_CURVATURE), np.float32(slope)
+    for i in range(len(valid)):  # apart from the copying, so that it compiles to vectors
         x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
-        reach = MAX_OFFSET_M + 1.2 + x * (MAX_YAW_RAD + abs(heading) + (x / 2 + OVERHANG_M) * MAX_CURVATURE)
-        low[count, 0], low[count, 1], low[count, 2] = x, y, z
-        count += (
-            valid[i] & (x >= 2.0) & (x < RAILS_REACH_M) & (z - slope * x < -0.2) & (abs(y) < min(reach, HALF_WIDTH_M))
-        )
-    return low[:count]
+        beside = abs(y) < min(near_m + x * (spread + x * bend), np.float32(HALF_WIDTH_M))
+        is_low[i] = valid[i] & (x >= 2) & (x < np.float32(RAILS_REACH_M)) & (z - tilt * x < np.float32(-0.2)) & beside
+    low, count = np.empty((is_low.sum(), 3)), np.uint64(0)
+    for i in range(len(valid)):
+        if is_low[i]:
+            low[count, 0], low[count, 1], low[count, 2] = xyz[0, i], xyz[1, i], xyz[2, i]
+            count += np.uint64(1)
+    return low
 
 
 @fast_kernel
@@ -142,7 +155,7 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
     top, bottom = np.full((strips, cells), -np.inf), np.full((strips, cells), np.inf)
     highest, lowest = np.zeros((strips, cells), np.int64), np.zeros((strips, cells), np.int64)
     for i in range(len(low)):
-        strip, cell = strip_of[int(low[i, 0] * 4)], int((low[i, 1] + HALF_WIDTH_M) / CELL_M)
+        strip, cell = np.uint64(strip_of[np.uint32(low[i, 0] * 4)]), np.uint32((low[i, 1] + HALF_WIDTH_M) / CELL_M)
         height = low[i, 2] - slope * low[i, 0]
         if height < bottom[strip, cell]:
             bottom[strip, cell], lowest[strip, cell] = height, i
@@ -154,13 +167,16 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
             height, depth = top[strip, cell], bottom[strip, cell]
             if height < depth:
                 continue
-            left, right = _foot(top[strip], bottom[strip], cell, 1), _foot(top[strip], bottom[strip], cell, -1)
             banks = max(top[strip, cell + 1], top[strip, cell + 2]), max(top[strip, cell - 1], top[strip, cell - 2])
             # A check rail two cells away is as high as the rail, and a fastening is not.
             is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1], max(banks) - RIDGE_LOW_M)
+            is_slot = min(banks) - depth > GROOVE_M and abs(banks[0] - banks[1]) < GROOVE_M
+            if not (is_ridge or is_slot):
+                continue
+            left, right = _foot(top, bottom, strip, cell, 1), _foot(top, bottom, strip, cell, -1)
             if is_ridge and RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
                 kind, i, lift = 0, highest[strip, cell], 0.0
-            elif depth < min(left, right) and min(banks) - depth > GROOVE_M and abs(banks[0] - banks[1]) < GROOVE_M:
+            elif is_slot and depth < min(left, right):
                 kind, i, lift = 1, lowest[strip, cell], min(banks) - depth
             else:
                 continue
@@ -171,13 +187,13 @@ def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64
 
 
 @fast_kernel
-def _foot(top: F64, bottom: F64, cell: int, side: int) -> float:
+def _foot(top: F64, bottom: F64, strip: int, cell: int, side: int) -> float:
     """The lowest return beside a cell. One far under the others is a mirror image in water, and is passed over."""
     deepest = ground = np.inf
     for beside in range(cell + side, cell + 6 * side, side):
-        deepest = min(deepest, bottom[beside])
-        for height in (bottom[beside], top[beside]):
-            if top[cell] - RIDGE_HIGH_M < height < top[cell] - RIDGE_LOW_M:
+        deepest = min(deepest, bottom[strip, beside])
+        for height in (bottom[strip, beside], top[strip, beside]):
+            if top[strip, cell] - RIDGE_HIGH_M < height < top[strip, cell] - RIDGE_LOW_M:
                 ground = min(ground, height)
     return ground if ground < np.inf else deepest
 

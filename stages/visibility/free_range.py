@@ -108,11 +108,13 @@ def _free_ranges(
     """
     rows, columns = near.shape
     rim_m, foot_m = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+    hole_bits = hole.view(np.int32)  # they order as the floats do, and their minimum compiles to vectors
     for row in range(rows - 1, -1, -1):
-        returns, fill = 0, np.float32(LEAST_FILL)
+        returns, least_hole = 0, np.int32(2**31 - 1)
         for column in range(columns):
             returns += near[row, column] > 0
-            fill = max(fill, np.float32(1) - hole[row, column])
+            least_hole = min(least_hole, hole_bits[row, column])
+        fill = max(np.float32(LEAST_FILL), np.float32(1) - np.int32(max(least_hole, 0)).view(np.float32))
         # `hole` also counts the cells in which a ring never fires.
         lone, wide = np.float32(1 - fill * (1 - LONE_HOLE)), np.float32(1 - fill * (1 - OPEN_HOLE))
         for column in range(columns):
