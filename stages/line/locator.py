@@ -157,7 +157,9 @@ class Locator:
         place.under, contradicted_m = fit.axis.frames[0, (ORIGIN, AHEAD), Y], contradicted_at_m(fit.axis, sight)
         usual_m = place.under[0] if self._usual_offset_m is None else self._usual_offset_m
         # The frame's own far axis may follow a wall that slants. It gives way only to surroundings that confirm more.
-        outranked = contradicted_m < math.inf and fit.axis.trusted_m < min(sight.trusted_m, len(frames)) - TO_M
+        # Past a switch it follows the straight road, which says nothing against the other route.
+        disputed = contradicted_m < math.inf and not known.parting[metres[: int(contradicted_m) + 1]].any()
+        outranked = disputed and fit.axis.trusted_m < min(sight.trusted_m, len(frames)) - TO_M
         if self._line.gauge_m and (
             outranked or (abs(place.under[0] - usual_m) > MOUNT_PLAY_M if parting else contradicted_m < TO_M)
         ):
