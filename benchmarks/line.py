@@ -1,6 +1,6 @@
 """A long simulated line whose tunnels repeat: cold starts on it, lines that were never ridden, and what it costs.
 
-python -m benchmarks.line [--km 20] [--starts 100] [--strangers 20] [--seed 1] [--sensor small]
+python -m benchmarks.line [--km 20] [--starts 100] [--strangers 20] [--seed 1] [--sensor small] [--cabinets 0.02]
 """
 
 import io
@@ -37,10 +37,10 @@ class Start(NamedTuple):
     located_ms: list[float]
 
 
-def repeating_line(km: float, seed: int, sensor: str) -> Scenario:
-    """The same eight sections over and over, curves and all, in a random order."""
+def repeating_line(km: float, seed: int, sensor: str, cabinets: float) -> Scenario:
+    """The same eight sections over and over, curves and all, in a random order. Only the cabinets tell them apart."""
     rng, stretches = np.random.default_rng(seed), list[Stretch]()
-    sections = [SCENES[kind](rng) for kind in KINDS]
+    sections = [[s.model_copy(update={"cabinets": cabinets}) for s in SCENES[kind](rng)] for kind in KINDS]
     while sum(stretch.length_m for stretch in stretches) < 1000 * km:
         stretches += sections[rng.integers(len(sections))]
     ride = Scenario(seed=seed, line=tuple(stretches), speeds=((0, LEARNING_MPS),), duration_s=1000 * km / LEARNING_MPS)
@@ -95,11 +95,13 @@ def on_a_stranger(line: Line, seed: int, sensor: str) -> Counter[str]:
     return found
 
 
-def main(km: float = 20, starts: int = 100, strangers: int = 20, seed: int = 1, sensor: str = "small") -> None:
-    print(f"{report.machine()}; simulated, sensor {sensor}")
+def main(
+    km: float = 20, starts: int = 100, strangers: int = 20, seed: int = 1, sensor: str = "small", cabinets: float = 0.02
+) -> None:
+    print(f"{report.machine()}; simulated, sensor {sensor}, {cabinets} cabinets a metre on each wall")
     rng, line = np.random.default_rng(seed), None
     for length_km, count in {SHORT_KM: max(starts // 10, 1), km: starts}.items():
-        ride, file = repeating_line(length_km, seed, sensor), io.BytesIO()
+        ride, file = repeating_line(length_km, seed, sensor, cabinets), io.BytesIO()
         line, places = learned(ride)
         write_line(line, file)
         report.heading(f"{length_km:g} km in {len(line.routes)} route(s), {file.tell() / 1e3 / length_km:.0f} kB a km")

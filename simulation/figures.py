@@ -44,6 +44,10 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
             str(at_m): _quantile([error for score in scores for error in score.axis_errors_m[at_m]], 0.9)
             for at_m in AXIS_RANGES_M
         },
+        "axis_within_2_sigma": {
+            str(at_m): _share([inside for score in scores for inside in score.within_2_sigma[at_m]])
+            for at_m in AXIS_RANGES_M
+        },
         "reach": _reach_figures(reaches),
         "reach_by_object_and_scene": [
             {"object": label, "scene": scene}
@@ -107,6 +111,9 @@ def figures_text(total: dict[str, Any]) -> str:
         "clear_m over sight": f"median {_show(sight['median'])}, p10 {_show(sight['p10'])}",
         "Speed error, p95": _show(total["speed_error_p95_mps"], ".3f", " m/s"),
         "Axis error, p90": ", ".join(f"{_show(error, '.3f', ' m')} at {at_m} m" for at_m, error in axis.items()),
+        "Within 2 sigma": ", ".join(
+            f"{_show(share)} at {at_m} m" for at_m, share in total["axis_within_2_sigma"].items()
+        ),
         "Reach": f"mean {_show(reach['mean'])}, worst {_show(reach['worst'])}; {reach['new_ids']} new ids",
     }
     lines = [f"{name:<20}{value}" for name, value in rows.items()]
@@ -142,6 +149,10 @@ def _clear_share(scores: Sequence[Score]) -> float | None:
 def _mean(values: Iterable[float]) -> float | None:
     listed = list(values)
     return sum(listed) / len(listed) if listed else None
+
+
+def _share(holds: list[bool]) -> float | None:
+    return sum(holds) / len(holds) if holds else None
 
 
 def _quantile(values: Sequence[float], share: float) -> float | str | None:

@@ -228,6 +228,16 @@ class _Site:
             yield Part(blocks(brackets_m, 0.05, bracket), RUST, canted=False)
             lamp = rectangle(self._wall_m(side, 3.0) - side * 0.1, 2.9, 0.25, 0.15)
             yield Part(blocks(self._every(12.5, 3.0 * side), 0.6, lamp), PAINT, canted=False)
+            yield from self._cabinets(side)
+
+    def _cabinets(self, side: int) -> Iterator[Part]:
+        """The only fittings that do not repeat."""
+        for _ in range(round(self.stretch.cabinets * self.stretch.length_m)):
+            share, length_m, foot_m, depth_m = self.rng.uniform((0, 0.4, 0.8, 0.2), (1, 1.2, 2.0, 0.4))
+            if self.from_m <= (at_m := self.start_m + share * self.stretch.length_m) < self.to_m:
+                wall_m = side * min(abs(self._wall_m(side, up_m)) for up_m in (foot_m, foot_m + 0.8))
+                front = rectangle(wall_m - side * depth_m / 2, foot_m, depth_m, 0.8)
+                yield Part(blocks(np.array([at_m]), length_m, front), PAINT, canted=False)
 
     def _open_country(self) -> Iterator[Part]:
         for side in (1, -1):

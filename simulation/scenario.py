@@ -34,6 +34,7 @@ class Stretch(Table):
     lining_pitch_m: float = Field(default=1.0, ge=0, le=50)  # 0 is smooth
     lining_depth_m: float = Field(default=0.1, gt=0, le=0.18)
     fittings: bool = True  # cables, brackets, lamps, signals, third rail, masts, trees
+    cabinets: float = Field(default=0.0, ge=0, le=0.5)  # on each wall in a metre, at random places
     stained: bool = True
     floor: Literal["ballast", "slab", "flush"] = "ballast"
     surface: Literal["dry", "wet", "dark"] = "dry"

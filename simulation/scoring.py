@@ -60,6 +60,7 @@ class Score:
     clear_over_sight: list[float] = field(default_factory=list)
     speed_errors_mps: list[float] = field(default_factory=list)
     axis_errors_m: dict[int, list[float]] = field(default_factory=lambda: {at: [] for at in AXIS_RANGES_M})
+    within_2_sigma: dict[int, list[bool]] = field(default_factory=lambda: {at: [] for at in AXIS_RANGES_M})
 
     @property
     def false_alarms(self) -> int:
@@ -183,6 +184,8 @@ class Scorer:
             if truth.window == "clean" and seen_m >= range_m + 20:
                 index = round(range_m / AXIS_STEP_M)
                 errors_m.append(axis_errors_m[index] if index < len(axis_errors_m) else math.inf)
+                if index < len(axis_errors_m):
+                    score.within_2_sigma[range_m].append(errors_m[-1] <= 2 * result.axis.sigma_m[index])
 
 
 def _matches(track: TrackReport, thing: TrueObject) -> bool:

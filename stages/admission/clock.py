@@ -97,7 +97,7 @@ class Clock:
 def _steady_period(steps: list[float]) -> float | None:
     """The period of which all steps are multiples, if there is one."""
     own = (median_low(steps), min(steps)) if len(steps) >= ENOUGH_STEPS else ()
-    for period in (*USUAL_PERIODS_S, *own):
+    for period in (*USUAL_PERIODS_S[: len(steps)], *own):  # a single step fits some usual period too easily
         counts = [step / period for step in steps if step < MOST_PERIODS * period]
         misses = [(count - max(round(count), 1)) ** 2 for count in counts]
         if 2 * len(counts) > len(steps) and fmean(misses) < STEADY_SHARE**2:

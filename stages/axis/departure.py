@@ -2,6 +2,7 @@
 
 The march follows whatever gives most returns, such as a wall that slants away, and keeps one hypothesis. This is a
 hidden Markov model along the line, whose state is the track's offset from it and the rate at which that grows.
+One more state is a bed that has changed, whose returns say nothing: else any offset would beat the true one there.
 """
 
 import numpy as np
@@ -15,6 +16,8 @@ from .relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M
 RATES = np.array([0, 1, -1, 2, -2, 3, -3, 5, -5, 8, -8])  # bins a step, up to 1 in 10
 LEAVES, REJOINS = 2.5e-3, 0.05  # the chance in a step that the two part, and that they run parallel again
 LEAVES_IF_BROKEN = 0.15  # where the march bent abruptly, it may have followed a step in the wall
+BED_CHANGES = 2.5e-3  # about once in 1.5 km
+CHANGED = len(RATES)  # the row of that state
 TURNS = 0.15  # and that a departure changes its rate
 MOST_FIT = 6.0  # of one step's log-likelihood: a cover or a crossing may mislead it
 INSIDE = 0.05, 0.95  # the quantiles that give the offset's spread
@@ -28,15 +31,16 @@ def departure(fit: F32, sigma_m: F64, broken: F64) -> tuple[F64, F64]:
     `sigma_m` is the march's own, by metre. `broken` says by knot, from 0 to 1, how far it broke the rules of design.
     """
     steps, first = len(fit), min(int(RAILS_REACH_M) // STEP_M, len(fit))
-    belief = np.zeros((steps + 1, len(RATES), SHIFTS), np.float32)
+    belief = np.zeros((steps + 1, CHANGED + 1, SHIFTS), np.float32)
     belief[first, 0, HALF_SHIFTS] = 1.0
-    likelihood, spread = np.empty((steps, SHIFTS), np.float32), np.zeros(steps, np.float32)
+    likelihood, spread = np.empty((steps, 2, SHIFTS), np.float32), np.zeros(steps, np.float32)
     leaves = np.empty(steps)
     for step in range(first, steps):
         leaves[step] = LEAVES + LEAVES_IF_BROKEN * broken[min(int(step * STEP_M / KNOT_M) + 3, len(broken) - 1)]
-        best = fit[step].max()
+        best = max(fit[step].max(), 0.0)
+        likelihood[step, 1] = np.exp(max(-best, -MOST_FIT))
         for k in range(SHIFTS):
-            likelihood[step, k] = np.exp(max(fit[step, k] - best, -MOST_FIT))
+            likelihood[step, 0, k] = np.exp(max(fit[step, k] - best, -MOST_FIT))
         before_m = sigma_m[step * STEP_M - 1] if step > first else 0.0
         spread[step] = min(max(sigma_m[(step + 1) * STEP_M - 1] ** 2 - before_m**2, 0.0) / BIN_M**2 / 2 + 0.01, 0.33)
         _advance(belief[step], belief[step + 1], spread[step], leaves[step], 1)
@@ -71,16 +75,18 @@ def _advance(belief: F32, after: F32, spread: float, leaves: float, direction: i
             after[rate, k] = kept + TURNS / others * departing[k] + out_of_parallel * after[0, k]
     for k in range(SHIFTS):
         after[0, k] = (1 - leaves) * after[0, k] + into_parallel * departing[k]
+        after[CHANGED, k] = belief[CHANGED, k] + (BED_CHANGES * belief[0, k] if direction > 0 else 0.0)
+        after[0, k] += BED_CHANGES * belief[CHANGED, k] if direction < 0 else 0.0
 
 
 @fast_kernel
 def _weigh(belief: F32, likelihood: F32) -> None:
     total = np.float32(1e-30)
-    for rate in range(len(RATES)):
+    for rate in range(CHANGED + 1):
         for k in range(SHIFTS):
-            belief[rate, k] *= likelihood[k]
+            belief[rate, k] *= likelihood[int(rate == CHANGED), k]
             total += belief[rate, k]
-    for rate in range(len(RATES)):
+    for rate in range(CHANGED + 1):
         for k in range(SHIFTS):
             belief[rate, k] = max(belief[rate, k] / total, np.float32(1e-18))  # denormal floats are slow
 
@@ -88,7 +94,7 @@ def _weigh(belief: F32, likelihood: F32) -> None:
 @fast_kernel
 def _summary(outward: F32, inward: F32) -> tuple[float, float]:
     chance = np.zeros(SHIFTS)
-    for rate in range(len(RATES)):
+    for rate in range(CHANGED + 1):
         for k in range(SHIFTS):
             chance[k] += outward[rate, k] * inward[rate, k]
     low, median, high = _quantile(chance, INSIDE[0]), _quantile(chance, 0.5), _quantile(chance, INSIDE[1])

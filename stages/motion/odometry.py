@@ -62,7 +62,7 @@ class LidarOdometry:
         """`dt_s` is the time since the last call; if not `is_timed`, it is only assumed."""
         now = _prepare(image, axis, track_points, on_rails=self._rails and axis.source != "path")
         before, self._before = self._before, now
-        if is_timed and not self._timed and not math.isclose(dt_s, self._dt_s, rel_tol=SAME_PERIOD):
+        if not self._timed and not math.isclose(dt_s, self._dt_s, rel_tol=SAME_PERIOD):
             self._restart()  # the speeds so far were in other seconds
             self._motion = UNKNOWN_MOTION
         self._dt_s, self._timed = dt_s, is_timed

@@ -1,8 +1,10 @@
 import pytest
 
+from railsight.pipeline import Pipeline
+from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Haze
 from tests.pipeline.drives import drive, person, run
-from tests.pipeline.faults import broken_rules
+from tests.pipeline.faults import broken_rules, untimed
 
 
 @pytest.mark.parametrize("first_seed", range(0, 60, 20))
@@ -16,3 +18,12 @@ def test_dense_haze_ends_the_clear_stretch_before_the_person_in_it():
     haze = Haze(at_m=64, size_m=(30, 6, 6), density_per_m=0.3)
     results, _ = run(drive(duration_s=0.5, speeds=[(0, 0)], obstacles=[person(64)], hazes=[haze]))
     assert max(result.decision.clear_m for result in results) < 64
+
+
+@pytest.mark.parametrize("first_step_s", [0.05, 0.063])
+def test_a_short_first_step_of_a_jittery_clock_leaves_no_wrong_speed(first_step_s):
+    scenario = drive(duration_s=1.4, speeds=[(0, 15)])
+    late_s = [0.1 - first_step_s, 0, 0.025, 0.014, 0, 0.037, 0.031, 0, 0.038, 0, 0.03, 0.023, 0.01, 0]
+    pipeline, frames = Pipeline(settings_for(scenario)), zip(simulate(scenario), late_s, strict=True)
+    speeds = [pipeline.step(untimed(cloud, cloud.stamp + late)).motion.speed_mps for (cloud, _), late in frames]
+    assert speeds[-1] and all(abs(speed - 15) < 1 for speed in speeds if speed is not None)

@@ -128,6 +128,12 @@ def test_the_route_that_is_taken_is_followed_and_its_intruder_kept():
     assert len(with_both_routes().metres.turns) < sum(len(route.metres) for route in with_both_routes().routes) - 80
 
 
+def test_a_route_over_a_switch_is_kept_although_the_straight_road_is_seen_farther():
+    short_ride = RIDE.but(line=CROSSING_OVER, speeds=[(0, 12)], duration_s=22)
+    results = follow(learn(clouds(short_ride), CONFIG).line, line=CROSSING_OVER, start_m=60, duration_s=8)
+    assert all(result.line for result, _ in results[-40:])
+
+
 def test_a_ride_that_leaves_its_named_route_is_refused():
     with pytest.raises(InputError, match="does not keep to the route 'main'"):
         learn(clouds(RIDE.but(line=CROSSING_OVER, start_m=40, duration_s=16)), CONFIG, learned(), "main")
