@@ -1,6 +1,7 @@
 """The per-frame algorithm."""
 
 from dataclasses import dataclass, replace
+from traceback import format_exception
 from typing import Any, Literal, Self, cast
 
 import structlog
@@ -135,7 +136,8 @@ class Pipeline:
     def _without_evidence(self, error: Exception, cloud: Cloud, dt_s: float) -> Scene:
         reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
         if reason == INTERNAL_ERROR:
-            log.error("frame_failed", frame=self._frame, exc_info=error)
+            # As text: structlog's default would render every local array, for seconds.
+            log.error("frame_failed", frame=self._frame, exception="".join(format_exception(error)))
             self.failed_frames += 1
             self._restart_axis()
         elif reason == "no_track":

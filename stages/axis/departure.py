@@ -13,12 +13,14 @@ from ..plane.design_rules import KNOT_M
 from ..plane.rail_profile import RAILS_REACH_M
 from .relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M
 
-RATES = np.array([0, 1, -1, 2, -2, 3, -3, 5, -5, 8, -8])  # bins a step, up to 1 in 10
-LEAVES, REJOINS = 2.5e-3, 0.05  # the chance in a step that the two part, and that they run parallel again
+RATES = np.array([0, 1, -1, 2, -2, 3, -3, 5, -5, 8, -8, 11, -11, 14, -14])  # bins a step, up to 1 in 6
+LEAVES = 2.5e-3  # the chance in a step that the two part, at any rate
 LEAVES_IF_BROKEN = 0.15  # where the march bent abruptly, it may have followed a step in the wall
 BED_CHANGES = 2.5e-3  # about once in 1.5 km
 CHANGED = len(RATES)  # the row of that state
-TURNS = 0.15  # and that a departure changes its rate
+# Track and line are both smooth, so a departure changes its rate by little. One bin a step is a radius of 320 m.
+TURNS = 0.08 * np.exp(-1.5 * (np.abs(RATES[:, None] - RATES) - 1.0)) * (RATES[:, None] != RATES)
+LEAST_CHANCE = 1e-5  # less is none
 MOST_FIT = 6.0  # of one step's log-likelihood: a cover or a crossing may mislead it
 INSIDE = 0.05, 0.95  # the quantiles that give the offset's spread
 SIGMAS_INSIDE = 3.3
@@ -58,25 +60,34 @@ def departure(fit: F32, sigma_m: F64, broken: F64) -> tuple[F64, F64]:
 @fast_kernel
 def _advance(belief: F32, after: F32, spread: float, leaves: float, direction: int) -> None:
     """One step outward, or with `direction` -1 the transpose of that."""
-    others = len(RATES) - 1
-    into_parallel, out_of_parallel = (REJOINS, leaves / others) if direction > 0 else (leaves / others, REJOINS)
-    moved, departing = np.zeros((len(RATES), SHIFTS + 2), np.float32), np.zeros(SHIFTS, np.float32)
+    chances = np.zeros((CHANGED + 1, CHANGED + 1), np.float32)  # from the row's state to the column's
+    for state in range(CHANGED):
+        for other in range(CHANGED):
+            chances[state, other] = TURNS[state, other] if state else leaves / (CHANGED - 1) * (other > 0)
+    chances[0, CHANGED] = BED_CHANGES
+    for state in range(CHANGED + 1):
+        chances[state, state] = 1 - chances[state].sum()
+    moved, padded = belief.copy(), np.empty(SHIFTS + 2, np.float32)
     for rate in range(len(RATES)):
-        by = direction * RATES[rate]
-        target, source = moved[rate, 1 + max(by, 0) :], belief[rate, max(-by, 0) :]
+        by, padded[:] = direction * RATES[rate], 0.0
+        target, source = padded[1 + max(by, 0) :], belief[rate, max(-by, 0) :]
         for k in range(SHIFTS - abs(by)):
             target[k] = source[k]
         for k in range(SHIFTS):
-            after[rate, k] = (1 - 2 * spread) * moved[rate, k + 1] + spread * (moved[rate, k] + moved[rate, k + 2])
-            departing[k] += after[rate, k] if rate else 0.0
-    for rate in range(1, len(RATES)):
-        for k in range(SHIFTS):
-            kept = (1 - REJOINS - TURNS) * after[rate, k]
-            after[rate, k] = kept + TURNS / others * departing[k] + out_of_parallel * after[0, k]
-    for k in range(SHIFTS):
-        after[0, k] = (1 - leaves) * after[0, k] + into_parallel * departing[k]
-        after[CHANGED, k] = belief[CHANGED, k] + (BED_CHANGES * belief[0, k] if direction > 0 else 0.0)
-        after[0, k] += BED_CHANGES * belief[CHANGED, k] if direction < 0 else 0.0
+            moved[rate, k] = padded[k + 1] + spread * (padded[k] + padded[k + 2] - padded[k + 1] - padded[k + 1])
+        # A bed that leaves the search says nothing more, as one that has changed.
+        edge, inward = (SHIFTS - 1, -1) if RATES[rate] > 0 else (0, 1)
+        for k in range(edge, edge + inward * abs(by), inward):
+            if direction > 0:
+                moved[CHANGED, edge] += belief[rate, k]
+            else:
+                moved[rate, k] = belief[CHANGED, edge]
+    after[:] = 0.0
+    for state in range(CHANGED + 1):
+        for other in range(CHANGED + 1):
+            chance = chances[other, state] if direction > 0 else chances[state, other]
+            for k in range(SHIFTS if chance > LEAST_CHANCE else 0):
+                after[state, k] += chance * moved[other, k]
 
 
 @fast_kernel
@@ -98,7 +109,8 @@ def _summary(outward: F32, inward: F32) -> tuple[float, float]:
         for k in range(SHIFTS):
             chance[k] += outward[rate, k] * inward[rate, k]
     low, median, high = _quantile(chance, INSIDE[0]), _quantile(chance, 0.5), _quantile(chance, INSIDE[1])
-    return (median - HALF_SHIFTS) * BIN_M, max(high - low - 1, 0.0) * BIN_M / SIGMAS_INSIDE
+    spread = HALF_SHIFTS if abs(median - HALF_SHIFTS) > HALF_SHIFTS - 1 else max(high - low - 1, 0.0)
+    return (median - HALF_SHIFTS) * BIN_M, spread * BIN_M / SIGMAS_INSIDE
 
 
 @fast_kernel

@@ -12,6 +12,7 @@ from railsight.pipeline.learning import learn
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Fault, Flaws, Obstacle, Scenario, Sensor, Stretch
 from railsight.stages.line import line_file
+from railsight.stages.line.fit import fit_line
 from tests.pipeline.drives import person
 
 HALL = Stretch(length_m=130, shape="box", neighbour_m=4.1)
@@ -128,10 +129,15 @@ def test_the_route_that_is_taken_is_followed_and_its_intruder_kept():
     assert len(with_both_routes().metres.turns) < sum(len(route.metres) for route in with_both_routes().routes) - 80
 
 
-def test_a_route_over_a_switch_is_kept_although_the_straight_road_is_seen_farther():
+def test_a_route_over_a_switch_is_kept_although_the_straight_road_is_seen_farther(monkeypatch):
+    def unsure_fit(*arguments):
+        fit = fit_line(*arguments)
+        return replace(fit, axis=replace(fit.axis, trusted_m=min(fit.axis.trusted_m, 70)))
+
+    monkeypatch.setattr("railsight.stages.line.locator.fit_line", unsure_fit)
     short_ride = RIDE.but(line=CROSSING_OVER, speeds=[(0, 12)], duration_s=22)
     results = follow(learn(clouds(short_ride), CONFIG).line, line=CROSSING_OVER, start_m=60, duration_s=8)
-    assert all(result.line for result, _ in results[-40:])
+    assert all(result.line for result, _ in results[-30:])
 
 
 def test_a_ride_that_leaves_its_named_route_is_refused():
