@@ -71,7 +71,7 @@ class TopicInput:
 def twist_of(message: bytes) -> tuple[float, float | None]:
     """The forward speed, and the yaw rate in degrees a second. An exact zero is a rate that nobody filled in."""
     reader = MessageReader(message, "cdr", ODOMETRY_TYPE)
-    reader.stamp(), reader.text(), reader.text(), reader.floats(7 + 36)
+    _header_child_and_pose = reader.stamp(), reader.text(), reader.text(), reader.floats(7 + 36)
     speed_mps, *_, yaw_rate_rps = reader.floats(6)
     if not abs(speed_mps) <= FASTEST_MPS:
         raise InputError(f"the odometry's speed is {speed_mps}, which is no train's in metres a second")

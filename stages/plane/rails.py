@@ -124,7 +124,7 @@ def _robust_plane(terms: F64, z: F64) -> tuple[F64, F64]:
                 pull[a] += weight[i] * terms[i, a] * z[i]
                 for b in range(3):
                     normal[a, b] += weight[i] * terms[i, a] * terms[i, b]
-        height = np.linalg.solve(normal, pull)
+        height[:] = np.linalg.solve(normal, pull)
         for i in range(len(z)):
             error_m = z[i] - (terms[i, 0] * height[0] + terms[i, 1] * height[1] + terms[i, 2] * height[2])
             weight[i] = 1 / (1 + (error_m / (scale_m + 0.001 * terms[i, 1])) ** 2) ** 2
