@@ -10,9 +10,9 @@ from railsight.cpu.backend import CpuBackend
 from railsight.gpu.backend import GpuBackend
 from railsight.gpu.exchange import GpuError
 from railsight.pipeline import Cloud, Config, Pipeline
-from railsight.pipeline.agreement import differing_rays
-from railsight.pipeline.backends import require
-from railsight.pipeline.gpu_process import GpuProcess
+from railsight.pipeline.backends.agreement import differing_rays
+from railsight.pipeline.backends.choice import require
+from railsight.pipeline.backends.gpu_process import GpuProcess
 from railsight.stages.core.scan_layout import ScanLayout
 
 from . import report, scenes

@@ -11,7 +11,7 @@ import numpy as np
 
 from railsight.cpu.backend import CpuBackend
 from railsight.pipeline import Cloud, Config, Pipeline, Result
-from railsight.pipeline.agreement import differing_rays
+from railsight.pipeline.backends.agreement import differing_rays
 from railsight.stages.core.scan_layout import ScanLayout
 from tests import oracle
 

@@ -29,7 +29,7 @@ from ..stages.tracks.detector import Detector
 from ..stages.tracks.objects import TrackedObject
 from ..stages.tracks.tracker import Tracker
 from ..stages.visibility.visibility import VisibilityMeter
-from .backends import open_backend
+from .backends.choice import open_backend
 from .config import Config
 from .diagnosis import Diagnosis
 from .forward import ForwardFinder

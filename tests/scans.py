@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from railsight.pipeline.agreement import differing_rays
+from railsight.pipeline.backends.agreement import differing_rays
 from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.scan_layout import AXES
 from railsight.stages.core.settings import SensorSettings

@@ -7,7 +7,7 @@ def compile_kernels() -> None:
     from ...stages.core.compiled import KERNELS
     from ..live.warmup import rehearse
     from ..logs import configure_logging
-    from ..playback import announce_compiling
+    from ..replay.playback import announce_compiling
 
     configure_logging(json=False)
     with announce_compiling():

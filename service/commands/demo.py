@@ -25,9 +25,9 @@ def demo(
     from ...simulation.drive import settings_for, simulate
     from ...simulation.scenarios import SCENARIOS
     from ..logs import configure_logging
-    from ..outputs import STDOUT, ResultLines
-    from ..playback import exit_if_failed, play
-    from ..summary import Summary
+    from ..replay.outputs import STDOUT, ResultLines
+    from ..replay.playback import exit_if_failed, play
+    from ..replay.summary import Summary
 
     if view and out:
         raise InputError("--view writes no results; run the demo once with --view and once with --out")

@@ -50,8 +50,8 @@ def evaluate(
     from ...simulation.scoring import score_drive
     from ...simulation.trials import recorded_trial, simulated_trial
     from ..logs import configure_logging
-    from ..playback import announce_compiling, exit_if_failed, finish, log_notes
     from ..progress import with_progress
+    from ..replay.playback import announce_compiling, exit_if_failed, finish, log_notes
 
     configure_logging(json=False)
     changes, trials, drives = load_config(config), [], []

@@ -14,8 +14,8 @@ def info(drive: DriveArgument, config: ConfigOption = None, topic: TopicOption =
     from ...recordings.bags.topics import TopicError, cloud_topics
     from ..commissioning import description, mount, ride
     from ..logs import configure_logging
-    from ..playback import announce_compiling, finish, settings_for
     from ..progress import with_progress
+    from ..replay.playback import announce_compiling, finish, settings_for
 
     configure_logging(json=False)
     given = load_config(config) if config else None

@@ -53,9 +53,9 @@ def inject(
     from ...simulation.files import check_drive_name
     from ..labelled import save
     from ..logs import configure_logging
-    from ..outputs import refuse_overwriting
-    from ..playback import announce_compiling, finish, log_notes, settings_for
     from ..progress import with_progress
+    from ..replay.outputs import refuse_overwriting
+    from ..replay.playback import announce_compiling, finish, log_notes, settings_for
 
     configure_logging(json=False)
     check_span(start, end)

@@ -35,9 +35,9 @@ def learn(
     from ...stages.line.line_file import write_line
     from ..drafts import replacing
     from ..logs import configure_logging
-    from ..outputs import refuse_overwriting
-    from ..playback import announce_compiling, finish, log_notes, of_one_sensor, settings_for
     from ..progress import with_progress
+    from ..replay.outputs import refuse_overwriting
+    from ..replay.playback import announce_compiling, finish, log_notes, of_one_sensor, settings_for
     from ..viewer.fixtures import fixture_text, fixtures_page
 
     configure_logging(json=False)

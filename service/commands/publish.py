@@ -40,8 +40,8 @@ def publish(
     from ..live.journal import Journal
     from ..live.stand_in import StandIn
     from ..logs import configure_logging
-    from ..outputs import refuse_overwriting
-    from ..playback import announce_compiling, finish, log_notes, settings_for
+    from ..replay.outputs import refuse_overwriting
+    from ..replay.playback import announce_compiling, finish, log_notes, settings_for
 
     if not rate > 0:
         raise InputError(f"--rate is {rate}; give a number above 0, such as 1 for real time")

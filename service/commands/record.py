@@ -32,7 +32,7 @@ def record(
     from ..live.inputs import open_input
     from ..live.journal import Journal
     from ..logs import configure_logging
-    from ..playback import SETTINGS_ATTACHMENT
+    from ..replay.playback import SETTINGS_ATTACHMENT
 
     configure_logging(json=False)
     own_keys = keys.client_keys(key, input_key)

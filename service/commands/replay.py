@@ -49,10 +49,10 @@ def replay(
     from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..outputs import STDOUT, ResultLines, refuse_overwriting
-    from ..playback import finish, log_notes, play, settings_for
     from ..progress import with_progress
-    from ..summary import Summary
+    from ..replay.outputs import STDOUT, ResultLines, refuse_overwriting
+    from ..replay.playback import finish, log_notes, play, settings_for
+    from ..replay.summary import Summary
 
     configure_logging(json=False)
     check_span(start, end)

@@ -30,9 +30,9 @@ def simulate(
     from ...simulation.scenarios import SCENARIOS
     from ..labelled import save
     from ..logs import configure_logging
-    from ..outputs import refuse_overwriting
-    from ..playback import announce_compiling
     from ..progress import with_progress
+    from ..replay.outputs import refuse_overwriting
+    from ..replay.playback import announce_compiling
 
     if names:
         print("\n".join(sorted(SCENARIOS)))

@@ -11,7 +11,7 @@ from ...stages.core.errors import InputError
 from ..options import ConfigOption, DriveArgument, EndOption, RateOption, TopicOption, load_config
 
 if TYPE_CHECKING:
-    from ...pipeline.verification import Verification
+    from ...pipeline.backends.verification import Verification
 
 
 class Device(StrEnum):
@@ -34,12 +34,12 @@ def verify(
     """
     from ...gpu.backend import GpuBackend
     from ...gpu.exchange import GpuError
-    from ...pipeline.backends import require
-    from ...pipeline.gpu_process import GpuProcess
-    from ...pipeline.verification import Verification
+    from ...pipeline.backends.choice import require
+    from ...pipeline.backends.gpu_process import GpuProcess
+    from ...pipeline.backends.verification import Verification
     from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..playback import announce_compiling, finish, settings_for
+    from ..replay.playback import announce_compiling, finish, settings_for
 
     configure_logging(json=False)
     given = load_config(config) if config else None

@@ -36,7 +36,7 @@ def view(
     """Play a recorded drive in a browser, with what the detector made of it."""
     from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..playback import finish, log_notes, settings_for
+    from ..replay.playback import finish, log_notes, settings_for
     from ..viewer.player import view_drive
 
     configure_logging(json=False)

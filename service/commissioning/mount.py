@@ -12,7 +12,7 @@ from ...pipeline.diagnosis import returns_of, usual_gauge_m
 from ...stages.core.arrays import F64
 from ...stages.layout.facing import facing, facings
 from ...stages.plane.orientation import Orientation, find_orientations
-from ..playback import of_one_sensor
+from ..replay.playback import of_one_sensor
 from .description import Row
 
 TRIED_FRAMES, EVERY_FRAMES, MOST_FRAMES = 8, 4, 120  # a sensor may start up covered or half awake

@@ -11,7 +11,7 @@ from ...pipeline.pipeline import Sight
 from ...stages.core.axis import ABOVE, ACROSS, ALONG
 from ...stages.core.envelope import Envelope
 from ...stages.echoes.dust import WINDOW_M
-from ..playback import play
+from ..replay.playback import play
 from .description import Row, layout_text
 
 OWN_FRAMES = 100

@@ -14,7 +14,7 @@ from typing import Any
 
 from ...stages.core.errors import InputError
 from ..drafts import Draft, replacing
-from ..events import Event
+from ..replay.events import Event
 from .job import Outcome
 
 _DRIVE_COLUMNS = ("drive", "status", "frames", "duration_s", "distance_m", "blind_frames", "results", "problem")

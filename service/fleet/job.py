@@ -15,8 +15,8 @@ from ...pipeline import Config, InputError, Pipeline
 from ...recordings import Drive, open_drive
 from ..logs import configure_logging
 from ..options import load_line
-from ..playback import play, settings_for
-from ..summary import Summary
+from ..replay.playback import play, settings_for
+from ..replay.summary import Summary
 from ..wording import losses_in_brief
 
 _DECIDING_PACKAGES = ("stages", "cpu", "gpu", "pipeline", "recordings")

@@ -21,7 +21,7 @@ from ...pipeline import Cloud, Config, Result
 from ...recordings import DriveWriter
 from ...recordings.clock import DriveClock
 from ...recordings.writer import pack
-from ..playback import SETTINGS_ATTACHMENT
+from ..replay.playback import SETTINGS_ATTACHMENT
 from .archive import UNFINISHED, Archive
 from .history import History, Moment
 from .journal import Journal

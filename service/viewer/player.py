@@ -21,8 +21,8 @@ from ...recordings import Drive
 from ...recordings.clock import NOMINAL_PERIOD_S
 from ...stages.core.errors import InputError
 from ..live.http import HttpServer
-from ..playback import play
-from ..summary import Summary
+from ..replay.playback import play
+from ..replay.summary import Summary
 from ..wording import losses_in_brief
 from .document import Dashboard
 from .profile import Profile

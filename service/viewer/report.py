@@ -9,8 +9,8 @@ from typing import Self
 from ...pipeline import Cloud, Config, Line, Pipeline, Result
 from ...recordings import Drive
 from ..drafts import Draft
-from ..events import Event
-from ..summary import Summary
+from ..replay.events import Event
+from ..replay.summary import Summary
 from ..wording import REASONS, losses_in_brief
 from .document import as_text, frame_document, script_json
 from .profile import Profile

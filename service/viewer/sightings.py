@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...pipeline import Pipeline, Result
-from ..events import Event, cause_of
+from ..replay.events import Event, cause_of
 from .snapshot import Picture
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 
 from railsight.cpu import cluster, lamina, project
 from railsight.cpu.backend import CpuBackend
-from railsight.pipeline.agreement import differing_rays
+from railsight.pipeline.backends.agreement import differing_rays
 from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.images import RangeImage
 from tests import oracle, scans

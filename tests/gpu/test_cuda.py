@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from railsight.pipeline.fallback import FallbackBackend
-from railsight.pipeline.gpu_process import GpuProcess
+from railsight.pipeline.backends.fallback import FallbackBackend
+from railsight.pipeline.backends.gpu_process import GpuProcess
 from tests.gpu import faults
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

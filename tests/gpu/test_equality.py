@@ -12,7 +12,7 @@ from railsight.cpu.backend import CpuBackend
 from railsight.gpu.backend import GpuBackend
 from railsight.gpu.client import PROGRAMS_KEPT
 from railsight.gpu.exchange import HEADER_BYTES
-from railsight.pipeline.gpu_process import GpuProcess
+from railsight.pipeline.backends.gpu_process import GpuProcess
 from railsight.stages.core.cloud import Cloud
 from tests import scans
 from tests.gpu.host_build import build

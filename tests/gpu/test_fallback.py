@@ -14,9 +14,10 @@ import torch
 from structlog.testing import capture_logs
 
 from railsight.cpu.backend import CpuBackend
-from railsight.pipeline import InputError, backends, gpu_process
-from railsight.pipeline.fallback import FallbackBackend
-from railsight.pipeline.gpu_process import GpuProcess
+from railsight.pipeline import InputError
+from railsight.pipeline.backends import choice, gpu_process
+from railsight.pipeline.backends.fallback import FallbackBackend
+from railsight.pipeline.backends.gpu_process import GpuProcess
 from tests.gpu import faults
 from tests.gpu.faults import FAULTS, PATIENCE_S, Saboteur, essence, expected, settle
 
@@ -144,12 +145,12 @@ def test_torch_that_fails_to_load(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize("missing", ["torch", "driver"])
 def test_no_process_is_started_without_torch_or_a_driver(monkeypatch, missing):
-    monkeypatch.setattr(backends, "DRIVER_FILES", () if missing == "driver" else ("/",))
-    monkeypatch.setattr(backends, "find_spec", lambda _: None if missing == "torch" else True)
+    monkeypatch.setattr(choice, "DRIVER_FILES", () if missing == "driver" else ("/",))
+    monkeypatch.setattr(choice, "find_spec", lambda _: None if missing == "torch" else True)
     monkeypatch.setattr(gpu_process, "GpuProcess", None)
     with pytest.raises(InputError, match=missing):
-        backends.open_backend("gpu")
-    backend = backends.open_backend("auto")
+        choice.open_backend("gpu")
+    backend = choice.open_backend("auto")
     with capture_logs() as logs:
         assert essence(faults.run(monkeypatch, backend, lambda _: None)) == expected()
     assert isinstance(backend, CpuBackend) and backend.fallback_reason is None
@@ -158,15 +159,15 @@ def test_no_process_is_started_without_torch_or_a_driver(monkeypatch, missing):
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
 def test_gpu_refuses_to_start_if_torch_finds_no_device(monkeypatch):
-    monkeypatch.setattr(backends, "DRIVER_FILES", ("/",))
+    monkeypatch.setattr(choice, "DRIVER_FILES", ("/",))
     with pytest.raises(InputError, match="finds no CUDA device"):
-        backends.open_backend("gpu")
+        choice.open_backend("gpu")
 
 
 def test_a_stopped_child_dies_with_its_parent_and_leaves_no_memory():
     script = """if True:
         import sys, threading
-        from railsight.pipeline.gpu_process import GpuProcess
+        from railsight.pipeline.backends.gpu_process import GpuProcess
         made = []
         thread = threading.Thread(target=lambda: made.append(GpuProcess("cpu")))  # the child outlives this thread
         thread.start(), thread.join()

@@ -17,8 +17,8 @@ from railsight.gpu.backend import GpuBackend
 from railsight.gpu.exchange import HEADER_BYTES, read_bytes
 from railsight.gpu.launcher import Launcher
 from railsight.gpu.recipes import KernelLaunch, kernel_source, recipe_for
-from railsight.pipeline import fallback
-from railsight.pipeline.fallback import FallbackBackend
+from railsight.pipeline.backends import fallback
+from railsight.pipeline.backends.fallback import FallbackBackend
 from railsight.stages.core.cloud import Cloud
 from tests import oracle, scans
 from tests.gpu.host_build import build

@@ -3,7 +3,8 @@ import re
 import pytest
 from typer.testing import CliRunner
 
-from railsight.pipeline import InputError, backends, gpu_process
+from railsight.pipeline import InputError
+from railsight.pipeline.backends import choice, gpu_process
 from railsight.recordings import DriveWriter
 from railsight.service.cli import app
 from railsight.stages.core.cloud import Cloud
@@ -57,6 +58,6 @@ def test_nothing_to_compare_is_no_agreement(verify):
 
 
 def test_no_device(verify, monkeypatch):
-    monkeypatch.setattr(backends, "DRIVER_FILES", ())
+    monkeypatch.setattr(choice, "DRIVER_FILES", ())
     error = verify(Saboteur(), device="cuda").exception
     assert isinstance(error, InputError) and "--device cpu" in str(error)

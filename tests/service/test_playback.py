@@ -6,7 +6,7 @@ import pytest
 import structlog
 
 from railsight.pipeline import Config, InputError, Result
-from railsight.service import playback
+from railsight.service.replay import playback
 from tests.recordings import files
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from railsight.pipeline import Result
 from railsight.pipeline.result import Decision, MotionReport, TrackReport
-from railsight.service.summary import Summary
+from railsight.service.replay.summary import Summary
 
 
 def result(stamp, level="clear", range_m=None, speed_mps=10.0, total_ms=5.0):

@@ -12,7 +12,7 @@ from railsight.service.fleet.diff import compare_runs
 from railsight.service.fleet.job import Outcome
 from railsight.service.live.wire import decode_frame
 from railsight.service.options import load_config
-from railsight.service.playback import settings_for
+from railsight.service.replay.playback import settings_for
 from railsight.simulation.files import with_truth
 from railsight.stages.core.scan_layout import ScanLayout
 

@@ -28,7 +28,7 @@ RAILSIGHT = [sys.executable, "-m", "railsight.service"]
 HOLD_IN_MID_DRIVE = """
 import os, time
 from railsight.service.fleet import job
-from railsight.service.playback import play
+from railsight.service.replay.playback import play
 def held(drive, pipeline):
     for cloud, result in play(drive, pipeline):
         if result.frame == 2:

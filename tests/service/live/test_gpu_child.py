@@ -11,8 +11,8 @@ pytest.importorskip("torch")
 # The real child process, on torch's CPU device, which needs more time than a GPU is given.
 WITH_A_CHILD = """
 from railsight.pipeline import pipeline
-from railsight.pipeline.fallback import FallbackBackend
-from railsight.pipeline.gpu_process import GpuProcess
+from railsight.pipeline.backends.fallback import FallbackBackend
+from railsight.pipeline.backends.gpu_process import GpuProcess
 from railsight.service.cli import main
 
 usual = pipeline.open_backend

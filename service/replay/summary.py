@@ -3,11 +3,11 @@
 import math
 from collections import Counter
 
-from ..pipeline import Result
-from ..recordings.clock import DriveClock
-from ..stages.core.errors import INTERNAL_ERROR
+from ...pipeline import Result
+from ...recordings.clock import DriveClock
+from ...stages.core.errors import INTERNAL_ERROR
+from ..wording import REASONS, printable
 from .events import Event, cause_of, cause_text
-from .wording import REASONS, printable
 
 MAX_GAP_S = 1.0  # over a longer gap in the recording, the distance run is not known
 MAX_CHANGES = 50  # of an event's cause that are listed

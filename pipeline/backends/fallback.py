@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import structlog
 
-from ..cpu.backend import CpuBackend
-from ..cpu.lamina import LaminaFilter
-from ..gpu.backend import WARM_UP_S, await_device
-from ..gpu.client import Answer, Call, GpuClient
-from ..gpu.exchange import GpuError
-from ..stages.core.arrays import F32, I32, Mask
-from ..stages.core.cloud import Cloud
-from ..stages.core.images import Lamina, View
-from ..stages.core.scan_layout import ScanLayout
+from ...cpu.backend import CpuBackend
+from ...cpu.lamina import LaminaFilter
+from ...gpu.backend import WARM_UP_S, await_device
+from ...gpu.client import Answer, Call, GpuClient
+from ...gpu.exchange import GpuError
+from ...stages.core.arrays import F32, I32, Mask
+from ...stages.core.cloud import Cloud
+from ...stages.core.images import Lamina, View
+from ...stages.core.scan_layout import ScanLayout
 from .agreement import differing_rays
 from .gpu_process import GpuProcess
 

@@ -11,10 +11,10 @@ import structlog
 import typer
 from numba.core import event
 
-from ..pipeline import Cloud, Config, InputError, Pipeline, Result
-from ..recordings import Drive
-from ..recordings.source import some
-from ..stages.admission.admission import is_from
+from ...pipeline import Cloud, Config, InputError, Pipeline, Result
+from ...recordings import Drive
+from ...recordings.source import some
+from ...stages.admission.admission import is_from
 
 READ_AHEAD_FRAMES = 3  # enough to even out a slow read; each may hold 64 MiB
 SETTINGS_ATTACHMENT = "config.toml"

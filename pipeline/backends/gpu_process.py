@@ -12,8 +12,8 @@ from threading import Thread
 
 import numpy as np
 
-from ..gpu import worker
-from ..gpu.exchange import MESSAGE_BYTES, SHARED_BYTES, GpuError, Reply, Request
+from ...gpu import worker
+from ...gpu.exchange import MESSAGE_BYTES, SHARED_BYTES, GpuError, Reply, Request
 
 REAP_S = 2.0  # a process that is stuck in the driver may outlast even SIGKILL
 LAST_WORDS_BYTES = 300

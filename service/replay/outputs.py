@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self, TextIO
 
-from ..pipeline import Cloud, InputError, Pipeline, Result
+from ...pipeline import Cloud, InputError, Pipeline, Result
 
 STDOUT = Path("-")
 

@@ -6,13 +6,13 @@ from typing import Literal
 
 import structlog
 
-from ..cpu.backend import CpuBackend
-from ..gpu.exchange import GpuError
-from ..stages.core.backend import Backend
-from ..stages.core.cloud import Cloud
-from ..stages.core.errors import InputError
-from ..stages.core.images import View
-from ..stages.core.scan_layout import ScanLayout
+from ...cpu.backend import CpuBackend
+from ...gpu.exchange import GpuError
+from ...stages.core.backend import Backend
+from ...stages.core.cloud import Cloud
+from ...stages.core.errors import InputError
+from ...stages.core.images import View
+from ...stages.core.scan_layout import ScanLayout
 
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap")  # of a desktop or server, of WSL, and of a Jetson
 

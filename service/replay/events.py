@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Self
 
-from ..pipeline import Result
-from ..pipeline.result import TrackReport
-from .wording import REASONS
+from ...pipeline import Result
+from ...pipeline.result import TrackReport
+from ..wording import REASONS
 
 
 @dataclass(slots=True)

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..cpu.backend import CpuBackend
-from ..gpu.backend import GpuBackend
-from ..stages.core.cloud import Cloud
-from ..stages.core.scan_layout import ScanLayout
-from ..stages.core.settings import SensorSettings
-from ..stages.layout.facing import facings
+from ...cpu.backend import CpuBackend
+from ...gpu.backend import GpuBackend
+from ...stages.core.cloud import Cloud
+from ...stages.core.scan_layout import ScanLayout
+from ...stages.core.settings import SensorSettings
+from ...stages.layout.facing import facings
+from ..forward import Side
 from .agreement import differing_rays
-from .forward import Side
 
 Value = TypeVar("Value")
 

@@ -4,7 +4,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from ..stages.core.images import Lamina, RangeImage
+from ...stages.core.images import Lamina, RangeImage
 
 
 def differing_rays(one: RangeImage | Lamina, other: RangeImage | Lamina) -> int:

@@ -1,0 +1,1 @@
+"""Choosing a backend, falling back from the GPU, and verifying that the two agree."""
