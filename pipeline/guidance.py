@@ -69,7 +69,7 @@ class Guidance:
         dt_s: float,
     ) -> float:
         """How far they are all free."""
-        fix, views, free_m = self._fix, [], math.inf
+        fix, views, free_m = self._fix, [], self._locator.unproven_parts_m
         for other in [*fix.others, *[None] * fix.sight_parts] if fix else []:
             axis = other.axis if other else sight
             points, visibility = axis.to_track_frame(image), self._meter.along(axis, own, image)

@@ -72,13 +72,14 @@ class Locator:
         self._usual_offset_m: float | None = None  # of the track under the sensor
         self._speed_mps: float | None = None
         self._lost_at: tuple[int, float, float] | None = None  # where to look first
+        self.unproven_parts_m = math.inf  # a place that is not yet used leaves the frame's axis at a switch here
 
     @timed("line")
     def update(
         self, image: RangeImage, sight: Axis, track_points: F32, motion: Motion, dt_s: float, route: str | None
     ) -> Fix | None:
         """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
-        run_m = self._advance(motion, dt_s)
+        run_m, self.unproven_parts_m = self._advance(motion, dt_s), math.inf
         if not self._places and (found := self._search.update(track_points.reshape(3, -1), run_m)):
             self._places = [
                 place
@@ -94,6 +95,8 @@ class Locator:
         for place, location in zip(self._places, found, strict=True):
             place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
             place.fitted_m += abs(run_m) if location else 0.0
+            if location and place.fitted_m < PROVEN_M:
+                self.unproven_parts_m = min(self.unproven_parts_m, self._switch_m(location, sight))
         found = [location for place, location in zip(self._places, found, strict=True) if place.fitted_m >= PROVEN_M]
         self._keep([place for place in self._places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
         return self._choose([location for location in found if location], sight, route)
@@ -191,14 +194,13 @@ class Locator:
         first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
         shared = min(map(len, (one.metres for one in locations)))  # one that only ends sooner does not part
         others = [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()]
-        parts_m = parts_at_m(first.axis, sight)
-        return Fix(
-            first,
-            others,
-            parts_m < math.inf
-            and bool(self._line.metres.parting[first.metres[int(parts_m)]])
-            and bool(self._line.gauge_m),
-        )
+        return Fix(first, others, self._switch_m(first, sight) < math.inf)
+
+    def _switch_m(self, location: Location, sight: Axis) -> float:
+        """Where the route leaves the frame's own axis, if that is at a switch."""
+        parts_m = parts_at_m(location.axis, sight)
+        at_switch = parts_m < math.inf and self._line.metres.parting[location.metres[int(parts_m)]]
+        return parts_m if at_switch and self._line.gauge_m else math.inf
 
 
 def _anchor(frames: F64, sight: Axis, before: F64 | None, parting: bool) -> F64:
