@@ -51,7 +51,7 @@ def _view(name: str, extent_m: tuple[float, float, float], shapes: str) -> str:
     start_m, width_m, top_m = extent_m
     rules = "".join(
         f'<path d="M{start_m:g} {-up}h{width_m:g}"/><text x="{start_m + 0.05:g}" y="{-up - 0.05:g}">{up} m</text>'
-        for up in range(int(top_m) + 1)
+        for up in range(int(top_m - 0.3) + 1)  # its label stands above the line
     )
     box = f"{start_m:g} {-top_m:g} {width_m:g} {top_m + 0.4:g}"
     caption = f'<text x="{start_m + 0.05:g}" y="0.3">{name}</text>'
