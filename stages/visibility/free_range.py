@@ -21,7 +21,7 @@ LONE_HOLE = 0.8  # a return with so few others around it may be a stray or a sig
 LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
 UPRIGHT = 0.015  # of the range, from ring to ring
 BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
-RIM_COLUMNS = 2  # to either side
+RIM_RAD = float(np.radians(0.35))  # a column and its neighbours to one side; across more, a person could hide
 HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
 OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
@@ -49,7 +49,8 @@ def free_ranges(
         under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
         hidden = np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
     free_m = _backdrops(near)
-    _free_ranges(near, above_m, layout.fires, hole, off, lamina is not None, height_m, sensor_range_m, free_m)
+    use_lamina, rim_columns = lamina is not None, max(int(RIM_RAD / layout.column_step_rad) - 1, 0)
+    _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, rim_columns, height_m, sensor_range_m, free_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
 
@@ -98,6 +99,7 @@ def _free_ranges(
     hole: F32,
     off: F32,
     use_lamina: bool,
+    rim_columns: int,
     height_m: float,
     sensor_range_m: float,
     free_m: F32,
@@ -134,7 +136,7 @@ def _free_ranges(
             else:
                 # A rail's head ends a column early, and its neighbours show how far the bed goes.
                 foot = foot_m[column]
-                for beside in range(max(column - RIM_COLUMNS, 0), min(column + RIM_COLUMNS + 1, columns)):
+                for beside in range(max(column - rim_columns, 0), min(column + rim_columns + 1, columns)):
                     rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
                 gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
                 faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)

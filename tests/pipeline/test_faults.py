@@ -1,10 +1,11 @@
+import numpy as np
 import pytest
 
 from railsight.pipeline import Pipeline
 from railsight.simulation.drive import settings_for, simulate
-from railsight.simulation.scenario import Haze
+from railsight.simulation.scenario import Haze, Scenario
 from tests.pipeline.drives import drive, person, run
-from tests.pipeline.faults import broken_rules, untimed
+from tests.pipeline.faults import broken_rules, silenced, untimed
 
 
 @pytest.mark.parametrize("first_seed", range(0, 60, 20))
@@ -27,3 +28,14 @@ def test_a_short_first_step_of_a_jittery_clock_leaves_no_wrong_speed(first_step_
     pipeline, frames = Pipeline(settings_for(scenario)), zip(simulate(scenario), late_s, strict=True)
     speeds = [pipeline.step(untimed(cloud, cloud.stamp + late)).motion.speed_mps for (cloud, _), late in frames]
     assert speeds[-1] and all(abs(speed - 15) < 1 for speed in speeds if speed is not None)
+
+
+@pytest.mark.parametrize("half_width_deg", [0.3, 0.35, 0.45])
+def test_a_silent_patch_of_a_few_coarse_columns_keeps_the_person_in_it(half_width_deg):
+    scenario = Scenario(duration_s=2, speeds=[(0, 9)], obstacles=[person(68)]).with_sensor(model="small")
+    pipeline, around = Pipeline(settings_for(scenario)), half_width_deg * np.array([-1, 1])
+    for frame, (cloud, truth) in enumerate(simulate(scenario)):
+        x, y, z = truth.objects[0].position
+        patch = np.degrees(np.arctan2(y, x)) + around, np.degrees(np.arctan2(z, x)) + 2.5 * around
+        result = pipeline.step(silenced(cloud, *patch) if frame > 6 else cloud)
+        assert result.decision.clear_m < truth.objects[0].distance_m + 2
