@@ -184,7 +184,7 @@ class Scorer:
             if truth.window == "clean" and seen_m >= range_m + 20:
                 index = round(range_m / AXIS_STEP_M)
                 errors_m.append(axis_errors_m[index] if index < len(axis_errors_m) else math.inf)
-                if index < len(axis_errors_m):
+                if index < min(len(axis_errors_m), len(result.axis.sigma_m)):
                     score.within_2_sigma[range_m].append(errors_m[-1] <= 2 * result.axis.sigma_m[index])
 
 
