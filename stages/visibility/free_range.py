@@ -21,7 +21,7 @@ LONE_HOLE = 0.8  # a return with so few others around it may be a stray or a sig
 LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
 UPRIGHT = 0.015  # of the range, from ring to ring
 BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
-RIM_RAD = float(np.radians(0.35))  # a column and its neighbours to one side; across more, a person could hide
+RIM_COLUMNS = 2  # to either side
 HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
 OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
@@ -35,6 +35,7 @@ def free_ranges(
     above_m: F32,
     height_m: float,
     sensor_range_m: float,
+    rim_columns: int = RIM_COLUMNS,
 ) -> F32:
     """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance.
 
@@ -49,7 +50,7 @@ def free_ranges(
         under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
         hidden = np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
     free_m = _backdrops(near)
-    use_lamina, rim_columns = lamina is not None, max(int(RIM_RAD / layout.column_step_rad) - 1, 0)
+    use_lamina = lamina is not None
     _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, rim_columns, height_m, sensor_range_m, free_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
