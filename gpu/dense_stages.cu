@@ -1,6 +1,6 @@
 // Projection, the lamina and clustering as fused kernels, equal to the CPU's bit for bit.
 //
-// kernel_source.py puts the constants in front. It must be compiled with --fmad=false, and uses no float64,
+// recipes.py puts the constants in front. It must be compiled with --fmad=false, and uses no float64,
 // which a Jetson runs 32 times slower. Each kernel leaves its scratch memory ready for the next frame.
 
 using u8 = unsigned char;

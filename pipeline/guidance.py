@@ -76,7 +76,8 @@ class Guidance:
             found = self._detector.detect(
                 image, lamina, layout, visibility, self._suspects(points, axis, layout, other)
             )
-            found = [detection for detection in found if detection.distance_m > parts_at_m(axis, own.axis) - PARTING_M]
+            toe_m = parts_at_m(axis, own.axis) - PARTING_M
+            found = [detection for detection in found if detection.distance_m > toe_m]
             views.append(RouteView(other and other.route, visibility, found))
             # A route that was never ridden is only a guess, so its end is no reason to slow down.
             free_m = min(free_m, seen_free(visibility, found, math.inf)[0] if other else occupied_m(found))

@@ -12,13 +12,14 @@ import numpy as np
 
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
+from ..stages.core.physics import LONGEST_SWEEP_S
 from ..stages.core.settings import SensorSettings
 from .clock import DriveClock
 from .coordinates import coordinates_fault, sample_returns
 from .formats import METADATA, file_format, has_bag_name
 from .locate import find_files
 from .source import Frame, Source, losing
-from .sweeps import LONGEST_SWEEP_S, come_in_pieces, duration_s, joined
+from .sweeps import come_in_pieces, duration_s, joined
 
 _PROBED_FRAMES = 100  # a drive with nothing readable in its first ten seconds is refused
 _FAULTY_FRAMES = 3  # one wild frame is the sensor's fault, and is left to the pipeline

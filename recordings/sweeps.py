@@ -10,12 +10,13 @@ import numpy as np
 
 from ..stages.core.arrays import F64
 from ..stages.core.cloud import TIME_FIELDS, Cloud
+from ..stages.core.physics import LONGEST_SWEEP_S
 from .coordinates import sample_returns
 from .pointcloud2 import check_size
 from .source import Frame, losing
 
 SECTORS = 72
-SHORTEST_SWEEP_S, USUAL_SWEEP_S, LONGEST_SWEEP_S = 0.025, 0.1, 0.25  # no LiDAR gives its whole view at over 40 Hz
+SHORTEST_SWEEP_S, USUAL_SWEEP_S = 0.025, 0.1  # no LiDAR gives its whole view at over 40 Hz
 MOST_POINTS_A_SECOND = 2e7  # three times the densest sensor's
 
 

@@ -31,11 +31,12 @@ def read_bin(path: Path) -> Cloud:
         values = np.frombuffer(content, kind, len(content) // kind.itemsize)
         usual = (5, 4, 3) if path.name.lower().endswith(".pcd.bin") else (4, 5, 3)
         conventional = next((w for w in usual if len(values) % w == 0), usual[0])
-        width = _measured_width(values) or conventional
+        measured = _measured_width(values)
+        width = measured or conventional
         table = values[: len(values) // width * width].reshape(-1, width)
         if _wild_share(table[:: len(table) // 1000 + 1, :3]) > _MAX_WILD_SHARE:
             continue
-        if width not in _WIDTHS or (len(values) >= 4 * _LEAST_VALUES and values.any() and not _measured_width(values)):
+        if width not in _WIDTHS or (len(values) >= 4 * _LEAST_VALUES and values.any() and not measured):
             shape = "it is not rows of points" if width in _WIDTHS else f"its points have {width} values"
             raise InputError(f"its layout is not known: {shape}; {_LAYOUT_ADVICE}")
         check_size(len(table), table.nbytes)

@@ -4,11 +4,11 @@ import numpy as np
 
 from ...stages.core.arrays import F64, I8
 from ...stages.core.compiled import kernel
+from ...stages.core.physics import LONGEST_SWEEP_S
 from .sensor import Window
 
 STALE, OUTSIDE, INSIDE, FIRST, LAST = 0, 1, 2, 4, 8  # marks; the last two add to INSIDE
 STALE_WITHIN_S = 0.25  # a packet from farther back shows that the clock was set
-LONGEST_SWEEP_S = 0.25
 SAME_TURN = 1e-4
 TIME, PLACE, BEGAN, IS_OPEN, END, END_BEFORE = range(6)  # of the state
 

@@ -9,7 +9,7 @@ from ...stages.core.cloud import MAX_POINTS, SENSOR_DEGRADED, SENSOR_FAULT, WIND
 from ...stages.core.compiled import fast_kernel, kernel
 from .batch import numbers
 from .calibration import Sources, find_calibration
-from .hesai_models import SEQUENCE_BYTES, Layout, parse_angles
+from .hesai_models import HAS_SEQUENCE, SEQUENCE_BYTES, Layout, parse_angles
 from .sensor import POINT, Headers, Window
 
 TURN = 36_000  # of a block's azimuth
@@ -39,7 +39,7 @@ class Hesai:
         azimuth = numbers(rows, layout.first_azimuth, "<u2")
         sound = (rows[:, self._fixed] == self._head[self._fixed]).all(axis=1) & (azimuth <= TURN)
         numbered = self.size >= layout.tail + tail.size + SEQUENCE_BYTES and (
-            len(self._head) < 12 or self._head[11] & 1
+            len(self._head) < 12 or self._head[11] & HAS_SEQUENCE
         )
         sequence = numbers(rows, layout.tail + tail.size, "<u4") if numbered else None
         return Headers(

@@ -81,7 +81,7 @@ def layout_of(packet: U8) -> Layout | None:
     tail = body_end + SAFETY_BYTES * (safety is not None)
     if channels not in protocol.names or not blocks or not unit_mm or len(packet) < tail + protocol.tail.size:
         return None
-    if head[2:4] == [1, 4] and head[4] > 136:  # a JT128, whose geometry differs
+    if _is_jt128(bytes(head)):
         return None
     name = f"Hesai {protocol.names[channels]}"
     return Layout(
@@ -102,8 +102,13 @@ def describe_unknown(packet: U8) -> str | None:
     head = packet[:5].tobytes()
     if len(head) < 5 or head[:2] != b"\xee\xff" or len(packet) < 100:
         return None
-    model = "JT128" if head[2:4] == b"\x01\x04" and head[4] > 136 else OTHERS.get(head[2:4], "sensor")
+    model = "JT128" if _is_jt128(head) else OTHERS.get(head[2:4], "sensor")
     return f"a Hesai {model} (protocol {head[2]}.{head[3]}, {len(packet)} bytes a packet)"
+
+
+def _is_jt128(head: bytes) -> bool:
+    """It shares the Pandar128's protocol, but its geometry differs."""
+    return head[2:4] == b"\x01\x04" and head[4] > 136
 
 
 def parse_angles(text: str, layout: Layout) -> F64:

@@ -100,7 +100,7 @@ class Vitals:
         return result if time.monotonic() - sent_at < FRESH_S else Result.blind("stalled", backend=self.backend)
 
     def report(self) -> dict[str, Any]:
-        frames, now = list(self._frames), time.monotonic()
+        frames, now, result = list(self._frames), time.monotonic(), self.result()
         latencies = sorted(latency for arrived_at, latency in frames if now - arrived_at - latency < RECENT_S)
         return {
             "status": self.status(),
@@ -109,11 +109,11 @@ class Vitals:
             "frame_age_s": round(now - frames[-1][0], 3) if frames else None,
             "rate_hz": len(latencies) / RECENT_S,
             "latency_ms": {"p50": _share_ms(latencies, 0.5), "p99": _share_ms(latencies, 0.99)} if latencies else None,
-            "decision": asdict(self.result().decision),
-            "blind_for": self.result().blind_for,
-            "hint": self.result().hint,
-            "sensor": self.result().sensor,
-            "line": self.result().to_dict()["line"],
+            "decision": asdict(result.decision),
+            "blind_for": result.blind_for,
+            "hint": result.hint,
+            "sensor": result.sensor,
+            "line": result.line and asdict(result.line),
             "warnings": self.warnings(),
             **self.counts,
             "incident_fault": self.incident_fault,

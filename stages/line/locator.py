@@ -81,11 +81,8 @@ class Locator:
         """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
         run_m, self.unproven_parts_m = self._advance(motion, dt_s), math.inf
         if not self._places and (found := self._search.update(track_points.reshape(3, -1), run_m)):
-            self._places = [
-                place
-                for place in [Place(*found, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*found))]
-                if self._is_on_route(place)
-            ]
+            place = Place(*found, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*found))
+            self._places = [place] if self._is_on_route(place) else []
         if not self._places:
             return None
         route = route or self._line.route

@@ -77,9 +77,8 @@ class VisibilityMeter:
         air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
         reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
-        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
-        seen_m, by_silence = first_hiding_place(known_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
+        seen_m, by_silence = self._hiding_place(known_m, image, grid, axis, reach_m, throw_m)
 
         covered_m, self._last_seen_m = min(self._last_seen_m - since_m, reach_m), float(seen_m)
         rays_missing = False
@@ -94,12 +93,15 @@ class VisibilityMeter:
     @timed("sight")
     def along(self, axis: Axis, visibility: Visibility, image: RangeImage) -> Visibility:
         """What the same rays show of another route."""
-        frames, throw_m = axis.frames[: int(min(axis.trusted_m, visibility.air_m)) + 1], self._envelope.throw_m(axis)
-        sides_m = self._envelope.sides_at(PERSON_HEIGHT_M / 4)
-        seen_m, _ = first_hiding_place(
-            visibility.free_m, image.near, visibility.grid, frames, sides_m, throw_m, self._nose_m
-        )
+        reach_m, throw_m = min(axis.trusted_m, visibility.air_m), self._envelope.throw_m(axis)
+        seen_m, _ = self._hiding_place(visibility.free_m, image, visibility.grid, axis, reach_m, throw_m)
         return replace(visibility, seen_m=float(seen_m), axis=axis, throw_m=throw_m)
+
+    def _hiding_place(
+        self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, reach_m: float, throw_m: F64
+    ) -> tuple[int, bool]:
+        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
+        return first_hiding_place(free_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
 
     def _with_the_frame_before(self, free_m: F32, hidden: I64, since_m: float) -> F32:
         """What a wiper hides now, the frame before may have shown."""
