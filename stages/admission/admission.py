@@ -33,7 +33,7 @@ class Admission:
         self._wanted = frame_id
         self._senders: deque[str] = deque(maxlen=SENDERS_KEPT)
         self._sender: str | None = None
-        self._pictures: deque[bytes] = deque(maxlen=PICTURES_KEPT)
+        self._pictures: deque[NDArray[np.floating]] = deque(maxlen=PICTURES_KEPT)
         self._header, self._points, self._arrival = Clock(), Clock(), Clock()
         self._last_stamp: float | None = None
         self._repeats = MOST_REPEATS  # there is no result to repeat yet
@@ -49,12 +49,13 @@ class Admission:
             return Tick(refusal="two_sensors")
         sample = cloud.points[:: len(cloud.points) // SAMPLE | 1]
         picture = _picture(sample)
-        frozen = bool(picture) and picture in self._pictures
+        frozen = any(_is_same(picture, earlier) for earlier in self._pictures)
         if frozen and not abs((stamp or 0.0) - (self._last_stamp or 0.0)) > RESENT_WITHIN_S:
             return self._repeat("frozen")
         if self._header.is_overtaken(stamp):
             return self._repeat("bad_time")
-        self._pictures.append(picture)
+        if picture.any():
+            self._pictures.append(picture)
         self._last_stamp, self._repeats = stamp, 0
 
         clocks = self._header, self._points, self._arrival
@@ -96,10 +97,18 @@ def _best(intervals: list[Interval]) -> Interval:
     return min(intervals, key=lambda i: (not i.measured, i.seconds > LONGEST_GAP_S, i.error))
 
 
-def _picture(sample: NDArray[np.void]) -> bytes:
-    """The coordinates alone, since a driver may renew the points' times. Empty if there are no returns."""
+def _picture(sample: NDArray[np.void]) -> NDArray[np.floating]:
+    """The coordinates alone, since a driver may renew the points' times. 0 where there is no return."""
     xyz = np.stack([sample[name] for name in "xyz"])
-    return xyz.tobytes() if (np.isfinite(xyz) & (xyz != 0)).any() else b""
+    return np.where(np.isfinite(xyz), xyz, 0.0)
+
+
+def _is_same(picture: NDArray[np.floating], other: NDArray[np.floating]) -> bool:
+    """By the returns that both have, since a frozen picture can lose packets too."""
+    if picture.shape != other.shape:
+        return False
+    both = picture.any(axis=0) & other.any(axis=0)
+    return bool(both.any() and ((picture == other) | ~both).all())
 
 
 def _sweep_time(sample: NDArray[np.void]) -> float | None:

@@ -9,14 +9,14 @@ from ..core.arrays import F32, F64
 from ..core.axis import AHEAD, LEFT, Axis
 from ..core.images import RangeImage
 from ..core.motion import UNKNOWN_MOTION, Motion
-from ..core.physics import LONGEST_GAP_S
+from ..core.physics import HARDEST_BRAKING_MPS2, LONGEST_GAP_S
 from ..core.settings import TrackSettings
 from ..core.timing import timed
 from .edges import Edges, course_of, find_edges
 from .faces import RAIL_BANDS, ROAD_BANDS, FaceScan, Grid, on_grid, scan_faces
 from .hypotheses import SpeedHypotheses, shifts_to_try_m
 from .pose import find_surfaces, pose_on_arc, pose_on_axis, register
-from .shift import FramePair, Shift
+from .shift import MATCH_M, FramePair, Shift
 from .speed_filter import SpeedFilter
 from .steering import Steering
 from .wheels import WheelOdometry
@@ -78,7 +78,7 @@ class LidarOdometry:
             self._speed.coast(max(dt_s, 0.0))
         else:
             self._speed.travel(shift, dt_s)
-        self._motion = self._with_wheels(now, odometer_mps, dt_s) or self._motion.carried(dt_s)
+        self._motion = self._with_wheels(now, odometer_mps, dt_s, shift is not None) or self._motion.carried(dt_s)
         if now.edges:
             self._motion = self._steering.steer(self._motion, now.edges)
         return self._motion
@@ -87,7 +87,7 @@ class LidarOdometry:
         self._hypotheses, self._speed = SpeedHypotheses(self._rails), SpeedFilter()
         self._yaw_rate: float | None = None  # rad/s
 
-    def _with_wheels(self, now: _Frame, odometer_mps: float | None, dt_s: float) -> Motion | None:
+    def _with_wheels(self, now: _Frame, odometer_mps: float | None, dt_s: float, shifted: bool) -> Motion | None:
         lidar = self._speed.estimate()
         seen = lidar if self._timed else None  # in assumed seconds, it cannot check the wheels
         ruled_out = (
@@ -99,11 +99,13 @@ class LidarOdometry:
         if now.surfaces is None:
             self._yaw_rate = best[0] * now.curvature
         yaw_rate_dps = None if self._yaw_rate is None else math.degrees(self._yaw_rate)
-        source = "wheels" if blended and seen is None else "lidar"
+        source = "wheels" if blended and seen is None else "lidar" if shifted else "carried"
         rejected = odometer_mps is not None and self._wheels.disproved
         return Motion(*best, yaw_rate_dps, source, blended is not None, rejected)
 
     def _measure(self, before: _Frame, now: _Frame, dt_s: float, wheels_mps: float | None) -> Shift | None:
+        if HARDEST_BRAKING_MPS2 * dt_s**2 / 2 > MATCH_M:
+            self._speed.forget()  # a brake applied in the gap would put the guess on another sleeper
         expected = self._speed.expected(dt_s)
         if wheels_mps is not None and now.surfaces is not None and not self._hypotheses.rules_out(wheels_mps):
             # Between guard rails many speeds fit, and the wheels choose among them.

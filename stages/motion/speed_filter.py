@@ -18,6 +18,7 @@ DRIFT_MEMORY = 0.5  # from frame to frame, of the innovations' running sum
 DRIFT_BY_CHANCE = 1.5  # in sigmas
 SCATTER_MEMORY = 0.9  # about a second
 OUTLIER_SIGMAS = 4.0  # a greater innovation counts for less
+MOST_OUTLIERS = 2  # running: a wrong stamp spoils two shifts. After more, it is the filter that is wrong
 REPORTED_SIGMA_MPS = 0.5  # a speed known less well than this is unknown
 FOLLOWED_SIGMA_MPS = 1.0  # and less well than this, no longer tells a lining's aliases apart
 UNSEEN_JERK = 1.5  # assumed while nothing is measured
@@ -32,7 +33,7 @@ class SpeedFilter:
 
     def __init__(self) -> None:
         self._state, self._covariance = np.zeros(4), np.diag([0, 0, 0, SWEEP_SIGMA_S**2])
-        self._following = False
+        self._following, self._outliers = False, 0
         self._drift = self._last_off = self._scatter = 0.0
 
     def forget(self) -> None:
@@ -59,7 +60,7 @@ class SpeedFilter:
             self._reset(DISTANCE, 0.0, shift.sigma_m**2)
             self._reset(SPEED, speed, FOLLOWED_SIGMA_MPS**2)
             self._reset(ACCELERATION, 0.0, USUAL_ACCELERATION_MPS2**2)
-            self._following, self._drift, self._last_off = True, 0.0, 0.0
+            self._following, self._outliers, self._drift, self._last_off = True, 0, 0.0, 0.0
         self._correct(np.array([0, 0, 0, speed]), shift.skew, 1 / max(shift.skew_weight, 1e-9))
 
         # The scatter between successive shifts shows noise that no single pair of frames can know of.
@@ -71,6 +72,11 @@ class SpeedFilter:
 
         run[DISTANCE] = 1
         sigmas = (off - self._state[DISTANCE]) / math.sqrt(run @ self._covariance @ run + passing + lasting)
+        self._outliers = self._outliers + 1 if abs(sigmas) > OUTLIER_SIGMAS else 0
+        if self._outliers > MOST_OUTLIERS:
+            self.forget()
+            self.travel(shift, dt_s)
+            return
         self._drift = DRIFT_MEMORY * self._drift + math.sqrt(1 - DRIFT_MEMORY**2) * min(max(sigmas, -3), 3)
         briskness = min(max(abs(self._drift) / DRIFT_BY_CHANCE - 1, 0), 1)
         self._predict(dt_s, CALM_JERK + BRISK_JERK * briskness, run[SWEEP])

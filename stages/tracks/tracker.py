@@ -96,6 +96,7 @@ class Tracker:
         measured = motion.source != "carried" and dt_s <= LONGEST_GAP_S
         for tracked in self.objects:
             along, before_m = tracked.along, tracked.along.value
+            unbraked_m = before_m + min(along.rate, 0.0) * dt_s
             if speed_mps is not None and before_mps is not None:
                 along.rate -= speed_mps - before_mps
             if not tracked.in_view:  # a guess sideways would soon carry it anywhere
@@ -108,8 +109,9 @@ class Tracker:
                 tracked.aside.predict(dt_s)
             if measured or along.value > before_m:
                 tracked.farthest_m += along.value - before_m
-            if tracked.intrudes:  # only measured travel passes one, and a clock that was set is no travel
-                along.value = min(max(along.value if measured else min(along.value, before_m), 0.0), tracked.farthest_m)
+            if tracked.intrudes:  # only measured travel passes one; in a gap, the train may have braked late
+                nearest_m = along.value if measured else min(along.value, unbraked_m)
+                along.value = min(max(nearest_m, 0.0), tracked.farthest_m)
             tracked.evidence *= kept
             tracked.entering &= tracked.unseen_s < LISTED_FOR_S
 

@@ -22,6 +22,7 @@ LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
 UPRIGHT = 0.015  # of the range, from ring to ring
 BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
 RIM_COLUMNS = 2  # to either side
+DROPOUT_ROWS = 2  # so few silent rays, one above the other, are a weak surface's and no hole
 HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
 OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
@@ -35,11 +36,12 @@ def free_ranges(
     above_m: F32,
     height_m: float,
     sensor_range_m: float,
-    rim_columns: int = RIM_COLUMNS,
+    strict: bool = False,
 ) -> F32:
     """(rows, columns) in metres; NaN where no ray is fired. Without `lamina`, any silence may be the distance.
 
     `above_m` is each return's height above the rail tops, and `height_m` the sensor's.
+    If `strict`, a hole shows nothing: the return under it may have passed between a person's legs, or beside them.
     """
     hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
     near = image.near
@@ -51,7 +53,7 @@ def free_ranges(
         hidden = np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
     free_m = _backdrops(near)
     use_lamina = lamina is not None
-    _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, rim_columns, height_m, sensor_range_m, free_m)
+    _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
 
@@ -100,7 +102,7 @@ def _free_ranges(
     hole: F32,
     off: F32,
     use_lamina: bool,
-    rim_columns: int,
+    strict: bool,
     height_m: float,
     sensor_range_m: float,
     free_m: F32,
@@ -111,6 +113,7 @@ def _free_ranges(
     """
     rows, columns = near.shape
     rim_m, foot_m = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+    rim_row = np.zeros(columns, np.int64)
     hole_bits = hole.view(np.int32)  # they order as the floats do, and their minimum compiles to vectors
     for row in range(rows - 1, -1, -1):
         returns, least_hole = 0, np.int32(2**31 - 1)
@@ -128,18 +131,23 @@ def _free_ranges(
                     # What stands on the rails may have rays pass under it, into a drain.
                     below_m = -above_m[row, column] if above_m[row, column] < 0 else 0.0
                     rim_m[column], foot_m[column] = own, own * height_m / (height_m + below_m)
+                    rim_row[column] = row
             elif not fires[row, column]:
                 free_m[row, column] = np.nan
             elif returns < LIVE_RETURNS or rim == 0:
                 free_m[row, column] = 0.0
-            elif foot_m[column] < backdrop < BACKDROP_RANGE * sensor_range_m:
-                free_m[row, column] = foot_m[column]
             else:
                 # A rail's head ends a column early, and its neighbours show how far the bed goes.
                 foot = foot_m[column]
-                for beside in range(max(column - rim_columns, 0), min(column + rim_columns + 1, columns)):
+                walled = foot < backdrop < BACKDROP_RANGE * sensor_range_m
+                reach = 0 if walled or strict else RIM_COLUMNS
+                for beside in range(max(column - reach, 0), min(column + reach + 1, columns)):
                     rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
                 gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
                 faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
-                beyond = rim if use_lamina and gap else min(rim * faded, sensor_range_m)
-                free_m[row, column] = foot if faded < 1 else beyond
+                if not (walled or faded < 1 or (use_lamina and gap)):
+                    free_m[row, column] = min(rim * faded, sensor_range_m)
+                elif strict and rim_row[column] - row > DROPOUT_ROWS:
+                    free_m[row, column] = 0.0
+                else:
+                    free_m[row, column] = foot if walled or faded < 1 else rim

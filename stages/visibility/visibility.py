@@ -1,7 +1,9 @@
 """What one frame saw to be free. Both `clear_m` and the tracker go by it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -19,7 +21,6 @@ from .free_range import HIDDEN, LIVE_RETURNS, free_ranges
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
-COARSE_RAD = math.radians(0.15)  # of a column: the few that borrow their neighbours' rim are as wide as a person
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
 SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
 
@@ -33,7 +34,7 @@ class Visibility:
     axis: Axis
     air_m: float  # beyond this, the air itself silences the rays
     throw_m: F64  # of the envelope, by metre
-    proven_m: F32 | None = None  # `free_m` with each column on its own evidence, where that matters
+    proven_m: Callable[[], F32]  # `free_m` with each ray on its own evidence; only an unseen intruder needs it
 
     def rays_through(self, near_m: float, far_m: float, outline: tuple[float, float, float, float]) -> int:
         """Across its narrower side, the rays that passed through an object's outline (right, left, bottom, top).
@@ -45,8 +46,7 @@ class Visibility:
             return 0
         slack_m = float(self.axis.sigma_y_m[int(near_m)])
         ends = (round(near_m), round(far_m))
-        free_m = self.free_m if self.proven_m is None else self.proven_m
-        return min(rays_through(free_m, self.grid, frames[at], outline, slack_m, far_m - at) for at in ends)
+        return min(rays_through(self.proven_m(), self.grid, frames[at], outline, slack_m, far_m - at) for at in ends)
 
 
 class VisibilityMeter:
@@ -72,8 +72,7 @@ class VisibilityMeter:
         grid, height_m = grid_of(layout), -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
         rays = image, solids.hidden, used, layout, track_points[ABOVE], height_m, self._sensor_range_m
-        free_m = free_ranges(*rays)
-        proven_m = free_ranges(*rays, rim_columns=0) if layout.column_step_rad > COARSE_RAD else None
+        free_m, proven_m = free_ranges(*rays), cache(lambda: free_ranges(*rays, strict=True))
         air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
         reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf

@@ -39,3 +39,18 @@ def test_a_silent_patch_of_a_few_coarse_columns_keeps_the_person_in_it(half_widt
         patch = np.degrees(np.arctan2(y, x)) + around, np.degrees(np.arctan2(z, x)) + 2.5 * around
         result = pipeline.step(silenced(cloud, *patch) if frame > 6 else cloud)
         assert result.decision.clear_m < truth.objects[0].distance_m + 2
+
+
+HARD_SEQUENCES = {
+    "a gap while the train brakes": 1142,
+    "a gap in which it stops": 1529,
+    "stamps that spoil the speed": 1235,
+    "a clock that feigns a gap": 1317,
+    "a frozen picture that loses rings": 1370,
+    "a silent patch with rays between the legs": 1411,
+}
+
+
+@pytest.mark.parametrize("seed", HARD_SEQUENCES.values(), ids=HARD_SEQUENCES)
+def test_a_hidden_intruder_is_held_through(seed):
+    assert (+broken_rules(seed)).keys() == {"frames", "braked"}

@@ -77,3 +77,10 @@ def test_two_sensors_are_refused_unless_one_is_named():
     assert {tick.refusal for tick in ticks(clouds)[1:]} == {"two_sensors"}
     assert [(t.dt_s, t.refusal) for t in ticks(clouds, "a")[2::2]] == [(pytest.approx(0.1), None)] * 5
     assert {tick.refusal for tick in ticks(clouds, "c")} == {"wrong_sensor"}
+
+
+def test_a_frozen_picture_is_known_though_it_loses_returns_or_whole_frames():
+    patchy, empty = cloud(0, START_S + 0.1), [cloud(-1, START_S + 0.1 * k) for k in range(2, 7)]
+    patchy.points["x"][:4] = 0
+    _, holed, *_, again = ticks([cloud(0, START_S), patchy, *empty, cloud(0, START_S + 0.7)])
+    assert holed.refusal == again.refusal == "frozen"
