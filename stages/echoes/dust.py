@@ -4,15 +4,18 @@ Both dust and a cable let part of a beam pass. But neighbouring beams meet a sol
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 
 from ..core.arrays import F32, I64
 from ..core.compiled import fast_kernel
 from ..core.physics import PERSON_DEPTH_M
+from ..core.scan_layout import ScanLayout
 
 WINDOW_M = 0.5  # nearer echoes come from the sensor's window, or from what lies on it
 SPLIT_M = 0.5  # echoes closer together than this are one surface
+RELIEF, DEEPEST_CELL = 0.1, 0.35  # of the range: a rail's height over the sensor's; and the most that one surface spans
 THIN_SURFACE_M = 0.06  # a few times the range noise
 SURFACE_M = 0.12  # a body is not flat
 ON_A_SURFACE = 6  # returns at one range, among 5 × 5 rays
@@ -24,8 +27,18 @@ LOOSE_RETURNS = 2  # so few may be dust, which shows in many such objects and ne
 SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
 
 
+@lru_cache(maxsize=8)
+def cell_depth(layout: ScanLayout) -> F32:
+    """By row, as a share of the range: how far apart the returns of one cell lie on the bed or the roof.
+
+    A ring's cell holds one ray. A grid's holds several, and its near and far are then no two echoes of one beam.
+    """
+    grazing = -np.diff(layout.row_edges_rad) / np.abs(layout.elevation_rad).clip(1e-6)
+    return np.float32(not layout.has_rings) * np.minimum(grazing + RELIEF, DEEPEST_CELL).astype(np.float32)
+
+
 @fast_kernel
-def dust_in(near: F32, far: F32) -> I64:
+def dust_in(near: F32, far: F32, depth_by_row: F32) -> I64:
     """The flat indices of the rays whose first echo came from the air, or from the window."""
     rows, columns = near.shape
     dusty, count = np.empty(rows * columns, np.int64), 0
@@ -36,7 +49,8 @@ def dust_in(near: F32, far: F32) -> I64:
             suspects += (far[row, column] - own > SPLIT_M) | ((own > 0) & (own < WINDOW_M))
         for column in range(columns if suspects else 0):
             own = near[row, column]
-            if 0 < own < WINDOW_M or (far[row, column] - own > SPLIT_M and not _is_thin_solid(near, far, row, column)):
+            split = far[row, column] - own > SPLIT_M + depth_by_row[row] * own
+            if 0 < own < WINDOW_M or (split and not _is_thin_solid(near, far, row, column)):
                 dusty[count] = row * columns + column
                 count += 1
     return dusty[:count]

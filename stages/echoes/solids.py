@@ -12,7 +12,7 @@ from ..core.images import RangeImage
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from .bloom import bloom_of
-from .dust import SPLIT_M, WINDOW_M, dust_in
+from .dust import SPLIT_M, WINDOW_M, cell_depth, dust_in
 
 HAZE_WITHIN_M, HAZE_DEPTH_M = 20.0, 7.0  # flakes and drops answer from within the first, most of them within the second
 NO_RAYS = np.empty(0, np.int64)
@@ -31,7 +31,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     if not image.valid.any():
         raise NoEvidence("no_data")
     own = _own_parts(image, min_range_m, nose_m)
-    false = dust_in(image.near, image.far)
+    false = dust_in(image.near, image.far, cell_depth(layout))
     if len(bloom := bloom_of(image, layout)) + len(own):
         is_false = np.zeros(image.near.size, bool)
         is_false[false], is_false[bloom], is_false[own] = True, True, False

@@ -29,12 +29,10 @@ def measure_gauge_m(line: Alignment, xyz: F64, about_m: float) -> float | None:
     heads = [np.abs(left_m[on_head & (side * left_m > 0)]) for side in (1, -1)]
     if min(map(len, heads)) < LEAST_HEAD_RETURNS:
         return None
-    edges_m = np.array([np.quantile(head, [0.1, 0.9]) for head in heads])
-    return (
-        float(edges_m.mean(axis=1).sum()) - 2 * HEAD_HALF_WIDTH_M
-        if np.ptp(edges_m, axis=1).mean() < WIDEST_HEAD_M
-        else None
-    )
+    if np.mean([np.ptp(np.quantile(head, [0.1, 0.9])) for head in heads]) >= WIDEST_HEAD_M:
+        return None
+    # By the very edges, since a low sensor gets most of its returns from the inner faces.
+    return float(sum(np.quantile(head, [0.03, 0.97]).mean() for head in heads)) - 2 * HEAD_HALF_WIDTH_M
 
 
 @fast_kernel

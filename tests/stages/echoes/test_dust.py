@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -50,3 +52,14 @@ def test_with_one_echo_a_body_inside_a_cloud_is_solid_and_the_cloud_is_not():
     solid = solidity(near, near, rays, np.full(len(rays), 10, np.float32))
     assert (solid[body.flat[rays]] == 1).all()
     assert np.mean(solid[~body.flat[rays]] > 0) < 0.02
+
+
+def test_the_rays_of_one_grid_cell_on_the_bed_are_no_two_echoes():
+    grid = replace(LAYOUT, has_rings=False)
+    edges_m = 1.5 / np.tan(-grid.row_edges_rad[:, None]) + np.zeros(grid.shape[1])
+    on_bed = (edges_m[:-1] > 0) & (edges_m[:-1] < 30)
+    near, far = (np.where(on_bed, edge_m, 0).astype(np.float32) for edge_m in (edges_m[1:], edges_m[:-1]))
+    near *= np.random.default_rng(0).uniform(0.97, 1, near.shape).astype(np.float32)
+    image = RangeImage(near, far, 0 * near, on_bed, grid.directions * near, by_order=False)
+    assert (solid_returns(image, grid).image.near == near).all()
+    assert (solid_returns(image, LAYOUT).image.near != near).any()
