@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..core.axis import Plane
 from .alignment import HEADING, Alignment
 from .design_rules import ROLL, SIDEWAYS, UP
@@ -22,13 +24,16 @@ class Mount(NamedTuple):
     slope: float
     ahead_left_m: float  # at AHEAD_M
     heading: float = 0.0
+    curvature: float = 0.0  # the greatest up to there, to either side
 
 
 def mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
     left_m, up_m, roll_rad, heading, slope = line.table[0].tolist()
     if before:  # slowly, or it would follow the wrong rails out of a switch
         left_m = before.left_m + (left_m - before.left_m) * min(dt_s / MOUNT_MEMORY_S, 1.0)
-    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS], heading)
+    turns = np.diff(line.table[: AHEAD_M + 1 : AHEAD_M // 2, HEADING])
+    curvature = float(np.abs(turns).max()) / (AHEAD_M // 2)
+    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS], heading, curvature)
 
 
 def plane_of(line: Alignment) -> Plane:

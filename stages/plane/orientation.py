@@ -13,7 +13,8 @@ from .alignment import HEADING, SLOPE, new_alignment
 from .design_rules import ROLL
 from .ground import HIGHEST_M, LOWEST_M
 from .rail_profile import RAILS_REACH_M, measure_gauge_m
-from .rails import MIN_STRIPS, RIDGE_HIGH_M, find_rails
+from .rails import MIN_STRIPS, find_rails
+from .ridges import RIDGE_HIGH_M
 
 GAUGES_M = (0.6, 0.762, 0.914, 1.0, 1.067, 1.372, 1.435, 1.52, 1.6, 1.676)  # nearly all of the world's track
 NEAR_M, VOXEL_M = 20.0, 0.2  # surfaces count by their area, or the nearest would outvote the bed

@@ -5,29 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I64, Mask
+from ..core.arrays import F32, F64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
-from .alignment import Alignment, lay_through
+from .alignment import HEADING, Alignment, across, lay_through
 from .design_rules import SIDEWAYS
 from .follow import ON_RAIL_M, follow_rails
 from .mount import AHEAD_M, MOUNT_PLAY_M, Mount
 from .rail_profile import HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
+from .ridges import HALF_WIDTH_M, STRIP_OF_QUARTER_METRE, ridges_and_grooves
 
-# Strips across the track grow with range, as the gaps between the rings on the bed do.
-STRIP_EDGES_M = np.concatenate([np.arange(2.0, 12.0), np.geomspace(12.0, RAILS_REACH_M, 15)])
-STRIP_OF_QUARTER_METRE = np.searchsorted(STRIP_EDGES_M, np.arange(0.125, RAILS_REACH_M, 0.25)) - 1
-CELL_M = 0.08  # a rail's head fits one
-HALF_WIDTH_M = 9.6  # holds the rails of the tightest curve, until they leave the view
-RIDGE_LOW_M, RIDGE_HIGH_M = 0.06, 0.32  # rails are 0.14 to 0.2 m tall, and ballast may bury their feet
 RIDGE_SIGMA = (0.04, 0.03, 0.03)  # sideways, up and roll: a ridge's top is anywhere on the head
 LEVEL_M, LEVEL_RAD = 0.04, 0.0015  # how far a rail leaves the plane of the pair, as cant and gradient change
-GROOVE_M = 0.03  # the least depth of the slot for the flanges
 
 # The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 55 m.
 MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 1.0, 0.1, 1 / 55
 OVERHANG_M = 8.0  # a body is a chord of the curve, so its nose points outward by about this times the curvature
-MAIN_LINE_CURVATURE = 1 / 200  # tighter curves are sought only if this search finds no clear pair
+MAIN_LINE_CURVATURE = 1 / 200  # tighter curves are sought only in one, or if this search finds no clear pair
 PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a rail by about its head's width
 MIN_STRIPS = 6  # on each rail
@@ -35,6 +29,7 @@ PLAIN_STRIPS = 7.5  # kerbs, ruts and verges reach less
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
+SWING_M = 0.4  # of the nose in the tightest curve; the view at AHEAD_M swings by about four times that
 SCORE, OFFSET, YAW, CURVATURE = range(4)  # of a pair
 
 
@@ -47,9 +42,13 @@ def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Ali
     """Fit `line` to the rails. Until the mount is known, they are sought at about this `slope`."""
     slope, heading = (mount.slope, mount.heading) if mount else (slope, 0.0)
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope, heading)
-    ridges, grooves = _ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
+    ridges, grooves = ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
     rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    if rails.strength and not mount:
+        level = ridges[np.abs(across(line.table, ridges)[:, 1]) < LEVEL_M + LEVEL_RAD * ridges[:, 0]]
+        if (pair := _straight_road(level, half_spacing_m, line)) is not None:
+            rails = _lay_on(low, level[_is_on(level, pair, half_spacing_m)], pair, half_spacing_m, line) or rails
     if rails.strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
         # In a turnout the straight road stays the clearer pair, long after the train has left it.
         others = _apart_from(line, half_spacing_m, ridges), _apart_from(line, half_spacing_m, grooves)
@@ -57,6 +56,27 @@ def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Ali
         if rails.strength < CLEAR_STRIPS or abs(line.table[0, SIDEWAYS] - mount.left_m) > strayed_m:
             rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
     return rails
+
+
+def _straight_road(ridges: F64, half_spacing_m: float, line: Alignment) -> F64 | None:
+    """If the line is a switch's diverging route: the straight pair that it leaves, which weeds may make the fainter."""
+    least_m, most_m = line.table[0, SIDEWAYS] + np.array([-MOUNT_PLAY_M, MOUNT_PLAY_M])
+    apart = _apart_from(line, half_spacing_m, ridges)  # they count twice, as only they show its course
+    marks, yaw = np.vstack([ridges, apart]), line.table[0, HEADING]
+    pairs = _vote_for_pairs(marks, half_spacing_m, least_m, most_m, 0.0, yaw, 0.0)
+    pair = pairs[np.argmax(pairs[:, SCORE])]
+    own = apart[_is_on(apart, pair, half_spacing_m)]
+    parted = np.abs(across(line.table, own)[:, 0] - _beside_m(own, pair)) > MOUNT_PLAY_M  # else a check rail
+    return pair if pair[SCORE] >= PLAIN_STRIPS and parted.sum() >= MIN_STRIPS else None
+
+
+def _is_on(marks: F64, pair: F64, half_spacing_m: float) -> Mask:
+    return np.abs(np.abs(_beside_m(marks, pair)) - half_spacing_m) < ON_RAIL_M
+
+
+def _beside_m(marks: F64, pair: F64) -> F64:
+    x, y, _ = marks.T
+    return y - (pair[OFFSET] + pair[YAW] * x + pair[CURVATURE] * x * x / 2)
 
 
 def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
@@ -67,24 +87,35 @@ def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
 def _fit_pair(
     low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, line: Alignment
 ) -> Rails:
-    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, MAIN_LINE_CURVATURE)
+    curvature = MAX_CURVATURE if _tightness(mount) else MAIN_LINE_CURVATURE
+    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, curvature)
     if pair[SCORE] < CLEAR_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
         pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, MAX_CURVATURE)
+    return _lay_on(low, marks, pair, half_spacing_m, line) or Rails()
+
+
+def _lay_on(low: F64, marks: F64, pair: F64, half_spacing_m: float, line: Alignment) -> Rails | None:
     if pair[SCORE] < MIN_STRIPS / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, line)):
-        return Rails()
+        return None
     fit_profile(line, low, half_spacing_m, followed_m)
     return Rails(float(pair[SCORE]), followed_m)
 
 
+def _tightness(mount: Mount | None) -> float:
+    """From 0 on a main line to 1 in the tightest curve, where the car's nose swings from one frame to the next."""
+    return max(mount.curvature - MAIN_LINE_CURVATURE, 0.0) / (MAX_CURVATURE - MAIN_LINE_CURVATURE) if mount else 0.0
+
+
 def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature: float) -> F64:
     """Of the two pairs over a switch, prefer the one that is under the sensor, and then the one of the last frame."""
-    centre_m, play_m = (mount.left_m, MOUNT_PLAY_M) if mount else (0.0, MAX_OFFSET_M)
+    swing_m = SWING_M * _tightness(mount)
+    centre_m, play_m = (mount.left_m, MOUNT_PLAY_M + swing_m) if mount else (0.0, MAX_OFFSET_M)
     yaw, overhang_m = (mount.heading, 0.0) if mount else (0.0, OVERHANG_M)
     pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m, curvature, yaw, overhang_m)
     if mount:
         ahead_m = pairs[:, OFFSET] + AHEAD_M * (pairs[:, YAW] + AHEAD_M * pairs[:, CURVATURE] / 2)
-        likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / SAME_PAIR_M) ** 2))
+        likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / (SAME_PAIR_M + 4 * swing_m)) ** 2))
     else:
         likely = np.exp(-((pairs[:, OFFSET:] / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)) ** 2).sum(axis=1) / 2)
     likeliest, clearest = pairs[np.argmax(pairs[:, SCORE] * likely)], pairs[np.argmax(pairs[:, SCORE])]
@@ -95,9 +126,8 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature
 def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> float:
     """Lay the line on the pair's ridges. Returns how far they go; 0 unless they form two smooth, level rails."""
     ridges = ridges[np.argsort(ridges[:, 0])]
-    x, y, z = ridges.T
-    beside = y - (pair[OFFSET] + pair[YAW] * x + pair[CURVATURE] * x * x / 2)
-    ours = np.abs(np.abs(beside) - half_spacing_m) < ON_RAIL_M
+    (x, _, z), beside = ridges.T, _beside_m(ridges, pair)
+    ours = _is_on(ridges, pair, half_spacing_m)
     plane = np.column_stack([np.ones(len(x)), x, np.sign(beside) * half_spacing_m])
     height, weight = _robust_plane(plane[ours], z[ours])
     if min(np.count_nonzero((weight > 0.25) & (side * beside[ours] > 0)) for side in (1, -1)) < MIN_STRIPS:
@@ -146,56 +176,6 @@ def _low_points(xyz: F32, valid: Mask, slope: float, heading: float) -> F64:
             low[count, 0], low[count, 1], low[count, 2] = xyz[0, i], xyz[1, i], xyz[2, i]
             count += np.uint64(1)
     return low
-
-
-@fast_kernel
-def _ridges_and_grooves(low: F64, slope: float, strip_of: I64) -> tuple[F64, F64]:
-    """In each strip, the tops of what is narrow and stands a rail's height above both its sides; and of slots."""
-    strips, cells = strip_of[-1] + 1, int(2 * HALF_WIDTH_M / CELL_M) + 1
-    top, bottom = np.full((strips, cells), -np.inf), np.full((strips, cells), np.inf)
-    highest, lowest = np.zeros((strips, cells), np.int64), np.zeros((strips, cells), np.int64)
-    for i in range(len(low)):
-        strip, cell = np.uint64(strip_of[np.uint32(low[i, 0] * 4)]), np.uint32((low[i, 1] + HALF_WIDTH_M) / CELL_M)
-        height = low[i, 2] - slope * low[i, 0]
-        if height < bottom[strip, cell]:
-            bottom[strip, cell], lowest[strip, cell] = height, i
-        if height > top[strip, cell]:
-            top[strip, cell], highest[strip, cell] = height, i
-    found, counts = np.empty((2, strips * cells, 3)), np.zeros(2, np.int64)
-    for strip in range(strips):
-        for cell in range(5, cells - 5):
-            height, depth = top[strip, cell], bottom[strip, cell]
-            if height < depth:
-                continue
-            banks = max(top[strip, cell + 1], top[strip, cell + 2]), max(top[strip, cell - 1], top[strip, cell - 2])
-            # A check rail two cells away is as high as the rail, and a fastening is not.
-            is_ridge = height > max(top[strip, cell - 1], top[strip, cell + 1], max(banks) - RIDGE_LOW_M)
-            is_slot = min(banks) - depth > GROOVE_M and abs(banks[0] - banks[1]) < GROOVE_M
-            if not (is_ridge or is_slot):
-                continue
-            left, right = _foot(top, bottom, strip, cell, 1), _foot(top, bottom, strip, cell, -1)
-            if is_ridge and RIDGE_LOW_M < height - max(left, right) < RIDGE_HIGH_M:
-                kind, i, lift = 0, highest[strip, cell], 0.0
-            elif is_slot and depth < min(left, right):
-                kind, i, lift = 1, lowest[strip, cell], min(banks) - depth
-            else:
-                continue
-            found[kind, counts[kind], 0], found[kind, counts[kind], 1] = low[i, 0], low[i, 1]
-            found[kind, counts[kind], 2] = low[i, 2] + lift
-            counts[kind] += 1
-    return found[0, : counts[0]], found[1, : counts[1]]
-
-
-@fast_kernel
-def _foot(top: F64, bottom: F64, strip: int, cell: int, side: int) -> float:
-    """The lowest return beside a cell. One far under the others is a mirror image in water, and is passed over."""
-    deepest = ground = np.inf
-    for beside in range(cell + side, cell + 6 * side, side):
-        deepest = min(deepest, bottom[strip, beside])
-        for height in (bottom[strip, beside], top[strip, beside]):
-            if top[strip, cell] - RIDGE_HIGH_M < height < top[strip, cell] - RIDGE_LOW_M:
-                ground = min(ground, height)
-    return ground if ground < np.inf else deepest
 
 
 @fast_kernel

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from railsight.stages.plane.alignment import new_alignment
@@ -34,6 +35,15 @@ def test_what_is_not_our_pair_of_rails_is_not_found(boxes):
 def test_of_two_interlaced_pairs_the_one_of_the_last_frame_is_kept(left_m):
     line = found(rails(left_m=-0.4) + rails(left_m=0.4), mount=Mount(left_m, -HEIGHT_M, 0.0, 0.0, left_m))
     assert line.table[20, SIDEWAYS] == pytest.approx(left_m, abs=0.03)
+
+
+def test_a_first_frame_at_a_switch_takes_the_straight_road_though_it_is_the_fainter():
+    def piece(from_m, to_m, left_m):
+        return [box((from_m, to_m), rail[1], rail[2]) for rail in rails(left_m=left_m)]
+
+    diverging = [part for x in np.arange(0, 45, 0.5) for part in piece(x, x + 0.5, x**2 / 400)]
+    assert found(diverging).table[30, SIDEWAYS] == pytest.approx(2.25, abs=0.1)
+    assert found(diverging + piece(0, 6, 0) + piece(20, 45, 0)).table[30, SIDEWAYS] == pytest.approx(0, abs=0.1)
 
 
 def test_the_mount_follows_the_rails_sideways_only_slowly():
