@@ -6,8 +6,10 @@ A LiDAR turns at a steady rate, so true intervals are whole periods. What a cloc
 import math
 from collections import deque
 from itertools import accumulate, groupby, takewhile
-from statistics import fmean, median_low, pstdev
+from statistics import fmean, median_low
 from typing import NamedTuple
+
+import numpy as np
 
 from ..core.physics import LONGEST_GAP_S
 
@@ -83,7 +85,7 @@ class Clock:
         runs = [list(run) for single, run in groupby(self._steps, lambda step: step < ONE_PERIOD * typical) if single]
         weighted = [(k * (len(run) + 1 - k), step) for run in runs for k, step in enumerate(run, 1)]
         weights, steps = zip(*weighted, strict=True)
-        sigma = pstdev(steps) / math.sqrt(sum(weights)) if len(steps) >= ENOUGH_STEPS else math.inf
+        sigma = float(np.std(steps)) / math.sqrt(sum(weights)) if len(steps) >= ENOUGH_STEPS else math.inf
         period, error, _ = _fitted(fmean(steps, weights), sigma)
         *earlier, step = self._steps
         if math.isnan(step):

@@ -22,6 +22,7 @@ SLEEPER_END_M = 0.5  # beyond the rail; in a tunnel, what lies farther out belon
 BLUR = 1.4, 0.8  # levels and bins: the beam's width at 100 m
 CHANCE = 0.015  # of a return at any level, where the relief has none
 TEMPER = 0.6  # neighbouring returns share their errors
+PLAIN_FIT = 6.0  # log-likelihood, of two steps together: one may lie between the rings
 LIFTS = 2  # the line's height is tried this many steps to either side
 
 
@@ -36,6 +37,18 @@ class Relief:
         far = _learn(outline, table, self._counts)
         counts = np.asarray(gaussian_filter(self._counts, BLUR, truncate=2.5), np.float32)
         return _fit(far, _log_odds(counts, HALF_BINS if in_the_open else self._track_bins), sigma_z_m)
+
+
+@fast_kernel
+def plain_to_m(fit: F32, offset_m: F64) -> float:
+    """How far beyond the rails the bed shows plainly and without a break, at these offsets; or 0."""
+    plain_m, before = 0.0, 0.0
+    for step in range(int(RAILS_REACH_M) // STEP_M, len(fit)):
+        here = fit[step, min(max(round(offset_m[step] / BIN_M) + HALF_SHIFTS, 0), SHIFTS - 1)]
+        if here + before < PLAIN_FIT:
+            break
+        plain_m, before = float(step * STEP_M), here
+    return plain_m
 
 
 @fast_kernel

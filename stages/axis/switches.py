@@ -21,6 +21,7 @@ STEP_M = 0.1  # sideways
 SPAN_M = 1.3  # the other route is followed until it is this far from ours
 MIN_STEPS = 4  # in which each of its rails must show
 CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
+PAVED = 60  # so many other returns leave no slope worth trying
 SAME_SWITCH_M = 10.0  # the error of a toe that is found from the crossing rail
 PLAIN_M, MOST_MISSES = (8.0, 25.0), 5  # a toe that so many frames do not show from this near is none
 CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
@@ -122,7 +123,7 @@ def _rail_height_returns(track_points: F32, half_gauge_m: float, reach_m: float)
 def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, float]:
     """Try each return between our rails as a point of the rail that crosses towards the frog."""
     steps = int(SPAN_M / STEP_M) + 1
-    shown = np.empty((2, steps), np.bool_)
+    shown, metres = np.empty((2, steps), np.bool_), returns[:, ALONG].astype(np.int64)
     for seed in range(len(returns)):
         if abs(returns[seed, ACROSS]) > half_gauge_m + 0.035 - OURS_M:
             continue
@@ -133,9 +134,9 @@ def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, fl
                 continue
             shown[:] = False
             on_rails = elsewhere = ours = 0
-            for i in range(len(returns)):
+            for i in range(np.searchsorted(metres, int(toe_m)), len(returns)):
                 apart = (returns[i, ALONG] - toe_m) * abs(slope)
-                if apart >= SPAN_M:
+                if apart >= SPAN_M or elsewhere > PAVED:
                     break
                 if abs(abs(returns[i, ACROSS]) - half_gauge_m - 0.035) <= OURS_M:
                     ours += 2 * OURS_M < apart < 2 * (half_gauge_m - OURS_M)
@@ -149,6 +150,6 @@ def _find_toe(returns: F64, half_gauge_m: float, slopes: F64) -> tuple[float, fl
             # Without our own rails beside it, the other pair is the track itself, which the axis has left.
             if min(shown[0].sum(), shown[1].sum(), ours) >= MIN_STEPS and elsewhere * CLUTTER < on_rails:
                 return toe_m, slope
-            if elsewhere > 60:  # paved: no need to try the other slopes
+            if elsewhere > PAVED:
                 break
     return np.inf, 1.0

@@ -13,14 +13,14 @@ from ..core.arrays import F64
 from ..core.axis import Axis
 from ..core.compiled import fast_kernel
 from ..plane.alignment import HEADING, Alignment, sigma_at, solve
-from ..plane.design_rules import REACH_M, ROLL, SIDEWAYS, TRANSITION, UP
+from ..plane.design_rules import KNOT_M, REACH_M, ROLL, SIDEWAYS, TRANSITION, UP
 from .departure import departure
 from .inflation import SigmaInflation
 from .march import FIT, PRIOR_SIGMA, SLICE_X, STRAY
 from .masts import under_a_roof
 from .memory import Estimate, combine
 from .outline import Outline
-from .relief import STEP_M, Relief
+from .relief import STEP_M, Relief, plain_to_m
 
 STATION_M = 10  # sigma is computed at the spline's knots, and interpolated between
 BEYOND_M = 40  # how far past the last returns the line is extrapolated
@@ -34,6 +34,7 @@ REPORTED_SIGMA_M = 0.5  # objects are still placed along it, so users get it too
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 DISPUTED_SHARE = 0.17  # of an offset on which bed and structures disagree, so that one of 1 m is never trusted
 TIGHT_RADIUS_M = 110.0  # only depots and tramways have such curves, and they keep no rules of design
+UNSEEN_TURN_M = 3.0  # in which the reversal of such a curve moves the rails by no more than their width
 WELL_FITTING = 0.8  # of a slice's returns
 STRAY_MEMORY_M = 60.0
 MOST_STRAY_M = 0.1  # more is another cross-section
@@ -69,10 +70,9 @@ class AxisUncertainty:
         stations = min(int(seen_m + BEYOND_M), REACH_M - 1) // STATION_M
         sigma_m = _sigma_by_metre(line, slices, stations, self._inflation.factor)
         estimate = Estimate(line.table[: len(sigma_m), :3].copy(), sigma_m)
-        self._check_by_the_bed(estimate, outline, line, travelled_m or 0.0)
-        sigma_m[:, SIDEWAYS] = np.hypot(
-            sigma_m[:, SIDEWAYS], _if_the_curve_ends_m(line.table[: len(sigma_m)], slices, rails_m)
-        )
+        bed_m = self._check_by_the_bed(estimate, outline, line, travelled_m or 0.0)
+        sure_m = max(_fits_well_to_m(slices, rails_m), bed_m)
+        sigma_m[:, SIDEWAYS] = np.hypot(sigma_m[:, SIDEWAYS], _if_the_curve_ends_m(line, len(sigma_m), sure_m))
         if rails_m:
             self._inflation.update(line, seen_m, travelled_m)
         if self.last is None:
@@ -82,15 +82,20 @@ class AxisUncertainty:
         self.last = combine(self.last, estimate, run_m, run_sigma_m)
         return axis_of(self.last, seen_m)
 
-    def _check_by_the_bed(self, estimate: Estimate, outline: Outline, line: Alignment, travelled_m: float) -> None:
-        """Move the estimate onto the track's own bed, and widen its sigma to every offset that the bed allows."""
+    def _check_by_the_bed(self, estimate: Estimate, outline: Outline, line: Alignment, travelled_m: float) -> float:
+        """Move the estimate onto the track's own bed, and widen its sigma to every offset that the bed allows.
+
+        Returns how far the bed plainly shows under it, or 0.
+        """
         sigma_y_m, sigma_z_m = estimate.sigma_m.T.copy()
         fit = self._relief.fit(outline, line.table, sigma_z_m, travelled_m, not under_a_roof(line.table, outline))
         x_m, steps_m = np.arange(len(sigma_y_m)), (np.arange(len(fit)) + 0.5) * STEP_M
         broken = 1 - line.weights[:, TRANSITION]
-        offset_m, width_m = (np.interp(x_m, steps_m, values) for values in departure(fit, sigma_y_m, broken))
+        by_step = departure(fit, sigma_y_m, broken)
+        offset_m, width_m = (np.interp(x_m, steps_m, values) for values in by_step)
         estimate.line[:, SIDEWAYS] += offset_m
         estimate.sigma_m[:, SIDEWAYS] = np.hypot(np.maximum(sigma_y_m, width_m), DISPUTED_SHARE * offset_m)
+        return plain_to_m(fit, by_step[0])
 
 
 def axis_of(estimate: Estimate, seen_m: float) -> Axis:
@@ -116,17 +121,26 @@ def in_a_turnout(axis: Axis) -> Axis:
 
 
 @fast_kernel
-def _if_the_curve_ends_m(table: F64, slices: F64, sure_m: float) -> F64:
-    """A tight curve may end or reverse too abruptly for the march, anywhere past the last slice that fits well."""
+def _fits_well_to_m(slices: F64, rails_m: float) -> float:
+    """From the rails' end to the first slice that fits badly; less the length in which a new curve does not show."""
+    sure_m = rails_m
     for row in slices:
         if row[SLICE_X] > sure_m - STATION_M and row[FIT] < WELL_FITTING:  # the last ridges may be misread too
             sure_m = min(sure_m, row[SLICE_X] - STATION_M / 2)
             break
         sure_m = max(sure_m, row[SLICE_X])
-    off_m, curvature, turn = np.zeros(len(table)), 0.0, 0.0
-    for x in range(STATION_M, len(table)):
+    return sure_m - UNSEEN_TURN_M
+
+
+@fast_kernel
+def _if_the_curve_ends_m(line: Alignment, length_m: int, sure_m: float) -> F64:
+    """A curve that is tight, or began abruptly, may end or reverse faster than the march follows, past `sure_m`."""
+    table, off_m, curvature, turn, abrupt = line.table, np.zeros(length_m), 0.0, 0.0, 0.0
+    for x in range(STATION_M, length_m):
+        if x < sure_m:
+            abrupt = max(abrupt, 1 - line.weights[int(x / KNOT_M) + 2, TRANSITION])
         here = abs(table[x, HEADING] - table[x - STATION_M, HEADING]) / STATION_M
-        curvature = max(curvature, here * min(here * TIGHT_RADIUS_M, 1.0) ** 6)
+        curvature = max(curvature, here * max(min(here * TIGHT_RADIUS_M, 1.0), abrupt) ** 6)
         turn += curvature / 2 if x > sure_m else 0.0
         off_m[x] = off_m[x - 1] + turn
     return off_m

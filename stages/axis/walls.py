@@ -19,7 +19,10 @@ def match_wall_heading(line: Alignment, ends: F64) -> None:
     section = across(line.table, ends)
     left, right = _robust_mean_turn(ends, section, 1.0), _robust_mean_turn(ends, section, -1.0)
     apart_rad = abs(left[1] - right[1])
-    if apart_rad > 2 * np.hypot(left[2], right[2]):  # one of them slants away
+    if max(left[2], right[2]) == np.inf:  # a lone wall that turns away may be slanting, or a bush
+        x_m, turn_rad, sigma_rad = left if left[2] < right[2] else right
+        left, right = (x_m, turn_rad, np.hypot(sigma_rad, apart_rad)), (0.0, 0.0, np.inf)
+    elif apart_rad > 2 * np.hypot(left[2], right[2]):  # one of them slants away
         x_m, turn_rad, sigma_rad = left if abs(left[1]) < abs(right[1]) else right
         left = right = x_m, turn_rad, np.hypot(sigma_rad, apart_rad)
     for x_m, turn_rad, sigma_rad in (left, right):

@@ -25,6 +25,7 @@ class TrackedObject:
     aside: KalmanFilter1D
     farthest_m: float  # the gap if the train has run only what was measured since `seen`
     hits: int = 0
+    tallest_m: float = 0.0  # a far post answers only some of the rays, and its top not in every frame
     evidence: float = 0.0
     absence: float = 0.0  # evidence that its place is empty, from the rays that have passed through it
     intrudes: bool = False

@@ -158,6 +158,7 @@ class Tracker:
         sigma_y_m = _at(axis, seen.distance_m)
         if tracked.is_held:  # its place was reckoned, so the miss says nothing of its speed
             tracked.along = KalmanFilter1D(seen.distance_m, tracked.along.rate, 0.15**2, WALKING_MPS**2)
+        tracked.tallest_m = max(tracked.tallest_m, seen.top_m)
         evidence = seen.evidence * self._discount(tracked, seen, sigma_y_m)
         tracked.along.correct(seen.distance_m, 0.1 + 0.001 * seen.distance_m)
         # The centre jumps when another part of the object comes into view.
@@ -181,7 +182,7 @@ class Tracker:
         """Discount evidence that a mast, dust or a bird could explain."""
         # A wrong axis brings a mast into the envelope, but not what is wider than its error.
         width = (seen.left_m - seen.right_m + PERSON_DEPTH_M) / (MAST_SIGMAS * sigma_y_m)
-        no_mast = min(width, 1.0) ** 2 if seen.top_m > TALL_M else 1.0
+        no_mast = min(width, 1.0) ** 2 if tracked.tallest_m > TALL_M else 1.0
         if seen.returns > LOOSE_RETURNS and not seen.is_fleeting:
             return no_mast
         loose_neighbours = sum(

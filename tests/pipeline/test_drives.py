@@ -149,7 +149,13 @@ SIDING = (
     Stretch(shape="open", length_m=40),
     *(Stretch(shape="open", length_m=45, radius_m=radius_m, transition=False) for radius_m in (200, -200)),
 )
+DEPOT = (
+    Stretch(shape="box", width_m=6, length_m=20),
+    *(Stretch(shape="box", width_m=6, length_m=40, radius_m=radius_m, transition=False) for radius_m in (-70, 70)),
+    Stretch(shape="box", width_m=6),
+)
 ROUGH_AND_EMPTY = {
+    "a reverse curve of 70 m": drive(*DEPOT, speeds=[(0, 8)], start_m=22, duration_s=6),
     "strays and a sign": drive(flaws=ROUGH, obstacles=[SIGN]),
     "mirror images": drive(Stretch(surface="wet"), flaws=Flaws(mirrored_share=0.6)),
     "snow": drive(Stretch(shape="open"), flaws=Flaws(flakes=0.06, visibility_m=500)),

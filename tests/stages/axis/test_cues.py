@@ -57,12 +57,21 @@ def test_a_slice_of_another_section_leaves_the_line_alone():
     assert (found_m, share) == pytest.approx((0, 0), abs=0.01)
 
 
+def heading_by_chords(length_m, turn_rad, lefts_m):
+    line = known_to()
+    ends = [[[80.0, left_m, 0.0], [80 + length_m, left_m + turn_rad * length_m, 0.0]] for left_m in lefts_m]
+    match_wall_heading(line, np.tile(np.concatenate(ends), (12, 1)))
+    solve(line, 160.0)
+    return line.table[81, HEADING]
+
+
 @pytest.mark.parametrize(("length_m", "heading"), [(4.0, 0.02), (1.0, 0.0)], ids=["wall", "cabinet"])
 def test_only_long_chords_turn_the_line(length_m, heading):
-    line, ends = known_to(), np.tile([[80.0, 3.0, 0.0], [80 + length_m, 3 + 0.02 * length_m, 0.0]], (12, 1))
-    match_wall_heading(line, ends)
-    solve(line, 160.0)
-    assert line.table[81, HEADING] == pytest.approx(heading, abs=0.008)
+    assert heading_by_chords(length_m, 0.02, (3.0, -3.0)) == pytest.approx(heading, abs=0.008)
+
+
+def test_a_lone_wall_that_turns_sharply_away_is_not_followed():
+    assert heading_by_chords(4.0, 0.08, (3.0,)) < 0.01 < 0.05 < heading_by_chords(4.0, 0.08, (3.0, -3.0))
 
 
 @pytest.mark.parametrize(("shoulder_m", "found_m"), [(0.6, 0.3), (0.0, 0.0)], ids=["ballast", "flat"])
@@ -74,6 +83,16 @@ def test_the_bed_shows_the_line_only_by_its_relief(shoulder_m, found_m):
     learn_bed(bed, np.column_stack([left, profile(left)]))
     assert match_bed(bed, line, np.column_stack([left, profile(left - 0.3)])[::3], 80.0, 0.4, 0.3) == bool(shoulder_m)
     assert sideways(line, 80) == pytest.approx(found_m, abs=0.06)
+
+
+@pytest.mark.parametrize(("other_slices", "matched"), [(1, True), (2, False)], ids=["weeds", "another bed"])
+def test_a_bed_that_has_changed_is_matched_no_more(other_slices, matched):
+    line, bed, left = known_to(), new_bed(), np.linspace(-3.5, 3.5, 141)
+    ballast = np.column_stack([left, -0.2 - 0.6 * np.clip(np.abs(left) - 1.6, 0, 1)])
+    learn_bed(bed, ballast)
+    for _ in range(other_slices):
+        assert not match_bed(bed, line, ballast - (0, 0.5), 60.0, 0.4, 0.3)
+    assert match_bed(bed, line, ballast, 80.0, 0.4, 0.3) == matched
 
 
 @pytest.mark.parametrize(

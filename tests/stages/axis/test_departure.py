@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from railsight.stages.axis.departure import departure
-from railsight.stages.axis.relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M
+from railsight.stages.axis.relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M, plain_to_m
 
 STEPS = 30
 OFFSETS_M = (np.arange(SHIFTS) - HALF_SHIFTS) * BIN_M
@@ -34,3 +34,9 @@ def test_a_bed_that_swings_out_of_the_search_ends_the_axis():
     fit = np.where(abs(OFFSETS_M - bed_m[:, None]) < 0.25, 10, -10).astype(np.float32)
     offset_m, sigma_m = departure(fit, np.full(STEPS * STEP_M, 0.05), np.zeros(30))
     assert offset_m[12] == pytest.approx(1.8, abs=0.3) and sigma_m[-1] > 0.7
+
+
+def test_the_bed_is_plain_across_one_empty_step_but_not_across_two():
+    fit = np.tile(np.where(abs(OFFSETS_M - 0.5) < 0.1, 8, -8), (STEPS, 1)).astype(np.float32)
+    fit[[14, 20, 21]] = 0
+    assert [plain_to_m(fit, np.full(STEPS, offset_m)) for offset_m in (0.5, 0.0)] == [20 * STEP_M, 0]

@@ -67,6 +67,14 @@ def test_intruders_that_were_one_cluster_get_a_track_each_when_they_part():
     assert [(t.distance_m, t.intrudes) for t in tracker.objects] == [(35, True), (38, True)]
 
 
+def test_a_far_post_stays_one_in_the_frames_that_miss_its_top():
+    def last_level(first_top_m):
+        frames = [[thing(150 - i, top_m=1.7 if i else first_top_m)] for i in range(5)]
+        return follow(frames, sigma_m=0.4)[1][-1].level
+
+    assert (last_level(2.6), last_level(1.7)) == ("clear", "caution")
+
+
 def test_faint_returns_add_up_over_frames():
     faint = [[thing(200 - i, evidence=2.5, returns=1)] for i in range(8)]
     assert follow(faint)[1][-1].reason == "intruder_far"
