@@ -10,6 +10,7 @@ from ..plane.design_rules import ROLL, SIDEWAYS, UP
 
 OVERLAP_M = 50  # over which two frames are laid on each other
 TURN_SIGMA_RAD = 3e-4  # what that leaves open
+USUAL_MISFIT_M = 0.02  # with more, one frame has misread the rails, and the two cannot be laid on each other so well
 AGEING = 1.12  # of sigma in each frame, so that one chance match soon loses its weight
 AGREEMENT = 2.0  # sigmas
 
@@ -56,6 +57,8 @@ def _combine(old: F64, old_sigma: F64, travelled_m: float, travel_sigma_m: float
         for x in range(OVERLAP_M):
             offset += gaps[x, channel] / OVERLAP_M
             turn += gaps[x, channel] * (x - middle) * 12 / (OVERLAP_M**3 - OVERLAP_M)
+        misfit_m = np.std(gaps[:OVERLAP_M, channel] - turn * (np.arange(OVERLAP_M) - middle))
+        misturned_rad = max(misfit_m - USUAL_MISFIT_M, 0.0) * np.sqrt(12) / OVERLAP_M
         near_slope = line[1, channel] - line[0, channel]
         slopes = np.empty(shared)
         for x in range(shared):
@@ -67,4 +70,4 @@ def _combine(old: F64, old_sigma: F64, travelled_m: float, travel_sigma_m: float
             line[x, channel] += gap * now / (now + before)
             surprise = gap * gap / (now + before) / AGREEMENT**2
             # Two frames share most of their errors, so together they are no surer than the better one.
-            sigma[x, channel] = np.sqrt(min(before, now) * max(1.0, 2 * surprise))
+            sigma[x, channel] = np.sqrt(min(before + (misturned_rad * x) ** 2, now) * max(1.0, 2 * surprise))
