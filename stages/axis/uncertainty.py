@@ -35,7 +35,7 @@ USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 DISPUTED_SHARE = 0.17  # of an offset on which bed and structures disagree, so that one of 1 m is never trusted
 TIGHT_RADIUS_M = 110.0  # only depots and tramways have such curves, and they keep no rules of design
 UNSEEN_TURN_M = 3.0  # in which the reversal of such a curve moves the rails by no more than their width
-WELL_FITTING = 0.8  # of a slice's returns
+WELL_FITTING, CLOSELY_FITTING = 0.8, 0.95  # of a slice's returns. Two that fit closely vouch for the one before
 STRAY_MEMORY_M = 60.0
 MOST_STRAY_M = 0.1  # more is another cross-section
 TURNOUT_SURE_M, TURNOUT_CURVATURE = 6.0, 1 / 250  # in a turnout, from this far ahead, the rails may bend either way
@@ -124,8 +124,10 @@ def in_a_turnout(axis: Axis) -> Axis:
 def _fits_well_to_m(slices: F64, rails_m: float) -> float:
     """From the rails' end to the first slice that fits badly; less the length in which a new curve does not show."""
     sure_m = rails_m
-    for row in slices:
-        if row[SLICE_X] > sure_m - STATION_M and row[FIT] < WELL_FITTING:  # the last ridges may be misread too
+    for k, row in enumerate(slices):
+        vouched_for = slices[k + 1 : k + 3, FIT].sum() > 2 * CLOSELY_FITTING
+        # The last ridges may be misread too.
+        if row[SLICE_X] > sure_m - STATION_M and row[FIT] < WELL_FITTING and not vouched_for:
             sure_m = min(sure_m, row[SLICE_X] - STATION_M / 2)
             break
         sure_m = max(sure_m, row[SLICE_X])

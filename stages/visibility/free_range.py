@@ -83,14 +83,18 @@ def _bridge(near: F32, angle_rad: F64, widest_m: float) -> None:
 
 @fast_kernel
 def _backdrops(near: F32) -> F32:
-    """For each ray, the range of the last return above it, if that lies on an upright surface; else 0."""
+    """For each ray, the range of the last upright surface above it, unless a ray has passed that since; else 0."""
     rows, columns = near.shape
-    backdrop_m = np.zeros_like(near)
-    for row in range(2, rows):
+    backdrop_m, higher_m = np.zeros_like(near), np.zeros(columns + 2, np.float32)  # each column's latest return
+    for row in range(1, rows):
         for column in range(columns):
-            higher, last = near[row - 2, column], near[row - 1, column]
-            upright = last if abs(higher - last) < np.float32(UPRIGHT) * last else np.float32(0)
-            backdrop_m[row, column] = upright if last > 0 else backdrop_m[row - 1, column]
+            last, known = near[row - 1, column], backdrop_m[row - 1, column]
+            # Rings are staggered by up to a column, over which a grazed wall's range changes by metres.
+            step = min(abs(higher_m[column] - last), abs(higher_m[column + 1] - last), abs(higher_m[column + 2] - last))
+            kept = known if last < known else np.float32(0)
+            backdrop_m[row, column] = last if step < np.float32(UPRIGHT) * last else kept
+        for column in range(columns):
+            higher_m[column + 1] = near[row - 1, column] if near[row - 1, column] > 0 else higher_m[column + 1]
     return backdrop_m
 
 
