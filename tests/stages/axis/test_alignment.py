@@ -76,3 +76,10 @@ def test_a_far_line_that_the_rails_later_refute_widens_the_sigma(far_bend, least
     for _ in range(200):
         calibration.update(line, 150.0, 2.0)
     assert least <= calibration.factor <= most
+
+
+@pytest.mark.parametrize(("wobble_m", "is_sure"), [(0.0, True), (0.15, False)])
+def test_the_frame_before_lends_its_sigma_only_if_the_near_lines_agree(wobble_m, is_sure):
+    before = estimate(np.zeros_like, lambda x: 0 * x + 0.05)
+    misread = estimate(lambda x: wobble_m * np.cos(x / 8) * (x < 50), lambda x: 0 * x + 0.3)
+    assert (combine(before, misread, 1.0, 0.05).sigma_m[120, 0] < 0.15) == is_sure

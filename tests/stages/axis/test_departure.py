@@ -1,10 +1,9 @@
-"""The track's offset from the marched line, on made-up fits of the bed; and the line of the frame before."""
+"""The track's offset from the marched line, on made-up fits of the bed."""
 
 import numpy as np
 import pytest
 
 from railsight.stages.axis.departure import departure
-from railsight.stages.axis.memory import Estimate, combine
 from railsight.stages.axis.relief import BIN_M, HALF_SHIFTS, SHIFTS, STEP_M, plain_to_m
 
 STEPS = 30
@@ -41,11 +40,3 @@ def test_the_bed_is_plain_across_one_empty_step_but_not_across_two():
     fit = np.tile(np.where(abs(OFFSETS_M - 0.5) < 0.1, 8, -8), (STEPS, 1)).astype(np.float32)
     fit[[14, 20, 21]] = 0
     assert [plain_to_m(fit, np.full(STEPS, offset_m)) for offset_m in (0.5, 0.0)] == [20 * STEP_M, 0]
-
-
-@pytest.mark.parametrize(("wobble_m", "is_sure"), [(0.0, True), (0.15, False)])
-def test_the_frame_before_lends_its_sigma_only_if_the_near_lines_agree(wobble_m, is_sure):
-    x, straight = np.arange(150), np.zeros((150, 3))
-    misread = straight + np.outer(wobble_m * np.cos(x / 8) * (x < 50), (1, 0, 0))
-    both = combine(Estimate(straight, np.full((150, 2), 0.05)), Estimate(misread, np.full((150, 2), 0.3)), 1.0, 0.05)
-    assert (both.sigma_m[120, 0] < 0.15) == is_sure

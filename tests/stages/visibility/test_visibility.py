@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 from railsight.stages.visibility.visibility import VisibilityMeter
@@ -53,3 +56,13 @@ def test_a_place_is_seen_free_only_if_rays_went_through_it():
     outline = (-0.25, 0.25, 0.1, 1.6)
     images = EMPTY, image_of([*TUNNEL, person(40)]), silenced(EMPTY, azimuth_deg=(-1, 1))
     assert [seen(image).rays_through(50, 50.3, outline) >= 3 for image in images] == [True, False, False]
+
+
+def test_an_echo_inside_a_hole_does_not_make_the_rays_under_it_look_into_the_distance():
+    image = image_of([*TUNNEL, box((150, 151), (-3, 3), (-1, 5)), box((100, 101), (-0.6, 0.6), (-1, 1.4))])
+    black = np.abs(image.near - 100) < 0.5
+    rows = np.flatnonzero(black[:, 300])
+    black[rows[1]] = False
+    near = np.where(black, 0, image.near)
+    free_m = seen(EMPTY, replace(image, near=near, far=near, valid=near > 0)).free_m
+    assert free_m[rows[2:], 298:302].max() < 101
