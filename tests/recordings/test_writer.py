@@ -37,7 +37,7 @@ def test_other_readers_play_it_in_order_from_its_own_definitions(written):
     path, clouds = written
     with path.open("rb") as file:
         reader = make_reader(file, validate_crcs=True)
-        assert len(list(reader.iter_messages("/front/speed_mps"))) == 2
+        assert len(list(reader.iter_messages(["/front/speed_mps"]))) == 2
         assert [attachment.data for attachment in reader.iter_attachments()] == [b"[track]"]
     with AnyReader([path]) as reader:
         found = [reader.deserialize(data, c.msgtype) for c, _, data in reader.messages() if c.topic == "/front"]

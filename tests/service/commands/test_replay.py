@@ -75,7 +75,7 @@ def test_a_drive_is_replayed_to_its_brake(run, ride, clouds):
     assert "Forward       -y" in done.out
     assert "ride.mcap" in Path("r.html").read_text()
     with Path("e.mcap").open("rb") as file:
-        assert len(list(make_reader(file).iter_messages("/decision"))) == FRAMES
+        assert len(list(make_reader(file).iter_messages(["/decision"]))) == FRAMES
 
 
 def test_every_format_gives_the_same_results(run, ride, clouds, tmp_path):

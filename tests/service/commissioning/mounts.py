@@ -27,7 +27,7 @@ def ride(seed):
         yaw_deg=rng.uniform(-1, 1) * (5 if on_its_side else 25),
         nose_m=rng.uniform(1.5, 3.5),
     )
-    line = Stretch(shape=rng.choice(["tube", "box", "horseshoe", "open"]), radius_m=rng.choice([0, 900, -600]))
+    line = Stretch(shape=str(rng.choice(["tube", "box", "horseshoe", "open"])), radius_m=rng.choice([0, 900, -600]))
     return Scenario(seed=seed, duration_s=3, speeds=[(0, 10)], gauge_m=GAUGES_M[seed % 4], sensor=sensor, line=[line])
 
 

@@ -37,7 +37,7 @@ def test_replay_reports_and_exports(drive, page):
     expect(page.locator(".badge").last).to_have_text("brake")
     assert painted(page, ".event:last-of-type img[alt=Cross-section]", "brake")
     with drive.with_name("export.mcap").open("rb") as file:
-        assert sum(1 for _ in make_reader(file).iter_messages("/points")) == FRAMES
+        assert sum(1 for _ in make_reader(file).iter_messages(["/points"])) == FRAMES
 
 
 def test_view_plays_a_drive_to_its_brake_and_ends_on_sigterm(drive, page):
