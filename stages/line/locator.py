@@ -80,8 +80,10 @@ class Locator:
     ) -> Fix | None:
         """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
         run_m, self.unproven_parts_m = self._advance(motion, dt_s), math.inf
-        if not self._places and (found := self._search.update(track_points.reshape(3, -1), run_m)):
-            place = Place(*found, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*found))
+        # The search goes on until a place is proven, so that one frame which does not fit costs none of its evidence.
+        best = None if self._is_proven else self._search.update(track_points.reshape(3, -1), run_m)
+        if best and not self._places:
+            place = Place(*best, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*best))
             self._places = [place] if self._is_on_route(place) else []
         if not self._places:
             return None
@@ -98,6 +100,10 @@ class Locator:
         self._keep([place for place in self._places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
         return self._choose([location for location in found if location], sight, route)
 
+    @property
+    def _is_proven(self) -> bool:
+        return any(place.fitted_m >= PROVEN_M for place in self._places)
+
     def _advance(self, motion: Motion, dt_s: float) -> float:
         """Move each place on, and return by how much."""
         before_mps, self._speed_mps = self._speed_mps, motion.speed_mps
@@ -106,7 +112,7 @@ class Locator:
         for place in self._places:
             place.at_m += run_m
             place.variance_m2 += ODOMETER_M2_PER_M * abs(run_m) + sigma_m**2
-        if not self._places and motion.known_mps is None:  # what was seen before cannot be lined up
+        if not self._is_proven and motion.known_mps is None:  # what was seen before cannot be lined up
             self._search.restart(self._lost_at)
         if self._lost_at:
             route, at_m, within_m = self._lost_at
@@ -122,9 +128,9 @@ class Locator:
         return PROVEN_M if lost and lost[0] == route and abs(lost[1] - at_m) < lost[2] < DOUBTED_FOR_M else 0.0
 
     def _keep(self, places: list[Place]) -> None:
-        if self._places and not places:
-            if (last := self._places[0]).fitted_m >= PROVEN_M:
-                self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
+        if self._is_proven and not places:
+            last = self._places[0]
+            self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
             self._search.restart(self._lost_at)
         self._places = places
 

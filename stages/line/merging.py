@@ -10,10 +10,11 @@ from ..core.arrays import F32, F64, I64, Mask
 from ..core.axis import Z
 from ..core.errors import InputError
 from .line import Fixtures, Line, Metres, Route
-from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_evidence
+from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_shape
 from .signature import FROM_M
 
 WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3
+SHAPE_WEIGHT = 0.35  # of a sector: neighbours share their errors, though each is the median of many frames
 SAME_TURN_RAD, TURN_OVER_M = 0.015, 20  # two routes that part turn apart by more
 MARGIN_M = 30  # before routes part, each keeps its own metres, since the place of parting is known only so well
 SAME_FIXTURE_M = (1.2, 0.12, 0.12)
@@ -80,7 +81,7 @@ def _padded(signature: F32) -> F32:
 
 def _odds(known: F32, window: F32) -> F32:
     odds, known = np.zeros(len(known), np.float32), np.ascontiguousarray(known.T)
-    add_evidence(odds, known, known, window, np.arange(len(window)))
+    add_shape(odds, known, known, window, np.arange(len(window)), SHAPE_WEIGHT)
     return odds
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..core.arrays import F32, I64
 from ..core.compiled import fast_kernel
+from .landmarks import NOT_SEEN, landmark_odds, sizes_in_view
 from .line import Line
 from .signature import FROM_M, SECTORS, TO_M, mismatch, nearest_by_sector
 
 STRANGE_COST = 0.33  # a sector's mean mismatch, above which a place is likelier to be unknown
-TEMPER = 0.35  # neighbouring sectors and metres share their errors
+SHAPE_WEIGHT = 0.1  # of a sector: one frame's error in the shape is much the same all along a tunnel
 MEMORY_M = 200.0  # over a longer run, the odometer drifts by a metre
 FOUND, UNRIVALLED = 12.0, 10.0  # log-odds against an unknown line, and against any other place
 LEAST = -5.0  # the train may come onto the line at any time
@@ -26,6 +27,7 @@ class Search:
         known = np.where(self._metres[:, None] >= 0, line.metres.signature[self._metres], np.nan).T
         # A metre of the train's own count straddles two of the line's.
         self._low, self._high = (pick(known, np.roll(known, -1, axis=1)).copy() for pick in (np.fmin, np.fmax))
+        self._landmarks = landmark_odds(known.T)
         self._odds = np.zeros(len(self._metres), np.float32)
         self.restart()
 
@@ -52,7 +54,8 @@ class Search:
             min(ahead.start, self._seen.start) if self._seen else ahead.start, max(ahead.stop, self._seen.stop)
         )
         seen = nearest_by_sector(track_points, whole - self._run_m, TO_M, 1.0)
-        add_evidence(self._odds, self._low, self._high, seen, np.array(new))
+        _add_landmarks(self._odds, self._landmarks, sizes_in_view(seen), np.array(new))
+        add_shape(self._odds, self._low, self._high, seen, np.array(new), SHAPE_WEIGHT)
         best = int(self._odds.argmax())
         if self._odds[best] < FOUND or self._metres[best] < 0:
             return None
@@ -64,7 +67,17 @@ class Search:
 
 
 @fast_kernel
-def add_evidence(odds: F32, low: F32, high: F32, seen: F32, ahead: I64) -> None:
+def _add_landmarks(odds: F32, landmarks: F32, sizes: I64, ahead: I64) -> None:
+    for metre in ahead:
+        for sector in range(SECTORS):
+            if sizes[metre, sector] != NOT_SEEN:
+                gains = landmarks[sizes[metre, sector], sector, metre:]
+                for k in range(len(gains)):
+                    odds[k] += gains[k]
+
+
+@fast_kernel
+def add_shape(odds: F32, low: F32, high: F32, seen: F32, ahead: I64, weight: float) -> None:
     """`odds[k]` is that of standing at metre k, and `seen` holds the signature by the metres ahead."""
     for metre in ahead:
         for sector in range(SECTORS):
@@ -73,7 +86,7 @@ def add_evidence(odds: F32, low: F32, high: F32, seen: F32, ahead: I64) -> None:
                 lows, highs = low[sector, metre:], high[sector, metre:]
                 for k in range(len(lows)):
                     miss_m = max(lows[k] - seen_m, seen_m - highs[k], np.float32(0))
-                    gain = np.float32(TEMPER) * (np.float32(STRANGE_COST) - mismatch(miss_m, seen_m))
+                    gain = np.float32(weight) * (np.float32(STRANGE_COST) - mismatch(miss_m, seen_m))
                     odds[k] += gain if lows[k] < np.inf else np.float32(0)
     for k in range(len(odds)):
         odds[k] = max(odds[k], np.float32(LEAST))
