@@ -72,10 +72,10 @@ class Guidance:
         fix, views, free_m = self._fix, [], self._locator.unproven_parts_m
         for other in [*fix.others, *[None] * fix.sight_parts] if fix else []:
             axis = other.axis if other else sight
-            points, visibility = axis.to_track_frame(image), self._meter.along(axis, own, image)
-            found = self._detector.detect(
-                image, lamina, layout, visibility, self._suspects(points, axis, layout, other)
-            )
+            points = axis.to_track_frame(image)
+            suspects = self._suspects(points, axis, layout, other)
+            visibility = self._meter.along(axis, own, image).past_fixtures(points, suspects)
+            found = self._detector.detect(image, lamina, layout, visibility, suspects)
             toe_m = parts_at_m(axis, own.axis) - PARTING_M
             found = [detection for detection in found if detection.distance_m > toe_m]
             views.append(RouteView(other and other.route, visibility, found))

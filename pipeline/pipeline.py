@@ -109,7 +109,7 @@ class Pipeline:
             corridor = self._guidance.corridor(image, layout, corridor, motion, since_s, cloud.route)
         visibility = self._visibility.measure(
             solids, view.lamina, layout, corridor.axis, corridor.points, run_m, since_s
-        )
+        ).past_fixtures(corridor.points, corridor.suspects)
         detections = self._detector.detect(image, view.lamina, layout, visibility, corridor.suspects)
         self._tracker.update(detections, visibility, corridor.routes, motion, tick.dt_s)
         routes_m = corridor.routes.shared_m

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I64
+from ..core.arrays import F32, F64, I64, Mask
 from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
@@ -22,6 +22,7 @@ from .free_range import HIDDEN, LIVE_RETURNS, free_ranges
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
+FIXTURE_M = np.float32(1.0)  # behind its face, as deep as a tracked object's place. Someone farther back may be hidden
 SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
 
 
@@ -47,6 +48,10 @@ class Visibility:
         slack_m = float(self.axis.sigma_y_m[int(near_m)])
         ends = (round(near_m), round(far_m))
         return min(rays_through(self.proven_m(), self.grid, frames[at], outline, slack_m, far_m - at) for at in ends)
+
+    def past_fixtures(self, points: F32, suspects: F32) -> "Visibility":
+        """A return that is no suspect shows a fixture alone in its place, so an intruder that was only that ends."""
+        return replace(self, proven_m=cache(lambda: self.proven_m() + FIXTURE_M * _is_fixture(points, suspects)))
 
 
 class VisibilityMeter:
@@ -110,6 +115,10 @@ class VisibilityMeter:
         known_m, shown_m = free_m.copy(), before_m.reshape(-1)[hidden] - since_m
         known_m.reshape(-1)[hidden] = np.where(shown_m > 0, shown_m, HIDDEN)
         return known_m
+
+
+def _is_fixture(points: F32, suspects: F32) -> Mask:
+    return np.isnan(suspects[ABOVE]) & ~np.isnan(points[ABOVE])
 
 
 def _has_dead_rings(image: RangeImage) -> bool:

@@ -76,6 +76,13 @@ def test_fixtures_are_listed_and_raise_no_alarm():
     assert intruders_m(*follow(learned().without_fixtures([post.number]))[-1]) == pytest.approx([110], abs=1)
 
 
+def test_a_fixture_that_braked_before_the_place_was_found_lets_go_once_it_is():
+    results = follow(learned())
+    first = next(k for k, (result, _) in enumerate(results) if result.line)
+    assert intruders_m(*results[first - 1])[0] == pytest.approx(110, abs=1)
+    assert {result.decision.level for result, _ in results[first + 10 :]} == {"clear"}
+
+
 @pytest.mark.parametrize(
     "more",
     [
