@@ -13,7 +13,7 @@ from .signature import SECTORS
 from .surroundings import ROW_BYTES, ROWS
 
 VERSION = 1
-LONGEST_M = 200_000  # of all routes together, which take 2 MB a km in memory
+LONGEST_M = 200_000  # of all routes together, which take 2.5 MB a km in memory
 MOST_BYTES = 2500 * LONGEST_M
 SHAPES = {
     "turns": ((3,), np.float32),
