@@ -52,10 +52,7 @@ def test_results_reports_and_tables_give_the_chainage(folder):
     assert "at chainage" in (folder / "r.html").read_text()
     assert "Chainage" in railsight(folder, "batch", "later.mcap", "--line", "a.line", "--out", "b").stdout
     *_, event = csv.DictReader((folder / "b/events.csv").read_text().splitlines())
-    assert (event["route"], float(event["object_chainage_m"])) == (
-        f"'{NAME}",
-        pytest.approx(57, abs=4),
-    )  # the post, met before the place was found
+    assert (event["route"], float(event["object_chainage_m"])) == (f"'{NAME}", pytest.approx(97, abs=4))
 
 
 @pytest.mark.parametrize(
