@@ -8,8 +8,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # loads `signal` on first use: it would add a third to the imports of every start
 from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
-from scipy.signal import savgol_filter
 from scipy.spatial.transform import Rotation
 
 from ..core.arrays import F64, Mask
@@ -116,7 +116,7 @@ def centre_line(waypoints: list[Waypoint], poses: F64) -> F64:
 
     def smoothed(values: F64, over_m: int, derivative: int = 0) -> F64:
         by_metre = np.column_stack([np.interp(metres, run_m, column) for column in values.T])
-        return np.asarray(savgol_filter(by_metre, over_m, 2, derivative, axis=0))
+        return np.asarray(scipy.signal.savgol_filter(by_metre, over_m, 2, derivative, axis=0))
 
     frames = np.empty((len(metres), 4, 3))
     frames[:, ORIGIN], frames[:, AHEAD] = (smoothed(origin + poses[:, :3, 3], SMOOTHED_M, order) for order in (0, 1))

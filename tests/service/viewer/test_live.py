@@ -57,8 +57,9 @@ def next_frame(server):
 
 
 def figures_at(page, level):
-    """Read in the moment when the page shows that level, since a busy machine may soon make it stale."""
+    """Read in a moment when the page shows that level afresh, since a busy machine may soon make it stale."""
     read = """level => document.body.dataset.level === level &&
+        (level === "stale" || !element("reason").textContent.includes("Stale")) &&
         Object.fromEntries([...document.querySelectorAll(".status [id]")].map((e) => [e.id, e.textContent]))"""
     return page.wait_for_function(read, arg=level).json_value()
 
@@ -132,7 +133,7 @@ def test_a_slow_client_shows_a_brake_without_flicker(live, page):
             window.fetch = (...all) => real(...all).then((got) => new Promise((go) => setTimeout(go, 800, got)))"""
         )
         page.goto(server.url)
-        figures_at(page, "brake")
+        expect(page.locator("#level")).to_have_text("brake")
         page.evaluate("seen = new Set(); setInterval(() => seen.add(element('level').textContent), 10)")
         expect(page.locator("#reason")).to_contain_text("Stale")
         page.wait_for_timeout(2500)

@@ -26,6 +26,7 @@ RIDE = Scenario(
 )
 CONFIG = settings_for(RIDE)
 OTHER_TRAIN = Sensor(height_m=1.9, offset_m=-0.3, roll_deg=2, pitch_deg=0.7, yaw_deg=-1)
+LATER_RIDE = RIDE.but(sensor=OTHER_TRAIN, start_m=30, duration_s=5, speeds=[(0, 11)])
 
 
 def clouds(scenario):
@@ -42,15 +43,10 @@ def with_both_routes():
     return learn(clouds(RIDE.but(line=CROSSING_OVER, speeds=[(0, 12)], duration_s=27)), CONFIG, learned(), "loop").line
 
 
-def follow(learned_line, route=None, **changes):
+def follow(learned_line, **changes):
     """Each result, with the true chainage."""
-    pipeline, scenario = (
-        Pipeline(CONFIG, line=learned_line),
-        RIDE.but(sensor=OTHER_TRAIN, start_m=30, duration_s=5, speeds=[(0, 11)]),
-    )
-    return [
-        (pipeline.step(replace(cloud, route=route)), truth.at_m) for cloud, truth in simulate(scenario.but(**changes))
-    ]
+    pipeline = Pipeline(CONFIG, line=learned_line)
+    return [(pipeline.step(cloud), truth.at_m) for cloud, truth in simulate(LATER_RIDE.but(**changes))]
 
 
 def intruders_m(result, at_m):
@@ -118,14 +114,16 @@ def test_on_another_line_the_results_are_those_without_one():
     ]
 
 
-@pytest.mark.parametrize(
-    ("route", "expected"), [("loop", "intruder_far"), (None, "other_route"), ("main", "free"), ("typo", "other_route")]
-)
-def test_a_person_past_a_switch_counts_by_the_route_that_is_set(route, expected):
-    ahead = {"line": CROSSING_OVER, "start_m": 70, "obstacles": [*RIDE.obstacles, person(250)], "duration_s": 7}
-    result, at_m = follow(with_both_routes(), route, **ahead)[-1]
-    assert (result.decision.reason, "route_unknown" in result.warnings) == (expected, route == "typo")
-    assert (result.decision.clear_m < 250 - at_m + 1) == (route != "main")
+def test_a_person_past_a_switch_counts_by_the_route_that_is_set():
+    reasons = {"loop": "intruder_far", None: "other_route", "main": "free", "typo": "other_route"}
+    pipelines = {route: Pipeline(CONFIG, line=with_both_routes()) for route in reasons}
+    ahead = LATER_RIDE.but(line=CROSSING_OVER, start_m=70, obstacles=[*RIDE.obstacles, person(250)], duration_s=7)
+    for cloud, truth in simulate(ahead):
+        results = {route: pipeline.step(replace(cloud, route=route)) for route, pipeline in pipelines.items()}
+        person_m = 250 - truth.at_m
+    assert {route: result.decision.reason for route, result in results.items()} == reasons
+    assert [route for route, result in results.items() if "route_unknown" in result.warnings] == ["typo"]
+    assert [route for route, result in results.items() if result.decision.clear_m >= person_m + 1] == ["main"]
 
 
 def test_the_route_that_is_taken_is_followed_and_its_intruder_kept():
