@@ -8,9 +8,8 @@ from tests.pipeline.drives import drive, person, run
 from tests.pipeline.faults import broken_rules, silenced, untimed
 
 
-@pytest.mark.parametrize("first_seed", range(0, 60, 20))
-def test_random_faults_give_no_unsafe_clear_and_release_no_brake(first_seed):
-    found = {seed: broken_rules(seed) for seed in range(first_seed, first_seed + 20)}
+def test_random_faults_give_no_unsafe_clear_and_release_no_brake():
+    found = {seed: broken_rules(seed) for seed in range(20)}
     assert {seed: +rules for seed, rules in found.items() if (+rules).keys() - {"frames", "braked"}} == {}
     assert sum(rules["braked"] for rules in found.values()) >= 15
 

@@ -20,10 +20,6 @@ RIDE = LEARNING_RIDE.but(obstacles=[POST], duration_s=6)
 NAME = "=<b>up"
 
 
-def railsight(folder, *words):
-    return subprocess.run([*RAILSIGHT, *map(str, words)], cwd=folder, capture_output=True, text=True)
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learn")
@@ -33,9 +29,8 @@ def folder(tmp_path_factory):
         "later": RIDE.but(duration_s=3, obstacles=[POST, Obstacle(at_m=110)]),
     }.items():
         write_drive(folder / f"{name}.mcap", simulate(scenario), settings_for(RIDE))
-    assert (
-        "Fixture 1: =<b>up at 5" in railsight(folder, "learn", "ride.mcap", "--out", "a.line", "--route", NAME).stdout
-    )
+    learning = [*RAILSIGHT, "learn", "ride.mcap", "--out", "a.line", "--route", NAME]
+    assert "Fixture 1: =<b>up at 5" in subprocess.check_output(learning, cwd=folder, text=True)
     return folder
 
 
@@ -45,12 +40,13 @@ def test_the_fixtures_are_pictured(folder, page):  # noqa: F811
     assert page.locator("svg[aria-label='From the cab'] rect").count() > 30
 
 
-def test_results_reports_and_tables_give_the_chainage(folder):
-    railsight(folder, "replay", "later.mcap", "--line", "a.line", "--out", "r.jsonl", "--report", "r.html")
+def test_results_reports_and_tables_give_the_chainage(run, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    run("replay", "later.mcap", "--line", "a.line", "--out", "r.jsonl", "--report", "r.html")
     last = json.loads((folder / "r.jsonl").read_text().splitlines()[-1])
     assert (last["line"]["route"], last["line"]["chainage_m"]) == (NAME, pytest.approx(55, abs=4))
     assert "at chainage" in (folder / "r.html").read_text()
-    assert "Chainage" in railsight(folder, "batch", "later.mcap", "--line", "a.line", "--out", "b").stdout
+    assert "Chainage" in run("batch", "later.mcap", "--line", "a.line", "--out", "b").out
     *_, event = csv.DictReader((folder / "b/events.csv").read_text().splitlines())
     assert (event["route"], float(event["object_chainage_m"])) == (f"'{NAME}", pytest.approx(97, abs=4))
 
@@ -64,14 +60,15 @@ def test_results_reports_and_tables_give_the_chainage(folder):
         ("replay later.mcap --line a.line --route down", "no route 'down'"),
     ],
 )
-def test_a_failure_is_exit_2_and_leaves_every_file_whole(folder, words, cause):
+def test_a_failure_is_exit_2_and_leaves_every_file_whole(run, folder, monkeypatch, words, cause):
+    monkeypatch.chdir(folder)
     before = {path: path.read_bytes() for path in folder.iterdir() if path.is_file()}
-    run = railsight(folder, *words.split())
-    assert run.returncode == 2 and cause in run.stderr
+    refused = run(*words.split())
+    assert refused.status == 2 and cause in refused.err
     assert {path: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
 
 
-def test_a_fixture_is_dropped_by_its_number(folder, tmp_path):
+def test_a_fixture_is_dropped_by_its_number(run, folder, tmp_path):
     (tmp_path / "a.line").write_bytes((folder / "a.line").read_bytes())
-    assert "Nothing stood" in railsight(tmp_path, "learn", "--out", "a.line", "--drop", 1).stdout
+    assert "Nothing stood" in run("learn", "--out", "a.line", "--drop", 1).out
     assert Line.load(tmp_path / "a.line").fixture_reports() == []

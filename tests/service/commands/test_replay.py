@@ -5,16 +5,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import structlog
 from mcap.reader import make_reader
 
 from railsight.pipeline import Cloud, Config
 from railsight.recordings import DriveWriter
-from railsight.service import cli
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Obstacle, Scenario, Sensor
 from tests.recordings import files
@@ -40,22 +37,6 @@ def clouds():
 @pytest.fixture(scope="module")
 def ride(clouds, tmp_path_factory):
     return files.own_mcap(tmp_path_factory.mktemp("ride") / "ride.mcap", clouds)
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """The command line in this process, which saves loading the kernels each time."""
-
-    def railsight(*arguments):
-        monkeypatch.setattr(sys, "argv", ["railsight", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        said = capsys.readouterr()
-        return SimpleNamespace(status=ended.value.code, out=said.out, err=said.err)
-
-    monkeypatch.chdir(tmp_path)
-    yield railsight
-    structlog.reset_defaults()
 
 
 def results(path="out.jsonl"):

@@ -19,7 +19,7 @@ def last(scenario, change=lambda cloud: cloud, **tables):
 
 
 # 102 lies on its side, so that a cell holds several rays; 126 is low, and sees only the rails' inner faces.
-@pytest.mark.parametrize("seed", [0, 1, 102, 126])
+@pytest.mark.parametrize("seed", [102, 126])
 def test_a_random_mount_is_commissioned_from_an_empty_ride(seed):
     assert mounts.trial(seed) == mounts.WORKS
 

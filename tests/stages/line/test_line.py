@@ -140,8 +140,14 @@ def test_a_route_over_a_switch_is_kept_although_the_straight_road_is_seen_farthe
         return replace(fit, axis=replace(fit.axis, trusted_m=min(fit.axis.trusted_m, 70)))
 
     monkeypatch.setattr("railsight.stages.line.locator.fit_line", unsure_fit)
-    short_ride = RIDE.but(line=CROSSING_OVER, speeds=[(0, 12)], duration_s=22)
-    results = follow(learn(clouds(short_ride), CONFIG).line, line=CROSSING_OVER, start_m=60, duration_s=8)
+    short_ride = RIDE.but(line=CROSSING_OVER, speeds=[(0, 12)], duration_s=22).with_sensor(model="small")
+    later = {
+        "line": CROSSING_OVER,
+        "start_m": 60,
+        "duration_s": 8,
+        "sensor": OTHER_TRAIN.model_copy(update={"model": "small"}),
+    }
+    results = follow(learn(clouds(short_ride), CONFIG).line, **later)
     assert all(result.line for result, _ in results[-30:])
 
 
