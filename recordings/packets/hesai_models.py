@@ -121,16 +121,19 @@ def parse_angles(text: str, layout: Layout) -> F64:
             else re.split(r"\s*,\s*|\s+", line.strip())
         )
         cells = [cell for cell in (cell.strip(" \xa0\"'").replace("\u2212", "-") for cell in cells) if cell]
-        if len(cells) > 1 and re.fullmatch("[0-9]{1,4}", cells[0]):
+        if len(cells) > 1 and re.fullmatch(r"[0-9]{1,4}(\.0+)?", cells[0]):
             try:
-                _, elevation, azimuth = map(float, cells)
+                channel, elevation, azimuth = map(float, cells)
             except ValueError:
                 raise InputError(f"the row {line[:40]!r} is not a channel, an elevation and an azimuth") from None
-            if int(cells[0]) in rows or not (abs(elevation) < 90 and abs(azimuth) < 30):
+            if channel in rows or not (abs(elevation) < 90 and abs(azimuth) < 30):
                 raise InputError(f"the row {line[:40]!r} repeats a channel, or is not in degrees")
-            rows[int(cells[0])] = elevation, azimuth
+            rows[channel] = elevation, azimuth
     if sorted(rows) != list(range(1, layout.channels + 1)):
-        raise InputError(f"it has {len(rows)} channels, and the sensor those from 1 to {layout.channels}")
+        raise InputError(
+            f"it has {len(rows)} rows of channel, elevation and azimuth, in that order, "
+            f"and the sensor has the channels 1 to {layout.channels}"
+        )
     angles_deg = np.array([rows[channel] for channel in sorted(rows)]).T
     if abs(math.log(max(np.ptp(angles_deg[0]), 1) / layout.protocol.height_deg)) > math.log(1.6):
         raise InputError(

@@ -77,6 +77,20 @@ def test_angles_as_a_spreadsheet_saves_them_give_the_same_points(tmp_path, encod
     assert same_sweeps(open_drive(path), expected)
 
 
+def test_channels_may_be_written_with_a_point(tmp_path):
+    expected = list(open_drive(path := recorded(tmp_path)))
+    (tmp_path / "ride.csv").write_text("\n".join(row.replace(",", ".0,", 1) for row in ANGLES.splitlines()))
+    assert same_sweeps(open_drive(path), expected)
+
+
+@pytest.mark.parametrize("order", [(2, 1, 0), (1, 2, 0), (0, 2, 1)])
+def test_angles_in_another_order_of_columns_are_refused(tmp_path, order):
+    path, rows = recorded(tmp_path), (row.split(",") for row in ANGLES.splitlines())
+    (tmp_path / "ride.csv").write_text("\n".join(",".join(row[k] for k in order) for row in rows))
+    with pytest.raises(InputError, match=r"ride\.csv .* does not fit"):
+        open_drive(path)
+
+
 def test_an_unknown_sensor_is_named_as_far_as_it_can_be(tmp_path):
     with pytest.raises(InputError, match=r"Hesai AT128 \(protocol 4.3"):
         open_drive(capture(tmp_path / "a.pcap", [b"\xee\xff\4\3" + bytes(1114)] * 9))
