@@ -46,13 +46,16 @@ class Cloud:
     route: str | None = None  # the route that is set, by its name in the line file
     sensor_state: str | None = None  # what the sensor says of itself: one of SENSOR_STATES
     pose: SensorPose | None = None
+    gradient_percent: float | None = None  # of the track under the train; negative is downhill
+    deceleration_mps2: float | None = None  # what the brakes can give now, on level track
+    imu_mps2: Vector | None = None  # an accelerometer's mean reading since the last frame, in the cloud's axes
 
     def __post_init__(self) -> None:
         points = _as_records(self.points)
         if points.ndim == 2:
             object.__setattr__(self, "height", max(len(points), 1))
         object.__setattr__(self, "points", points if points.ndim == 1 else points.reshape(-1))
-        for name in ("stamp", "speed_mps", "received_at", "yaw_rate_dps"):
+        for name in ("stamp", "speed_mps", "received_at", "yaw_rate_dps", "gradient_percent", "deceleration_mps2"):
             if not isinstance(value := getattr(self, name), Real | None):
                 raise InputError(f"the cloud's {name} must be a number or None, not {type(value).__name__}")
         if not isinstance(self.frame_id, str) or not isinstance(self.route, str | None):

@@ -24,6 +24,7 @@ class SensorSettings(Table):
     rotation_deg: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
     min_range_m: Number = Field(default=0.0, ge=0, le=10)
     calibration: Annotated[str, Strict()] = ""
+    firing_times: Annotated[str, Strict()] = ""
 
 
 class VehicleSettings(Table):
@@ -69,6 +70,8 @@ class BrakingSettings(Table):
     margin_m: Number = Field(default=10.0, ge=0, le=1000)
     top_speed_mps: Number = Field(default=25.0, gt=0, le=120)
     count_leader_speed: StrictBool = False
+    leader_deceleration_mps2: Number = Field(default=8.0, gt=0, le=20)
+    gradient_percent: Number = Field(default=0.0, ge=-15, le=15)
 
 
 class EvidenceSettings(Table):
