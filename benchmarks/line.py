@@ -3,7 +3,6 @@
 python -m benchmarks.line [--km 20] [--starts 100] [--strangers 20] [--seed 1] [--sensor small] [--cabinets 0.02]
 """
 
-import io
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +19,6 @@ from railsight.simulation.scenarios import SCENARIOS
 from railsight.simulation.scenes import SCENES
 from railsight.simulation.scoring import Scorer
 from railsight.stages.core.arrays import F64
-from railsight.stages.line.line_file import write_line
 
 from . import report
 
@@ -101,10 +99,10 @@ def main(
     print(f"{report.machine()}; simulated, sensor {sensor}, {cabinets} cabinets a metre on each wall")
     rng, line = np.random.default_rng(seed), None
     for length_km, count in {SHORT_KM: max(starts // 10, 1), km: starts}.items():
-        ride, file = repeating_line(length_km, seed, sensor, cabinets), io.BytesIO()
+        ride = repeating_line(length_km, seed, sensor, cabinets)
         line, places = learned(ride)
-        write_line(line, file)
-        report.heading(f"{length_km:g} km in {len(line.routes)} route(s), {file.tell() / 1e3 / length_km:.0f} kB a km")
+        size_kb = len(line.to_bytes()) / 1e3
+        report.heading(f"{length_km:g} km in {len(line.routes)} route(s), {size_kb / length_km:.0f} kB a km")
         _report([cold_start(ride, line, places, rng) for _ in range(count)])
     assert line
     found = sum((on_a_stranger(line, 1000 * seed + k, sensor) for k in range(strangers)), Counter[str]())

@@ -32,7 +32,6 @@ def learn(
     from ...pipeline import Config, Line
     from ...pipeline.learning import learn as add_ride
     from ...recordings import open_drive
-    from ...stages.line.line_file import write_line
     from ..drafts import replacing
     from ..logs import configure_logging
     from ..progress import with_progress
@@ -64,7 +63,7 @@ def learn(
         if line is None:
             raise InputError(f"give at least one ride, since {out} does not exist yet")
         line = line.without_fixtures(drop or [])
-        write_line(line, line_file)
+        line_file.write(line.to_bytes())
         fixtures = line.fixture_reports()
         page_file.write(fixtures_page(out.name, fixtures, settings).encode())
     lines = [f"Wrote {out}: {len(line.metres.turns):,} m of track in {out.stat().st_size / 1e3:,.0f} kB"]

@@ -9,7 +9,7 @@ from ..core.arrays import F32, F64
 from ..core.axis import ABOVE, ACROSS, ALONG
 from ..core.envelope import Envelope
 from .fixtures import VOXEL_M
-from .line import Fixtures
+from .tables import Fixtures
 
 NEAR_M = 0.02  # what comes this close to the envelope's sides or top is inside, on another day
 WITHIN_M = 35.0  # from the sensor

@@ -10,7 +10,7 @@ from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
-from .line import Fixtures
+from .tables import Fixtures
 
 VOXEL_M = (0.25, 0.05, 0.05)
 ALONG_M, ALONG_SHARE = 0.45, 0.004  # how far from its voxel a return may lie: the chainage's error, and the odometer's

@@ -1,6 +1,7 @@
 """A learned line. Routes are lists of metres, and those that share a stretch of track share its metres."""
 
 import hashlib
+import io
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,39 +9,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I32, I64, U8, Mask
+from ..core.arrays import F64, I64
 from ..core.errors import InputError
 from ..core.settings import TrackSettings
+from .line_file import read_tables, write_tables
+from .tables import Tables
 
 SAME_GAUGE_M = 0.02
-
-
-class Metres(NamedTuple):
-    """What is known of each metre of track, in the track's own frame, so that nothing depends on the train."""
-
-    turns: F32  # (n, 3) the frame's rotation up to the next metre: about ahead, left and up
-    surroundings: U8  # (n, rows, bytes) a bit for each cell of the cross-section that holds a surface
-    signature: F32  # (n, sectors) how near the surroundings come, in each direction; NaN where nothing showed
-    parting: Mask  # from here the rails that show best are not the ones that were driven
-    rides: I32
-
-
-class Route(NamedTuple):
-    name: str
-    start_m: int  # the chainage of its first metre
-    metres: I64  # indices into `Metres`
-
-
-class Fixtures(NamedTuple):
-    """Voxels of what stood inside the envelope, in the order of their metres."""
-
-    metre: I64
-    place_m: F32  # (n, 3) along from that metre's start, left and up
-    number: I64  # of the fixture that it belongs to
-    area_m2: F32  # that this whole fixture showed to the sensor
-
-    def where(self, kept: Mask | I64) -> "Fixtures":
-        return Fixtures._make(column[kept] for column in self)
 
 
 class FixtureReport(NamedTuple):
@@ -51,21 +26,28 @@ class FixtureReport(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Line:
+class Line(Tables):
     """`Line.load(path)` reads what `railsight learn` wrote."""
 
-    gauge_m: float | None  # None in a street
-    metres: Metres
-    routes: tuple[Route, ...]
-    fixtures: Fixtures
-    next_fixture: int = 1  # numbers are never used twice
-    route: str | None = None  # the one that is set, unless a frame names another
+    route: str | None = None  # the one that is set, unless a frame names another; it is not stored
 
     @classmethod
-    def load(cls, path: Path | str) -> "Line":
-        from .line_file import read_line
+    def load(cls, path: Path | str) -> Self:
+        try:
+            with Path(path).open("rb") as file:
+                return cls(**vars(read_tables(file, str(path))))
+        except OSError as error:
+            raise InputError(f"cannot read the line {path}: {error.strerror}; `railsight learn` makes one") from error
 
-        return read_line(Path(path))
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str = "the line") -> Self:
+        """`name` is what an `InputError` calls the content if it is damaged or newer."""
+        return cls(**vars(read_tables(io.BytesIO(content), name)))
+
+    def to_bytes(self) -> bytes:
+        """The content of a line file. Compressing takes a while, so keep it off the frames' path."""
+        write_tables(self, file := io.BytesIO())
+        return file.getvalue()
 
     def has_route(self, name: str | None) -> bool:
         return any(route.name == name for route in self.routes)

@@ -2,15 +2,14 @@
 
 import zipfile
 import zlib
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..core.errors import InputError
-from .line import Fixtures, Line, Metres, Route
 from .signature import SECTORS
 from .surroundings import ROW_BYTES, ROWS
+from .tables import Fixtures, Metres, Route, Tables
 
 VERSION = 1
 LONGEST_M = 200_000  # of all routes together, which take 2.5 MB a km in memory
@@ -28,7 +27,7 @@ SHAPES = {
 }
 
 
-def write_line(line: Line, file: BinaryIO) -> None:
+def write_tables(line: Tables, file: BinaryIO) -> None:
     if len(line.metres.turns) > LONGEST_M:
         raise InputError(f"a line holds at most {LONGEST_M // 1000} km; learn its parts into several files")
     parts: dict[str, Any] = {
@@ -42,16 +41,15 @@ def write_line(line: Line, file: BinaryIO) -> None:
     np.savez_compressed(file, **parts, **line.metres._asdict(), **line.fixtures._asdict())
 
 
-def read_line(path: Path) -> Line:
+def read_tables(file: BinaryIO, name: str) -> Tables:
     try:
-        with zipfile.ZipFile(path) as members:
+        with zipfile.ZipFile(file) as members:
             if sum(member.file_size for member in members.infolist()) > MOST_BYTES:
                 raise ValueError(f"it holds more than {LONGEST_M // 1000} km")
-        with np.load(path) as archive:
+        file.seek(0)
+        with np.load(file) as archive:
             version = int(archive["railsight_line"])
             line = _unpack(archive) if version == VERSION else None
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
-        raise InputError(f"cannot read the line {path}: {error.strerror}; `railsight learn` makes one") from error
     except (
         OSError,
         EOFError,
@@ -63,13 +61,13 @@ def read_line(path: Path) -> Line:
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
-        raise InputError(f"{path} is damaged, or is no line file ({error}); copy or learn it again") from error
+        raise InputError(f"{name} is damaged, or is no line file ({error}); copy or learn it again") from error
     if line is None:
-        raise InputError(f"{path} is a line file of version {version}, newer than this railsight reads; upgrade it")
+        raise InputError(f"{name} is a line file of version {version}, newer than this railsight reads; upgrade it")
     return line
 
 
-def _unpack(archive: Any) -> Line:
+def _unpack(archive: Any) -> Tables:
     """The kernels index by these arrays without checking bounds."""
     metres = Metres._make(archive[name] for name in Metres._fields)
     fixtures = Fixtures._make(archive[name] for name in Fixtures._fields)
@@ -84,4 +82,4 @@ def _unpack(archive: Any) -> Line:
             raise ValueError("a route or fixture lies outside it")
     if not routes or not (np.abs(metres.turns) < 1).all() or not (np.abs(fixtures.place_m) < 10).all():
         raise ValueError("it has no route, or numbers that no track has")
-    return Line(float(archive["gauge_m"]) or None, metres, routes, fixtures, int(archive["next_fixture"]))
+    return Tables(float(archive["gauge_m"]) or None, metres, routes, fixtures, int(archive["next_fixture"]))

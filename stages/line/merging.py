@@ -9,9 +9,10 @@ from scipy.spatial import KDTree
 from ..core.arrays import F32, F64, I64, Mask
 from ..core.axis import Z
 from ..core.errors import InputError
-from .line import Fixtures, Line, Metres, Route
+from .line import Line
 from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_shape
 from .signature import FROM_M
+from .tables import Fixtures, Metres, Route
 
 WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3
 SHAPE_WEIGHT = 0.35  # of a sector: neighbours share their errors, though each is the median of many frames

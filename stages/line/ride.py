@@ -14,9 +14,10 @@ from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from .fixture_finder import FixtureFinder
 from .geometry import moved, turns_of
-from .line import Line, Metres, Route
+from .line import Line
 from .signature import FROM_M, SECTORS, TO_M, nearest_by_sector
 from .surroundings import ROW_BYTES, ROWS, mark_cells
+from .tables import Metres, Route
 from .trail import Trail, centre_line, partings, poses_of
 
 SHORTEST_M = 60

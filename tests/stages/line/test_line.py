@@ -1,6 +1,5 @@
 """Lines that are learned from one train's rides, and followed by another's."""
 
-import io
 from dataclasses import replace
 from functools import cache
 
@@ -162,23 +161,18 @@ def test_a_ride_with_no_speed_is_refused():
         learn(clouds(Scenario(duration_s=1, line=[bare]).with_sensor(model="small")), CONFIG)
 
 
-def saved(line):
-    line_file.write_line(line, file := io.BytesIO())
-    return file.getvalue()
-
-
 def test_the_file_is_small_and_comes_back_whole(tmp_path):
-    (tmp_path / "a").write_bytes(content := saved(with_both_routes()))
-    assert Line.load(tmp_path / "a").digest == with_both_routes().digest
+    (tmp_path / "a").write_bytes(content := with_both_routes().to_bytes())
+    assert Line.load(tmp_path / "a").digest == Line.from_bytes(content).digest == with_both_routes().digest
     assert len(content) < 1000 * len(with_both_routes().metres.turns)
 
 
 def test_a_damaged_newer_or_unfitting_file_names_its_cause(tmp_path, monkeypatch):
-    content, rng = saved(learned()), np.random.default_rng(0)
+    content, rng = learned().to_bytes(), np.random.default_rng(0)
     with monkeypatch.context() as newer:
         newer.setattr(line_file, "VERSION", 2)
         cases = [
-            (saved(learned()), "version 2, newer"),
+            (learned().to_bytes(), "version 2, newer"),
             (content[:-50], "damaged"),
             (b"", "damaged"),
             (b"a,b", "no line file"),

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from railsight.stages.line.landmarks import NOT_SEEN, landmark_odds, sizes_in_view
-from railsight.stages.line.line import Line, Metres, Route
+from railsight.stages.line.line import Line
 from railsight.stages.line.search import Search
 from railsight.stages.line.signature import MIDDLE_M, SECTORS, TO_M, nearest_by_sector
+from railsight.stages.line.tables import Metres, Route
 
 LENGTH_M, WALL_M = 3000, 2.7
 ANGLES_RAD = np.radians(np.arange(1, 360, 4))
