@@ -16,8 +16,8 @@ import numpy as np
 import typer
 
 from railsight.recordings.packets.encoder import restamp
-from railsight.service.live.datagrams import udp_address
-from railsight.service.live.stand_in import TURN_S, StandIn
+from railsight.service.live.inputs.datagrams import udp_address
+from railsight.service.live.outputs.stand_in import TURN_S, StandIn
 from railsight.simulation.drive import settings_for, simulate
 from railsight.stages.core.arrays import U8
 

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from railsight.pipeline import Config, Pipeline
-from railsight.service.live.http import HttpServer
+from railsight.service.live.health.http import HttpServer
 from railsight.service.viewer.player import Player
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenarios import SCENARIOS

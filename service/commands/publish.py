@@ -35,10 +35,11 @@ def publish(
 
     from ...recordings import open_drive
     from ...recordings.packets.playing import Capture
-    from ..live import keys, publisher, sockets
-    from ..live.inputs import ROS2, UDP
-    from ..live.journal import Journal
-    from ..live.stand_in import StandIn
+    from ..live import keys, sockets
+    from ..live.health.log import EventLog
+    from ..live.inputs.choice import ROS2, UDP
+    from ..live.outputs import publisher
+    from ..live.outputs.stand_in import StandIn
     from ..logs import configure_logging
     from ..replay.outputs import refuse_overwriting
     from ..replay.playback import announce_compiling, finish, log_notes, settings_for
@@ -55,27 +56,27 @@ def publish(
         raise InputError("give --settings FILE.toml when, and only when, a drive of clouds is played to udp://")
     log_notes(drive)
     clouds = publisher.repeated(drive.frames) if loop else drive
-    with Journal() as journal:
+    with EventLog() as log:
         if settings:
             outputs = {"--settings": settings, "its calibration": settings.with_suffix(".csv")}
             refuse_overwriting(outputs, filter(None, [*drive.files, config]))
             with announce_compiling():
                 stand_in = StandIn(drive, settings_for(drive, given))
             stand_in.save_settings(settings)
-            journal.change("publishing", drive=str(path), settings=str(settings))
+            log.change("publishing", drive=str(path), settings=str(settings))
             sent = {"packets": publisher.send_packets(publisher.encoded_bursts(clouds, stand_in), to, stop, rate=rate)}
         elif to.startswith(UDP) and isinstance(capture := drive.source, Capture):
-            journal.change("publishing", drive=str(path))
+            log.change("publishing", drive=str(path))
             batches = publisher.repeated(lambda: capture.batches([])) if loop else capture.batches(drive.losses)
             sent = {"packets": publisher.send_packets(publisher.captured_bursts(batches), to, stop, rate=rate)}
         elif to.startswith(ROS2):
-            journal.change("waiting", subscribers=subscribers, endpoint=to)
+            log.change("waiting", subscribers=subscribers, endpoint=to)
             sent = {"frames": publisher.send_to_topic(clouds, to, stop, rate=rate, subscribers=subscribers)}
         else:
-            with sockets.bound(sockets.FRAMES, to, own_keys, journal) as socket:
-                journal.change("waiting", subscribers=subscribers, endpoint=socket.getsockopt_string(zmq.LAST_ENDPOINT))
+            with sockets.bound(sockets.FRAMES, to, own_keys, log) as socket:
+                log.change("waiting", subscribers=subscribers, endpoint=socket.getsockopt_string(zmq.LAST_ENDPOINT))
                 publisher.await_subscribers(socket, subscribers, stop)
-                journal.change("publishing", drive=str(path))
+                log.change("publishing", drive=str(path))
                 sent = {"frames": publisher.send_frames(clouds, socket, stop, rate=rate, cdr=cdr)}
-        journal.change("published", **sent)
+        log.change("published", **sent)
     finish(drive)

@@ -28,9 +28,10 @@ def record(
     from contextlib import closing
 
     from ...recordings import DriveWriter
-    from ..live import keys, recorder
-    from ..live.inputs import open_input
-    from ..live.journal import Journal
+    from ..live import keys
+    from ..live.health.log import EventLog
+    from ..live.inputs import recording
+    from ..live.inputs.choice import open_input
     from ..logs import configure_logging
     from ..replay.playback import SETTINGS_ATTACHMENT
 
@@ -40,20 +41,20 @@ def record(
     if out.is_file() and out.stat().st_size:
         raise InputError(f"{out} exists already; choose another name, or delete it first")
     settings, saved = load_config(config), 0
-    with Journal() as journal:
+    with EventLog() as log:
         source = open_input(
-            endpoint, settings.sensor, own_keys, journal, backlog=recorder.BACKLOG, sector_only=False, odometry=odometry
+            endpoint, settings.sensor, own_keys, log, backlog=recording.BACKLOG, sector_only=False, odometry=odometry
         )
         try:
             with closing(source), DriveWriter(out) as writer:
                 if config:
                     writer.attach(SETTINGS_ATTACHMENT, settings.to_toml().encode())
-                journal.change("recording", input=endpoint, out=str(out))
-                clouds = recorder.every_cloud(source, journal, stop, math.inf if duration is None else duration)
+                log.change("recording", input=endpoint, out=str(out))
+                clouds = recording.every_cloud(source, log, stop, math.inf if duration is None else duration)
                 for cloud in itertools.islice(clouds, frames):
                     writer.write(cloud)
                     saved += 1
-                journal.change("recorded", frames=saved, **source.counts)
+                log.change("recorded", frames=saved, **source.counts)
         except OSError as error:
             raise InputError(f"cannot write {out} after {saved} frames: {error.strerror}; make room") from error
         finally:

@@ -55,7 +55,7 @@ def serve(
     requests = StopRequest(STOP_LIMIT_S), SignalRequest(signal.SIGUSR1), SignalRequest(signal.SIGHUP)
     from ..live import keys
     from ..live.deployment import DeploymentFiles
-    from ..live.inputs import ROS2
+    from ..live.inputs.choice import ROS2
     from ..live.service import ServiceOptions, Signals, run_service
     from ..logs import configure_logging
 

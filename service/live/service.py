@@ -14,17 +14,17 @@ import zmq
 from ..viewer.live import LiveView
 from . import process, sockets
 from .deployment import Deployment, DeploymentFiles, Reloader
-from .http import HttpServer
-from .inbox import Inbox
-from .incidents import IncidentRecorder
-from .inputs import ROS2, UDP, open_input
-from .journal import Journal
+from .health.http import HttpServer
+from .health.log import EventLog
+from .health.probes import probe_routes
+from .health.systemd import Notifier
+from .health.vitals import Vitals
+from .incidents.recorder import IncidentRecorder
+from .inputs.choice import ROS2, UDP, open_input
+from .inputs.inbox import Inbox
 from .keys import ClientKeys, ServerKeys
-from .outbox import Outbox
-from .probes import probe_routes
+from .outputs.outbox import Outbox
 from .stopping import SignalRequest, StopRequest
-from .systemd import Notifier
-from .vitals import Vitals
 from .warmup import warm_up
 from .watch import BLIND_PERIOD_S, Watch
 
@@ -65,42 +65,42 @@ class Service:
         own, config = stack.enter_context, deployment.config
         self._vitals = vitals = Vitals()
         self._view, self._systemd = LiveView(config), Notifier()
-        self._journal = journal = own(Journal(held=True))
-        own(journal.taking_all_logs())
+        self._log = log = own(EventLog(held=True))
+        own(log.taking_all_logs())
         streams = [name for name in options.outputs if not name.startswith(ROS2)]
-        outlets = [own(sockets.bound(sockets.RESULTS, name, options.output_keys, journal)) for name in streams]
+        outlets = [own(sockets.bound(sockets.RESULTS, name, options.output_keys, log)) for name in streams]
         self._topics = []
         for name in (name for name in options.outputs if name not in streams):
             from ..ros2.output import TopicOutput
 
             self._topics.append(own(closing(TopicOutput(name))))
-        self._outbox = Outbox(outlets, self._topics, vitals, journal)
+        self._outbox = Outbox(outlets, self._topics, vitals, log)
         http = own(HttpServer(options.http, [*probe_routes(vitals), *self._view.routes]))
         source = open_input(
             options.input,
             config.sensor,
             options.input_keys,
-            journal,
+            log,
             backlog=INPUT_BACKLOG,
             sector_only=True,
             odometry=options.odometry,
         )
-        self._inbox = own(Inbox(own(closing(source)), vitals, journal, config.sensor.frame_id))
-        self._watch = own(Watch(config, options.backend, self._inbox, vitals, journal, deployment.line))
+        self._inbox = own(Inbox(own(closing(source)), vitals, log, config.sensor.frame_id))
+        self._watch = own(Watch(config, options.backend, self._inbox, vitals, log, deployment.line))
         self._incidents = options.incidents and own(
-            IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, journal)
+            IncidentRecorder(options.incidents, options.quota_bytes, config, vitals, log)
         )
         self._warm_up = partial(warm_up, config, deployment.line is not None, options.input.startswith(UDP))
         self._reloader = Reloader(options.files, config if options.input.startswith(UDP) else None)
         output = outlets[0].getsockopt_string(zmq.LAST_ENDPOINT) if outlets else options.outputs[0]
         ports = {"input": options.input, "output": output, "http": http.url}
-        journal.begin_with("listening", **self._deployed(deployment), **ports, run_id=vitals.run_id)
+        log.begin_with("listening", **self._deployed(deployment), **ports, run_id=vitals.run_id)
 
     def run(self, signals: Signals) -> None:
         watch, outbox, systemd = self._watch, self._outbox, self._systemd
         if _warm_up_while_blind(self._warm_up, watch, outbox, signals.stop):
             self._inbox.open()
-            self._journal.change("warm", version=self._vitals.version)
+            self._log.change("warm", version=self._vitals.version)
             systemd.announce("READY=1")
         for result, frame in watch.results(lambda: not signals.stop.made):
             message = outbox.send(result, frame)
@@ -126,7 +126,7 @@ class Service:
         except Exception as error:  # no file may end the service
             self._vitals.reload_fault = str(error)
             self._vitals.count("reloads_refused")
-            self._journal.fault("reload_refused", f"{error}; the old settings stay")
+            self._log.fault("reload_refused", f"{error}; the old settings stay")
             return
         if deployment:
             config = deployment.config
@@ -136,7 +136,7 @@ class Service:
             if self._incidents:
                 self._incidents.config = config
             self._vitals.count("reloads")
-            self._journal.change("reloaded", **self._deployed(deployment))
+            self._log.change("reloaded", **self._deployed(deployment))
 
     def _deployed(self, deployment: Deployment) -> dict[str, str | None]:
         """Note what runs from now on, and give it for the log."""

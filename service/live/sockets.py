@@ -10,7 +10,7 @@ import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
 from ...stages.core.errors import InputError
-from .journal import Journal
+from .health.log import EventLog
 from .keys import ClientKeys, ServerKeys
 
 SUBSCRIPTION_BYTES = 4096  # subscribers send nothing longer than a CURVE handshake
@@ -32,12 +32,12 @@ FRAMES = Outlet(zmq.XPUB, backlog=8, buffer_bytes=-1, linger_ms=1500)
 
 
 @contextmanager
-def bound(outlet: Outlet, endpoint: str, keys: ServerKeys | None, journal: Journal) -> Iterator[zmq.Socket]:
+def bound(outlet: Outlet, endpoint: str, keys: ServerKeys | None, log: EventLog) -> Iterator[zmq.Socket]:
     with ExitStack() as stack:
         context = stack.enter_context(zmq.Context())
         if keys:
             gate = ThreadAuthenticator(context)
-            gate.configure_curve_callback(credentials_provider=_AllowList(keys, journal))
+            gate.configure_curve_callback(credentials_provider=_AllowList(keys, log))
             gate.start()
             stack.callback(gate.stop)
         publisher = stack.enter_context(_socket(context, outlet.kind))
@@ -49,7 +49,7 @@ def bound(outlet: Outlet, endpoint: str, keys: ServerKeys | None, journal: Journ
             raise InputError(f"cannot publish on {endpoint}: address already in use; choose another path")
         with _explained("publish on", endpoint, publisher):
             publisher.bind(endpoint)
-        warn_if_exposed(endpoint, keys, journal)
+        warn_if_exposed(endpoint, keys, log)
         yield publisher
 
 
@@ -68,18 +68,18 @@ def connect(receiver: zmq.Socket, endpoint: str) -> None:
         receiver.connect(endpoint)
 
 
-def warn_if_exposed(endpoint: str, keys: ClientKeys | ServerKeys | None, journal: Journal) -> None:
+def warn_if_exposed(endpoint: str, keys: ClientKeys | ServerKeys | None, log: EventLog) -> None:
     if keys is None and _leaves_the_machine(endpoint):
-        journal.fault("link_unprotected", f"{endpoint} may leave this machine, and has no CURVE keys")
+        log.fault("link_unprotected", f"{endpoint} may leave this machine, and has no CURVE keys")
 
 
 class _AllowList:
-    def __init__(self, keys: ServerKeys, journal: Journal) -> None:
-        self._allowed, self._journal = keys.allowed, journal
+    def __init__(self, keys: ServerKeys, log: EventLog) -> None:
+        self._allowed, self._log = keys.allowed, log
 
     def callback(self, _domain: str, key: bytes) -> bool:
         if key not in self._allowed:
-            self._journal.fault("subscriber_refused", f"its key is not on the allow-list: {key.decode()}")
+            self._log.fault("subscriber_refused", f"its key is not on the allow-list: {key.decode()}")
         return key in self._allowed
 
 

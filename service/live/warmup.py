@@ -23,7 +23,7 @@ from ...simulation.scenario import Haze, Obstacle, Scenario, Sensor, Stretch
 from ...stages.core.compiled import KERNELS
 from ...stages.core.errors import INTERNAL_ERROR
 from ...stages.core.settings import SensorSettings
-from .stand_in import StandIn
+from .outputs.stand_in import StandIn
 
 # Long enough to learn the layout, find the speed and confirm the person. Dust, switches and signs have own kernels.
 REHEARSAL = Scenario(

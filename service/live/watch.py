@@ -9,9 +9,9 @@ import structlog
 
 from ...pipeline import Config, Line, Pipeline, Result
 from ...stages.core.errors import INTERNAL_ERROR
-from .inbox import Inbox
-from .journal import Journal
-from .vitals import Vitals
+from .health.log import EventLog
+from .health.vitals import Vitals
+from .inputs.inbox import Inbox
 from .wire import Frame
 
 PATIENCE_S = 0.25  # one lost frame at 10 Hz, or a 5 Hz sensor, is not yet silence
@@ -29,11 +29,11 @@ class Watch:
         backend: Literal["auto", "gpu", "cpu"],
         inbox: Inbox,
         vitals: Vitals,
-        journal: Journal,
+        log: EventLog,
         line: Line | None = None,
     ) -> None:
         self.pipeline = Pipeline(config, backend, line)
-        self._inbox, self._vitals, self._journal = inbox, vitals, journal
+        self._inbox, self._vitals, self._log = inbox, vitals, log
         self._failures, self._stepped_at = 0, time.monotonic()
         self._report_backend()
 
@@ -75,7 +75,7 @@ class Watch:
         self._vitals.count("errors", failed)
         if result.blind_for == "frozen":
             self._vitals.count("frozen")
-            self._journal.fault("input_frozen", "the picture repeats; check the sensor and its driver")
+            self._log.fault("input_frozen", "the picture repeats; check the sensor and its driver")
         self._failures = self._failures + 1 if failed else 0
         self._report_backend()
         if self._failures == FAILURES_BEFORE_RENEWAL:
@@ -91,7 +91,7 @@ class Watch:
         failed.close()
         self.pipeline, self._failures = Pipeline(failed.config, "cpu", failed.line), 0
         self.pipeline.take_over(failed)
-        self._journal.fault("pipeline_restarted", cause)
+        self._log.fault("pipeline_restarted", cause)
 
     def _report_backend(self) -> None:
         self._vitals.backend = self.pipeline.backend_name

@@ -8,7 +8,7 @@ from ...recordings.cdr import MessageReader
 from ...recordings.messages import CLOUD_TYPE
 from ...recordings.pointcloud2 import cloud_from_cdr
 from ...stages.core.errors import InputError
-from ..live.journal import Journal
+from ..live.health.log import EventLog
 from ..live.wire import FASTEST_MPS, Frame
 from .dds import Reader, join_domain, receive_buffer_bytes, topic_name
 
@@ -18,8 +18,8 @@ USUAL_FRAME_BYTES = 8 * 10**6
 
 
 class TopicInput:
-    def __init__(self, endpoint: str, odometry: str | None, journal: Journal, backlog: int) -> None:
-        self._name, self._journal, self._backlog = topic_name(endpoint), journal, backlog
+    def __init__(self, endpoint: str, odometry: str | None, log: EventLog, backlog: int) -> None:
+        self._name, self._log, self._backlog = topic_name(endpoint), log, backlog
         self._odometry = Reader(topic_name(odometry), ODOMETRY_TYPE, 1) if odometry else None
         self._clouds: Reader | None = None
         self._twist: tuple[float | None, float | None] = None, None
@@ -58,10 +58,10 @@ class TopicInput:
             try:
                 self._twist, self._twist_at = twist_of(message), now
             except InputError as error:
-                self._journal.fault("odometer_ignored", str(error))
+                self._log.fault("odometer_ignored", str(error))
 
     def _warn_of_buffer(self, frame_bytes: int) -> None:
-        self._journal.fault(
+        self._log.fault(
             "buffer_small",
             f"the kernel's receive buffer holds {self._buffer_bytes / 1e6:.1f} MB, so frames of "
             f"{frame_bytes / 1e6:.0f} MB may be lost; run `sysctl net.core.rmem_max={2 * frame_bytes}`",

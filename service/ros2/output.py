@@ -11,7 +11,7 @@ from ...pipeline import Pipeline, Result
 from ...recordings.messages import TEXT_TYPE
 from ...recordings.pointcloud2 import stamp_ns
 from ...stages.core.arrays import F64
-from ..live.vitals import FRESH_S
+from ..live.health.vitals import FRESH_S
 from ..viewer.shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
 from .dds import TYPESTORE, Writer, topic_name
 

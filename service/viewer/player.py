@@ -20,7 +20,7 @@ from ...pipeline import Cloud, Config, Line, Pipeline, Result
 from ...recordings import Drive
 from ...recordings.clock import NOMINAL_PERIOD_S
 from ...stages.core.errors import InputError
-from ..live.http import HttpServer
+from ..live.health.http import HttpServer
 from ..replay.playback import play
 from ..replay.summary import Summary
 from ..wording import losses_in_brief

@@ -19,7 +19,7 @@ def settings(tmp_path_factory):
     return path
 
 
-class MemoryJournal:
+class MemoryLog:
     """Keeps the latest cause of each fault."""
 
     def __init__(self):
@@ -33,5 +33,5 @@ class MemoryJournal:
 
 
 @pytest.fixture
-def journal():
-    return MemoryJournal()
+def log():
+    return MemoryLog()

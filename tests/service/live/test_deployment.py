@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, wait_for
 from railsight.pipeline import Config, InputError
-from railsight.service.live.systemd import Notifier
+from railsight.service.live.health.systemd import Notifier
 from railsight.service.live.wire import encode_frame
 from railsight.service.options import load_config
 

@@ -5,7 +5,7 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from railsight.pipeline import InputError
-from railsight.service.live.http import HttpServer
+from railsight.service.live.health.http import HttpServer
 
 
 def test_serves_and_holds_its_port():

@@ -9,9 +9,9 @@ import pytest
 from benchmarks.live_rig import wait_for
 from railsight.pipeline import Cloud, Config, InputError, Result
 from railsight.recordings import DriveWriter, open_drive
-from railsight.service.live import incidents
-from railsight.service.live.incidents import IncidentRecorder
-from railsight.service.live.vitals import Vitals
+from railsight.service.live.health.vitals import Vitals
+from railsight.service.live.incidents import recorder as incidents
+from railsight.service.live.incidents.recorder import IncidentRecorder
 from railsight.stages.decision import Decision
 
 # Noise, so that a frame takes about 11 kB compressed too.
@@ -22,9 +22,9 @@ PERIOD_S = 0.125  # exact in binary: 40 frames before a brake, and 24 after
 class Run:
     """Feeds a recorder, and lets its threads keep up as they do at a sensor's pace."""
 
-    def __init__(self, folder, journal, quota_bytes=10**9):
+    def __init__(self, folder, log, quota_bytes=10**9):
         self.folder, self.vitals, self.frame = folder, Vitals(), 0
-        self.recorder = IncidentRecorder(folder, quota_bytes, Config(), self.vitals, journal)
+        self.recorder = IncidentRecorder(folder, quota_bytes, Config(), self.vitals, log)
 
     def feed(self, level, frames):
         decision = Decision(level, "test", None, 0.0, None, 0.0)
@@ -58,8 +58,8 @@ class Run:
 
 
 @pytest.fixture
-def run(tmp_path, journal):
-    return Run(tmp_path, journal)
+def run(tmp_path, log):
+    return Run(tmp_path, log)
 
 
 def test_the_seconds_before_and_after_a_brake_are_saved(run):
@@ -105,10 +105,10 @@ def test_an_incident_ends_when_the_input_does(run, monkeypatch):
     assert run.saved() == [[0, 1, 2, 3]]
 
 
-def test_the_oldest_incidents_make_room_and_other_files_stay(tmp_path, journal, monkeypatch):
+def test_the_oldest_incidents_make_room_and_other_files_stay(tmp_path, log, monkeypatch):
     monkeypatch.setattr(incidents, "BEFORE_S", 0.5)
     (tmp_path / "notes.mcap").write_bytes(bytes(2_000_000))
-    run = Run(tmp_path, journal, quota_bytes=1_000_000)
+    run = Run(tmp_path, log, quota_bytes=1_000_000)
     with run.recorder:
         for _ in range(4):
             run.incident()
@@ -118,8 +118,8 @@ def test_the_oldest_incidents_make_room_and_other_files_stay(tmp_path, journal, 
     assert (tmp_path / "notes.mcap").exists()
 
 
-def test_a_small_quota_keeps_the_brake_itself(tmp_path, journal):
-    run = Run(tmp_path, journal, quota_bytes=200_000)
+def test_a_small_quota_keeps_the_brake_itself(tmp_path, log):
+    run = Run(tmp_path, log, quota_bytes=200_000)
     with run.recorder:
         run.feed("clear", 40)
         run.feed("brake", 1)
@@ -128,12 +128,12 @@ def test_a_small_quota_keeps_the_brake_itself(tmp_path, journal):
     assert next(tmp_path.iterdir()).stat().st_size <= 200_000
 
 
-def test_a_full_disk_loses_one_incident_and_says_so(run, journal, monkeypatch):
+def test_a_full_disk_loses_one_incident_and_says_so(run, log, monkeypatch):
     with run.recorder:
         with monkeypatch.context() as full:
             full.setattr(incidents, "DriveWriter", lambda _: DriveWriter("/dev/full"))
             run.incident()
-        assert "space" in journal.faults["incident_lost"]
+        assert "space" in log.faults["incident_lost"]
         assert (run.vitals.counts["incidents_lost"], run.saved()) == (1, [])
         run.incident()
     assert (len(run.saved()), run.vitals.incident_fault) == (1, None)
@@ -151,7 +151,7 @@ def test_slow_compression_skips_frames_but_not_the_brake(run, monkeypatch):
     assert run.saved()[0][-1] == 20
 
 
-def test_a_folder_that_cannot_be_made_is_an_input_error(tmp_path, journal):
+def test_a_folder_that_cannot_be_made_is_an_input_error(tmp_path, log):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="cannot save incidents"):
-        Run(tmp_path / "file" / "incidents", journal)
+        Run(tmp_path / "file" / "incidents", log)

@@ -7,7 +7,7 @@ import pytest
 from benchmarks.live_rig import ANY_PORT
 from railsight.pipeline import InputError
 from railsight.service.live import keys, sockets
-from railsight.service.live.subscription import Subscription
+from railsight.service.live.inputs.subscription import Subscription
 from tests.service.live.messages import packed
 
 
@@ -17,30 +17,30 @@ def pairs(tmp_path):
 
 
 @pytest.fixture
-def publisher(pairs, journal):
+def publisher(pairs, log):
     own = keys.server_keys(pairs["sensor"][1], [pairs["service"][0]])
-    with sockets.bound(sockets.RESULTS, ANY_PORT, own, journal) as socket:
+    with sockets.bound(sockets.RESULTS, ANY_PORT, own, log) as socket:
         yield socket
 
 
-def attempts(publisher, client, journal):
+def attempts(publisher, client, log):
     """What the client receives, each time a frame is published."""
-    with closing(Subscription(publisher.last_endpoint.decode(), client, journal, backlog=2)) as subscription:
+    with closing(Subscription(publisher.last_endpoint.decode(), client, log, backlog=2)) as subscription:
         subscription.subscribe()
         for _ in range(3000):
             publisher.send(packed())
             yield subscription.receive(0.02)
 
 
-def assert_refused(publisher, client, journal):
-    with closing(attempts(publisher, client, journal)) as received:
-        assert not any(itertools.takewhile(lambda _: "input_refused" not in journal.faults, received))
-        assert "input_refused" in journal.faults
+def assert_refused(publisher, client, log):
+    with closing(attempts(publisher, client, log)) as received:
+        assert not any(itertools.takewhile(lambda _: "input_refused" not in log.faults, received))
+        assert "input_refused" in log.faults
         assert not any(itertools.islice(received, 10))
 
 
-def test_an_allowed_key_receives(publisher, pairs, journal):
-    assert any(attempts(publisher, keys.client_keys(pairs["service"][1], pairs["sensor"][0]), journal))
+def test_an_allowed_key_receives(publisher, pairs, log):
+    assert any(attempts(publisher, keys.client_keys(pairs["service"][1], pairs["sensor"][0]), log))
 
 
 @pytest.mark.parametrize(
@@ -48,16 +48,16 @@ def test_an_allowed_key_receives(publisher, pairs, journal):
     [("stranger", "sensor"), ("service", "stranger"), (None, None)],
     ids=["unlisted", "pinned", "none"],
 )
-def test_a_wrong_key_at_either_end_passes_no_frame(publisher, pairs, journal, own, expected):
+def test_a_wrong_key_at_either_end_passes_no_frame(publisher, pairs, log, own, expected):
     client = own and keys.client_keys(pairs[own][1], pairs[expected][0])
-    assert_refused(publisher, client, journal)
-    assert ("subscriber_refused" in journal.faults) == (own == "stranger")
+    assert_refused(publisher, client, log)
+    assert ("subscriber_refused" in log.faults) == (own == "stranger")
 
 
-def test_a_publisher_without_keys_is_not_believed(pairs, journal):
+def test_a_publisher_without_keys_is_not_believed(pairs, log):
     client = keys.client_keys(pairs["service"][1], pairs["sensor"][0])
-    with sockets.bound(sockets.RESULTS, ANY_PORT, None, journal) as plain:
-        assert_refused(plain, client, journal)
+    with sockets.bound(sockets.RESULTS, ANY_PORT, None, log) as plain:
+        assert_refused(plain, client, log)
 
 
 def test_a_secret_is_private_and_never_overwritten(pairs, tmp_path):
@@ -97,6 +97,6 @@ def test_keys_that_protect_nothing_are_refused(pairs, tmp_path):
         ("tcp://cab:1", True),
     ],
 )
-def test_a_link_beyond_loopback_without_keys_is_logged(endpoint, exposed, journal):
-    sockets.warn_if_exposed(endpoint, None, journal)
-    assert ("link_unprotected" in journal.faults) == exposed
+def test_a_link_beyond_loopback_without_keys_is_logged(endpoint, exposed, log):
+    sockets.warn_if_exposed(endpoint, None, log)
+    assert ("link_unprotected" in log.faults) == exposed

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from railsight.service.live.lateness import Lateness
+from railsight.service.live.inputs.lateness import Lateness
 
 ARRIVALS = 50 + 0.1 * np.arange(100)
 

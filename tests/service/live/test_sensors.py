@@ -13,7 +13,7 @@ from benchmarks.live_rig import RAILSIGHT, Service, wait_for
 from railsight.pipeline import Config, InputError, Pipeline
 from railsight.recordings import open_drive
 from railsight.recordings.pointcloud2 import cloud_to_cdr
-from railsight.service.live.inputs import open_input
+from railsight.service.live.inputs.choice import open_input
 from railsight.simulation.drive import settings_for
 from tests.recordings import files
 from tests.recordings.packets import packets
@@ -96,9 +96,9 @@ def test_record_keeps_a_captures_sweeps(tmp_path):
         ("ros2:points", None, "ROS 2 name"),
     ],
 )
-def test_a_bad_input_names_its_cause(dds, journal, endpoint, odometry, cause):
+def test_a_bad_input_names_its_cause(dds, log, endpoint, odometry, cause):
     with pytest.raises(InputError, match=cause):
-        open_input(endpoint, Config().sensor, None, journal, backlog=1, sector_only=True, odometry=odometry)
+        open_input(endpoint, Config().sensor, None, log, backlog=1, sector_only=True, odometry=odometry)
 
 
 def test_a_topic_gives_the_brake_in_standard_messages(dds, tmp_path, drive, settings, first_brake_m):
@@ -129,9 +129,9 @@ def test_a_topic_gives_the_brake_in_standard_messages(dds, tmp_path, drive, sett
     assert (cube.header.frame_id, cube.pose.position.y) == ("lidar", pytest.approx(-43, abs=3))  # forward is -y
 
 
-def test_the_speed_comes_from_the_odometry_and_a_small_buffer_is_told(dds, journal, approach, monkeypatch):
+def test_the_speed_comes_from_the_odometry_and_a_small_buffer_is_told(dds, log, approach, monkeypatch):
     monkeypatch.setattr("railsight.service.ros2.input.receive_buffer_bytes", lambda: 1000)
-    source = open_input("ros2:/a", Config().sensor, None, journal, backlog=1, sector_only=True, odometry="/odom")
+    source = open_input("ros2:/a", Config().sensor, None, log, backlog=1, sector_only=True, odometry="/odom")
     source.subscribe()
     store, odometry = files.types(2), "nav_msgs/msg/Odometry"
     message = store.deserialize_cdr(b"\0\1\0\0" + bytes(8) + b"\1\0\0\0\0\0\0\0" * 2 + bytes(680), odometry)
@@ -141,7 +141,7 @@ def test_the_speed_comes_from_the_odometry_and_a_small_buffer_is_told(dds, journ
     writers[1].write(cloud_to_cdr(approach[0]))
     cloud = wait_for(lambda: source.receive(1)).cloud
     assert (cloud.speed_mps, cloud.yaw_rate_dps) == (8.0, pytest.approx(3))
-    assert "rmem_max" in journal.faults["buffer_small"]
+    assert "rmem_max" in log.faults["buffer_small"]
 
 
 def test_a_peer_that_sends_its_type_object_is_matched(dds):

@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, Shuttle, open_socket, wait_for
 from railsight.recordings import DriveWriter
-from railsight.service.live.vitals import FRESH_S
+from railsight.service.live.health.vitals import FRESH_S
 from railsight.service.live.wire import encode_frame
 from railsight.simulation.drive import simulate
 from railsight.stages.core.cloud import MAX_BYTES

@@ -3,8 +3,8 @@ import itertools
 import pytest
 
 from railsight.pipeline import Cloud, Config, Result
-from railsight.service.live import vitals as vitals_module
-from railsight.service.live.vitals import Vitals
+from railsight.service.live.health import vitals as vitals_module
+from railsight.service.live.health.vitals import Vitals
 from railsight.service.live.watch import FAILURES_BEFORE_RENEWAL, Watch
 from railsight.service.live.wire import Frame
 from railsight.stages.decision import Decision
@@ -23,15 +23,15 @@ def vitals():
     return Vitals()
 
 
-def test_a_broken_pipeline_is_blind_and_then_replaced(vitals, journal):
-    with Watch(Config(), "cpu", EndlessInbox(), vitals, journal) as watch:
+def test_a_broken_pipeline_is_blind_and_then_replaced(vitals, log):
+    with Watch(Config(), "cpu", EndlessInbox(), vitals, log) as watch:
         broken = watch.pipeline
         broken.step = lambda cloud: [][0]
         results = [result for result, _ in itertools.islice(watch.results(lambda: True), FAILURES_BEFORE_RENEWAL)]
         assert {(result.decision.level, result.decision.reason) for result in results} == {("blind", "internal_error")}
         assert watch.pipeline is not broken
     assert vitals.counts["errors"] == FAILURES_BEFORE_RENEWAL
-    assert "pipeline_restarted" in journal.faults
+    assert "pipeline_restarted" in log.faults
 
 
 def test_a_stalled_loop_is_neither_clear_nor_ready_nor_live(vitals, monkeypatch):

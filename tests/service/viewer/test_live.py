@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Route
 
 from railsight.pipeline import Config, Result
-from railsight.service.live.http import HttpServer
+from railsight.service.live.health.http import HttpServer
 from railsight.service.viewer import live as live_module
 from railsight.service.viewer.live import LiveView
 from tests.service.viewer import staged

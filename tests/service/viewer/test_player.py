@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from railsight.pipeline import Config
 from railsight.pipeline.result import Decision, MotionReport
-from railsight.service.live.http import HttpServer
+from railsight.service.live.health.http import HttpServer
 from railsight.service.viewer import player as player_module
 from railsight.service.viewer.player import Player
 from tests.service.viewer import staged

@@ -7,20 +7,18 @@ import msgpack
 import numpy as np
 import zmq
 
-from ...pipeline import Result
-from .journal import Journal
-from .vitals import FRESH_S, Vitals
-from .wire import Frame
+from ....pipeline import Result
+from ..health.log import EventLog
+from ..health.vitals import FRESH_S, Vitals
+from ..wire import Frame
 
 if TYPE_CHECKING:
-    from ..ros2.output import TopicOutput
+    from ...ros2.output import TopicOutput
 
 
 class Outbox:
-    def __init__(
-        self, sockets: list[zmq.Socket], topics: "list[TopicOutput]", vitals: Vitals, journal: Journal
-    ) -> None:
-        self._sockets, self._topics, self._vitals, self._journal = sockets, topics, vitals, journal
+    def __init__(self, sockets: list[zmq.Socket], topics: "list[TopicOutput]", vitals: Vitals, log: EventLog) -> None:
+        self._sockets, self._topics, self._vitals, self._log = sockets, topics, vitals, log
         self._packer = msgpack.Packer(default=np.generic.item)
         self._states: dict[str, object] = {}
 
@@ -48,11 +46,11 @@ class Outbox:
     def _log_changes(self, result: Result, decision: dict[str, Any]) -> None:
         vitals, status = self._vitals, self._vitals.status()
         if self._is_new("backend", (vitals.backend, vitals.fallback_reason)):
-            self._journal.change("backend", backend=vitals.backend, fallback_reason=vitals.fallback_reason)
+            self._log.change("backend", backend=vitals.backend, fallback_reason=vitals.fallback_reason)
         if self._is_new("decision", (result.decision.level, result.decision.reason)):
-            self._journal.change("decision", decision=decision, frame=result.frame, stamp=result.stamp)
+            self._log.change("decision", decision=decision, frame=result.frame, stamp=result.stamp)
         if self._is_new("status", status):
-            self._journal.change("status", status=status, warnings=vitals.warnings())
+            self._log.change("status", status=status, warnings=vitals.warnings())
 
     def _is_new(self, name: str, state: object) -> bool:
         known, self._states[name] = self._states.get(name), state

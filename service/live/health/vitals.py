@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from prometheus_client import Histogram
 
-from ...pipeline import Result
+from ....pipeline import Result
 
 Status = Literal["ok", "degraded", "unavailable"]
 

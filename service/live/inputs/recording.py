@@ -3,18 +3,18 @@
 import time
 from collections.abc import Iterator
 
-from ...recordings.source import CalibrationError
-from ...stages.core.cloud import Cloud
-from ...stages.core.errors import InputError
-from .inputs import FrameInput
-from .journal import Journal
-from .stopping import LOOK_S, StopRequest
+from ....recordings.source import CalibrationError
+from ....stages.core.cloud import Cloud
+from ....stages.core.errors import InputError
+from ..health.log import EventLog
+from ..stopping import LOOK_S, StopRequest
+from .choice import FrameInput
 
 BACKLOG = 16  # rides out a pause of the disk
 DRAIN_S = 1.0  # after a stop, for the frames that have arrived already
 
 
-def every_cloud(subscription: FrameInput, journal: Journal, stop: StopRequest, duration_s: float) -> Iterator[Cloud]:
+def every_cloud(subscription: FrameInput, log: EventLog, stop: StopRequest, duration_s: float) -> Iterator[Cloud]:
     subscription.subscribe()
     ends_at = time.monotonic() + duration_s
     while time.monotonic() < ends_at:
@@ -25,7 +25,7 @@ def every_cloud(subscription: FrameInput, journal: Journal, stop: StopRequest, d
         except CalibrationError:
             raise
         except InputError as error:
-            journal.fault("frame_rejected", str(error))
+            log.fault("frame_rejected", str(error))
             continue
         if frame:
             yield frame.cloud

@@ -6,7 +6,7 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ...stages.core.errors import InputError
+from ....stages.core.errors import InputError
 
 UNFINISHED = ".partial"
 # Numbered, because a vehicle's clock may be years wrong after a power cut.

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from dataclasses import dataclass
 
-from ...recordings.writer import PackedFrame
+from ....recordings.writer import PackedFrame
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cpu.backend import CpuBackend
-from ...pipeline import Cloud, Config, InputError, Pipeline
-from ...recordings.packets.encoder import CHANNELS, angles_csv, encode
-from ...stages.core.arrays import U8
-from ...stages.core.settings import SensorSettings
-from ..drafts import replacing
+from ....cpu.backend import CpuBackend
+from ....pipeline import Cloud, Config, InputError, Pipeline
+from ....recordings.packets.encoder import CHANNELS, angles_csv, encode
+from ....stages.core.arrays import U8
+from ....stages.core.settings import SensorSettings
+from ...drafts import replacing
 
 LEARNING_FRAMES = 15
 HIGHEST_VIEW_DEG = 60.0  # the calibration of a higher one is refused as another model's

@@ -5,21 +5,21 @@ import time
 from dataclasses import replace
 from typing import Self
 
-from ...recordings.source import CalibrationError
-from ...stages.admission.admission import is_from
-from .inputs import FrameInput
-from .journal import Journal
+from ....recordings.source import CalibrationError
+from ....stages.admission.admission import is_from
+from ..health.log import EventLog
+from ..health.vitals import Vitals
+from ..wire import Frame
+from .choice import FrameInput
 from .lateness import Lateness
-from .vitals import Vitals
-from .wire import Frame
 
 POLL_S = 0.1  # how soon the thread notices a stop
 FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
 
 
 class Inbox:
-    def __init__(self, source: FrameInput, vitals: Vitals, journal: Journal, frame_id: str = "") -> None:
-        self._source, self._vitals, self._journal, self.frame_id = source, vitals, journal, frame_id
+    def __init__(self, source: FrameInput, vitals: Vitals, log: EventLog, frame_id: str = "") -> None:
+        self._source, self._vitals, self._log, self.frame_id = source, vitals, log, frame_id
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._lateness = Lateness()
@@ -62,7 +62,7 @@ class Inbox:
                 return
             except Exception as error:  # an InputError, unless a message has found a gap in the checks
                 self._skip("rejected", "bad_input")
-                self._journal.fault("frame_rejected", str(error))
+                self._log.fault("frame_rejected", str(error))
 
     def _admit(self, frame: Frame | None) -> None:
         for name, total in self._source.counts.items():
@@ -72,9 +72,7 @@ class Inbox:
         cloud = frame.cloud
         if not is_from(cloud, self.frame_id):
             self._skip("foreign", "wrong_sensor")
-            self._journal.fault(
-                "wrong_sensor", f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says"
-            )
+            self._log.fault("wrong_sensor", f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says")
             return
         frame = replace(frame, late_s=self._lateness.update(cloud.stamp, frame.arrived_at))
         with self._arrival:
@@ -82,7 +80,7 @@ class Inbox:
             self._arrival.notify()
         if overtaken:
             self._vitals.count("dropped")
-            self._journal.fault("frames_dropped", "frames arrive faster than they are processed")
+            self._log.fault("frames_dropped", "frames arrive faster than they are processed")
 
     def _skip(self, counter: str, reason: str) -> None:
         self._vitals.count(counter)

@@ -19,7 +19,7 @@ BACKLOG_LINES = 1000
 FLUSH_LIMIT_S = 0.3  # a share of the two seconds that a stop may take
 
 
-class Journal:
+class EventLog:
     """Changes of state are each written. A fault is written once for each cause and window, then only counted."""
 
     def __init__(self, window_s: float = FAULT_WINDOW_S, held: bool = False) -> None:
@@ -29,7 +29,7 @@ class Journal:
         self._lock = threading.Lock()
         self._causes: dict[str, set[str]] = {}
         self._repeats: Counter[str] = Counter()
-        self._thread = threading.Thread(target=self._write, name="journal", daemon=True)
+        self._thread = threading.Thread(target=self._write, name="log", daemon=True)
 
     def change(self, event: str, **details: Any) -> None:
         self._put(("info", event, details))
@@ -95,7 +95,7 @@ class Journal:
             self._put(("warning", "fault_repeated", {"fault": event, "times": times}))
 
     def _write(self) -> None:
-        log = structlog.get_logger()
+        logger = structlog.get_logger()
         window_ends = time.monotonic() + self._window_s
         while True:
             if time.monotonic() >= window_ends:
@@ -106,4 +106,4 @@ class Journal:
                 if line is None:
                     return
                 severity, event, details = line
-                getattr(log, severity)(event, **details)
+                getattr(logger, severity)(event, **details)

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from ...stages.decision import Level
+from ....stages.decision import Level
 from .vitals import COUNTERS, Vitals
 
 UNCACHED = {"Cache-Control": "no-store"}

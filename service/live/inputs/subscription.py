@@ -6,12 +6,12 @@ from typing import Self
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from ...stages.core.cloud import MAX_BYTES
-from ...stages.core.errors import InputError
-from . import sockets
-from .journal import Journal
-from .keys import ClientKeys
-from .wire import Frame, decode_frame
+from ....stages.core.cloud import MAX_BYTES
+from ....stages.core.errors import InputError
+from .. import sockets
+from ..health.log import EventLog
+from ..keys import ClientKeys
+from ..wire import Frame, decode_frame
 
 # libzmq announces its next attempt at once after an ordinary disconnection. After a breach of the
 # protocol, such as an oversized message, it makes none and would stay silent for ever.
@@ -23,9 +23,9 @@ REFUSALS = (zmq.EVENT_HANDSHAKE_FAILED_AUTH, zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
 class Subscription:
     """Connects when made, and receives from `subscribe()` on. Use it from one thread at a time."""
 
-    def __init__(self, endpoint: str, keys: ClientKeys | None, journal: Journal, *, backlog: int) -> None:
+    def __init__(self, endpoint: str, keys: ClientKeys | None, log: EventLog, *, backlog: int) -> None:
         self.lost = 0  # frames missing from the sequence numbers
-        self._endpoint, self._keys, self._journal, self._backlog = endpoint, keys, journal, backlog
+        self._endpoint, self._keys, self._log, self._backlog = endpoint, keys, log, backlog
         self._context = zmq.Context()
         self._subscribed = False
         self._seq: int | None = None
@@ -34,7 +34,7 @@ class Subscription:
         except InputError:
             self.close()
             raise
-        sockets.warn_if_exposed(endpoint, keys, journal)
+        sockets.warn_if_exposed(endpoint, keys, log)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -105,7 +105,7 @@ class Subscription:
                 self._cut_off, self._reopen_at = False, None
             elif event in REFUSALS:
                 cause = f"no handshake with {self._endpoint}; check that it publishes, and the keys at both ends"
-                self._journal.fault("input_refused", cause)
+                self._log.fault("input_refused", cause)
 
     def _read(self) -> Frame:
         message = self._socket.recv(copy=False)
@@ -120,8 +120,8 @@ class Subscription:
         if frame.seq is not None:
             if self._seq is not None and frame.seq > self._seq + 1:
                 self.lost += frame.seq - self._seq - 1
-                self._journal.fault("frames_lost", f"the sequence jumps from {self._seq} to {frame.seq}")
+                self._log.fault("frames_lost", f"the sequence jumps from {self._seq} to {frame.seq}")
             self._seq = frame.seq
         if frame.odometer_fault:
-            self._journal.fault("odometer_ignored", frame.odometer_fault)
+            self._log.fault("odometer_ignored", frame.odometer_fault)
         return frame

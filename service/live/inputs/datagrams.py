@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
-from ...recordings.packets.batch import Batch
-from ...stages.core.errors import InputError
+from ....recordings.packets.batch import Batch
+from ....stages.core.errors import InputError
 
 SLOTS, SLOT_BYTES = 256, 2**16 + 64  # any datagram fits; slots a power of two apart would share their cache lines
 WANTED_BUFFER_BYTES = 2**25

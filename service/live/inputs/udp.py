@@ -4,13 +4,13 @@ import select
 import time
 from collections import deque
 
-from ...recordings.packets.calibration import Sources
-from ...recordings.packets.stream import UNUSED, PacketStream
-from ...stages.core.errors import InputError
-from ...stages.core.settings import SensorSettings
+from ....recordings.packets.calibration import Sources
+from ....recordings.packets.stream import UNUSED, PacketStream
+from ....stages.core.errors import InputError
+from ....stages.core.settings import SensorSettings
+from ..health.log import EventLog
+from ..wire import Frame
 from .datagrams import SLOTS, Datagrams
-from .journal import Journal
-from .wire import Frame
 
 FASTEST_TURN_S = 0.05
 SHORTEST_NAP_S, LONGEST_NAP_S = 0.0003, 0.01
@@ -22,17 +22,17 @@ UNKNOWN_PACKETS = 200  # so many, and none of a known sensor, are a fault
 class PacketInput:
     """It sleeps while packets gather in the kernel, and looks ever more often as the sweep's end comes near."""
 
-    def __init__(self, endpoint: str, sensor: SensorSettings, journal: Journal, sector_only: bool) -> None:
-        self._datagrams, self._journal = Datagrams(endpoint), journal
+    def __init__(self, endpoint: str, sensor: SensorSettings, log: EventLog, sector_only: bool) -> None:
+        self._datagrams, self._log = Datagrams(endpoint), log
         self._stream = PacketStream(sensor, Sources(sensor.calibration), sector_only)
         self._frames: deque[Frame] = deque()
         buffer_s = self._datagrams.buffer_bytes / FASTEST_BYTES_PER_S
         self._longest_nap_s = min(LONGEST_NAP_S, buffer_s / 4)
-        journal.change("udp_bound", address="udp://{}:{}".format(*self._datagrams.socket.getsockname()))
+        log.change("udp_bound", address="udp://{}:{}".format(*self._datagrams.socket.getsockname()))
         if buffer_s < ENOUGH_BUFFER_S:
-            journal.fault("buffer_small", "packets may be lost; run `sysctl net.core.rmem_max=16777216`")
+            log.fault("buffer_small", "packets may be lost; run `sysctl net.core.rmem_max=16777216`")
         if sector_only and sensor.forward == "auto":
-            journal.fault("whole_sweeps", "each decision waits for the whole sweep; set sensor.forward")
+            log.fault("whole_sweeps", "each decision waits for the whole sweep; set sensor.forward")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -72,8 +72,8 @@ class PacketInput:
                     else "no packet is a known Hesai, Ouster or Velodyne sensor's; check the port and sensor.frame_id"
                 )
         elif not was_known:
-            self._journal.change("sensor_found", sensor=stream.sensor.name, sender=stream.sender)
+            self._log.change("sensor_found", sensor=stream.sensor.name, sender=stream.sender)
         elif stream.counts != before:
             for kind in stream.counts - before:
-                self._journal.fault("packets_unused", f"packets are {UNUSED[kind]}")
+                self._log.fault("packets_unused", f"packets are {UNUSED[kind]}")
         return len(batch.sizes)

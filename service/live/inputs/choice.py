@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Protocol
 
-from ...stages.core.errors import InputError
-from ...stages.core.settings import SensorSettings
-from .journal import Journal
-from .keys import ClientKeys
+from ....stages.core.errors import InputError
+from ....stages.core.settings import SensorSettings
+from ..health.log import EventLog
+from ..keys import ClientKeys
+from ..wire import Frame
 from .subscription import Subscription
-from .wire import Frame
 
 UDP, ROS2 = "udp://", "ros2:"
 
@@ -38,7 +38,7 @@ def open_input(
     endpoint: str,
     sensor: SensorSettings,
     keys: ClientKeys | None,
-    journal: Journal,
+    log: EventLog,
     *,
     backlog: int,
     sector_only: bool,
@@ -51,9 +51,9 @@ def open_input(
     if endpoint.startswith(UDP):
         from .udp import PacketInput
 
-        return PacketInput(endpoint, sensor, journal, sector_only)
+        return PacketInput(endpoint, sensor, log, sector_only)
     if endpoint.startswith(ROS2):
-        from ..ros2.input import TopicInput
+        from ...ros2.input import TopicInput
 
-        return TopicInput(endpoint, odometry, journal, backlog)
-    return Subscription(endpoint, keys, journal, backlog=backlog)
+        return TopicInput(endpoint, odometry, log, backlog)
+    return Subscription(endpoint, keys, log, backlog=backlog)

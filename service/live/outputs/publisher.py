@@ -9,17 +9,17 @@ from typing import TypeVar
 
 import zmq
 
-from ...recordings.clock import DriveClock
-from ...recordings.messages import CLOUD_TYPE
-from ...recordings.packets.batch import Batch
-from ...recordings.pointcloud2 import cloud_to_cdr
-from ...stages.core.arrays import U8
-from ...stages.core.cloud import Cloud
-from ...stages.core.errors import InputError
-from .datagrams import udp_address
+from ....recordings.clock import DriveClock
+from ....recordings.messages import CLOUD_TYPE
+from ....recordings.packets.batch import Batch
+from ....recordings.pointcloud2 import cloud_to_cdr
+from ....stages.core.arrays import U8
+from ....stages.core.cloud import Cloud
+from ....stages.core.errors import InputError
+from ..inputs.datagrams import udp_address
+from ..stopping import LOOK_S, StopRequest
+from ..wire import encode_frame
 from .stand_in import TURN_S, StandIn
-from .stopping import LOOK_S, StopRequest
-from .wire import encode_frame
 
 LONGEST_PAUSE_S = 10.0  # a gap in the recording is played, but not sat through for an hour
 BURST_S = 0.001
@@ -76,7 +76,7 @@ def send_frames(clouds: Iterable[Cloud], socket: zmq.Socket, stop: StopRequest, 
 
 
 def send_to_topic(clouds: Iterable[Cloud], endpoint: str, stop: StopRequest, *, rate: float, subscribers: int) -> int:
-    from ..ros2.dds import Writer, topic_name
+    from ...ros2.dds import Writer, topic_name
 
     writer = Writer(topic_name(endpoint), CLOUD_TYPE, depth=2)
     while writer.readers < subscribers and not stop.made:

@@ -17,15 +17,15 @@ from typing import Self
 
 import msgpack
 
-from ...pipeline import Cloud, Config, Result
-from ...recordings import DriveWriter
-from ...recordings.clock import DriveClock
-from ...recordings.writer import pack
-from ..replay.playback import SETTINGS_ATTACHMENT
+from ....pipeline import Cloud, Config, Result
+from ....recordings import DriveWriter
+from ....recordings.clock import DriveClock
+from ....recordings.writer import pack
+from ...replay.playback import SETTINGS_ATTACHMENT
+from ..health.log import EventLog
+from ..health.vitals import Vitals
 from .archive import UNFINISHED, Archive
 from .history import History, Moment
-from .journal import Journal
-from .vitals import Vitals
 
 BEFORE_S = 5.0  # several times what a replay needs to learn the layout and the speed, and confirm a track
 AFTER_S = 3.0
@@ -38,9 +38,9 @@ OVERHEAD_BYTES = 20_000  # of a file besides its frames and results: schemas, se
 
 
 class IncidentRecorder:
-    def __init__(self, folder: Path, quota_bytes: int, config: Config, vitals: Vitals, journal: Journal) -> None:
+    def __init__(self, folder: Path, quota_bytes: int, config: Config, vitals: Vitals, log: EventLog) -> None:
         self._archive = Archive(folder, quota_bytes)
-        self._quota_bytes, self.config, self._vitals, self._journal = quota_bytes, config, vitals, journal
+        self._quota_bytes, self.config, self._vitals, self._log = quota_bytes, config, vitals, log
         self._history = History(BEFORE_S + AFTER_S)
         self._waiting: queue.SimpleQueue[tuple[float, int, Cloud, bytes] | None] = queue.SimpleQueue()
         self._clock, self._time_s = DriveClock(), -math.inf
@@ -87,7 +87,7 @@ class IncidentRecorder:
 
     def _skip(self, cause: str) -> None:
         self._vitals.count("incident_frames_skipped")
-        self._journal.fault("incident_frame_skipped", cause)
+        self._log.fault("incident_frame_skipped", cause)
 
     def _save_all(self) -> None:
         time_s = -math.inf
@@ -100,11 +100,11 @@ class IncidentRecorder:
                 except Exception as error:  # a full disk, a folder that is gone: the next incident may fare better
                     self._vitals.incident_fault = str(error)
                     self._vitals.count("incidents_lost")
-                    self._journal.fault("incident_lost", str(error))
+                    self._log.fault("incident_lost", str(error))
                 else:
                     self._vitals.incident_fault = None
                     self._vitals.count("incidents_saved")
-                    self._journal.change("incident_saved", path=str(path))
+                    self._log.change("incident_saved", path=str(path))
 
     def _save(self, brake: Moment) -> Path:
         path = self._archive.next_path()

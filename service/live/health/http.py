@@ -9,7 +9,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.routing import BaseRoute
 
-from ...stages.core.errors import InputError
+from ....stages.core.errors import InputError
 
 STOP_LIMIT_S = 0.5  # a client that hangs on must not hold up the process's exit
 

@@ -4,35 +4,35 @@ import structlog
 from structlog.testing import capture_logs
 
 from benchmarks.live_rig import wait_for
-from railsight.service.live.journal import BACKLOG_LINES, CAUSES_PER_WINDOW, Journal
+from railsight.service.live.health.log import BACKLOG_LINES, CAUSES_PER_WINDOW, EventLog
 
 
 def test_a_repeated_fault_is_written_once_and_counted():
     with capture_logs() as lines:
-        with Journal() as journal:
+        with EventLog() as log:
             for size in range(500):
-                journal.fault("frame_rejected", f"it holds {size * 999:,} bytes")
-            journal.fault("frame_rejected", "another cause")
+                log.fault("frame_rejected", f"it holds {size * 999:,} bytes")
+            log.fault("frame_rejected", "another cause")
         wait_for(lambda: len(lines) >= 3)
     assert [line.get("cause") or line["times"] for line in lines] == ["it holds 0 bytes", "another cause", 499]
 
 
 def test_endless_causes_are_limited_too():
     with capture_logs() as lines:
-        with Journal() as journal:
+        with EventLog() as log:
             for length in range(100):
-                journal.fault("frame_rejected", "x" * length)
+                log.fault("frame_rejected", "x" * length)
         wait_for(lambda: lines and "times" in lines[-1])
     assert len(lines) == CAUSES_PER_WINDOW + 1
 
 
 def test_a_lasting_fault_is_written_again_in_the_next_window():
-    with capture_logs() as lines, Journal(window_s=0.05) as journal:
-        wait_for(lambda: journal.fault("input_frozen", "the same") or sum("cause" in line for line in lines) > 1)
+    with capture_logs() as lines, EventLog(window_s=0.05) as log:
+        wait_for(lambda: log.fault("input_frozen", "the same") or sum("cause" in line for line in lines) > 1)
 
 
 def test_what_other_code_logs_is_limited_too():
-    with capture_logs() as lines, Journal(window_s=0.5) as journal, journal.taking_all_logs():
+    with capture_logs() as lines, EventLog(window_s=0.5) as log, log.taking_all_logs():
         for frame in range(50):
             structlog.get_logger().error("frame_failed", frame=frame, exc_info=KeyError("a bug"))
         wait_for(lambda: sum(line.get("times", 1) for line in lines) == 50)
@@ -50,9 +50,9 @@ def test_a_log_that_hangs_and_then_fails_holds_nobody_up(monkeypatch):
             raise OSError("No space left on device")
 
     monkeypatch.setattr(structlog, "get_logger", FullDisk)
-    with Journal() as journal:
+    with EventLog() as log:
         for _ in range(2 * BACKLOG_LINES):
-            journal.change("decision")
+            log.change("decision")
         assert not written
         released.set()
         wait_for(lambda: len(written) >= BACKLOG_LINES)

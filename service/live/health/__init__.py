@@ -1,0 +1,1 @@
+"""How the service reports on itself: vitals, HTTP probes, the log and systemd."""

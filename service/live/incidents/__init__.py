@@ -1,0 +1,1 @@
+"""Saving the seconds around a brake as a drive."""
