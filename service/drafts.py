@@ -1,5 +1,7 @@
 """Writing a file so that the one it replaces survives until the new one is whole."""
 
+import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -22,9 +24,14 @@ class Draft:
             self.file = self._hidden.open("xb")
 
     def keep(self) -> None:
+        """It takes the mode of the file that it replaces. A loss of power leaves the old file or the new, whole."""
         with self.explaining_errors():
             self.file.close()
+            sync(self._hidden)
+            if self._target.exists():
+                shutil.copymode(self._target, self._hidden)
             self._hidden.replace(self._target)
+            sync(self._target.parent)
 
     def keep_if_alone(self) -> None:
         """For one that was cut short, which must not take the place of a whole one."""
@@ -54,3 +61,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.keep()
     finally:
         draft.discard()
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -68,8 +68,10 @@ def _read_config(path: Path) -> "Config":
 
     try:
         tables = tables_of(read_settings(path))
-        if calibration := Config(**tables).sensor.calibration:  # it lies beside the settings, wherever they are used
-            tables["sensor"]["calibration"] = str(path.absolute().parent / Path(calibration).expanduser())
+        sensor = Config(**tables).sensor
+        for key in ("calibration", "firing_times"):  # these files lie beside the settings, wherever those are used
+            if name := getattr(sensor, key):
+                tables["sensor"][key] = str(path.absolute().parent / Path(name).expanduser())
         return Config(**tables)
     except OSError as error:
         raise InputError(f"cannot read the settings file {path}: {error.strerror}; check --config") from error
