@@ -4,7 +4,8 @@ from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
 from ..stages.line.line import Line
 from .config import Config
+from .memory import Memory
 from .pipeline import Pipeline
 from .result import Result
 
-__all__ = ["Cloud", "Config", "InputError", "Line", "Pipeline", "Result"]
+__all__ = ["Cloud", "Config", "InputError", "Line", "Memory", "Pipeline", "Result"]

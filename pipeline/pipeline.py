@@ -7,35 +7,35 @@ from typing import Any, Literal, Self, cast
 import structlog
 from numpy.typing import ArrayLike
 
-from ..stages.admission.admission import Admission, Tick
+from ..stages.admission.admission import Tick
 from ..stages.axis.finder import AxisFinder
-from ..stages.axis.switches import Switches
-from ..stages.core.arrays import F32, I32, Mask
+from ..stages.core.arrays import F32
 from ..stages.core.axis import Axis
-from ..stages.core.cloud import SENSOR_FAULT, Cloud
+from ..stages.core.cloud import Cloud
 from ..stages.core.envelope import Envelope
 from ..stages.core.errors import INTERNAL_ERROR, InputError, NoEvidence
 from ..stages.core.images import RangeImage, View
-from ..stages.core.motion import UNKNOWN_MOTION, Motion
+from ..stages.core.motion import Motion
 from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.core.scan_layout import ScanLayout
-from ..stages.core.timing import Stopwatch, book, timed
-from ..stages.decision import Decider, Scene, seen_free
-from ..stages.echoes.solids import solid_returns
+from ..stages.core.timing import Stopwatch, timed
+from ..stages.decision import Decider, Scene
 from ..stages.layout.facing import Facing
 from ..stages.line.line import Line
+from ..stages.line.locator import Whereabouts
 from ..stages.motion.odometry import LidarOdometry
+from ..stages.routes.routes import Routes
 from ..stages.tracks.detector import Detector
-from ..stages.tracks.objects import TrackedObject
+from ..stages.tracks.lookout import Lookout
 from ..stages.tracks.tracker import Tracker
 from ..stages.visibility.visibility import VisibilityMeter
 from .backends.choice import open_backend
 from .config import Config
 from .diagnosis import Diagnosis
-from .forward import ForwardFinder
-from .guidance import Corridor, Guidance
+from .memory import Memory
 from .reports import report
 from .result import MotionReport, Result
+from .sensor import Sensor
 
 log = structlog.get_logger()
 
@@ -59,79 +59,73 @@ class Pipeline:
     """Give it the frames of one sensor, in order. Close it, or use it in `with`, to release a GPU."""
 
     def __init__(
-        self, config: Config | None = None, backend: Literal["auto", "gpu", "cpu"] = "cpu", line: Line | None = None
+        self,
+        config: Config | None = None,
+        backend: Literal["auto", "gpu", "cpu"] = "cpu",
+        line: Line | None = None,
+        memory: Memory | None = None,
     ) -> None:
         self.config, self.line = _checked(config, line)
-        self.layout: ScanLayout | None = None
-        self.view: View | None = None  # of the latest frame; its arrays are reused by the next
-        self.sight: Sight | None = None  # likewise
+        self.sight: Sight | None = None  # of the latest frame; its arrays are reused by the next
         self.failed_frames = 0  # on which a stage raised an error
         self._backend = open_backend(backend)
-        self._start_finding()
-        self._start_deciding()
-        self._frame, self._scene = -1, Scene(UNKNOWN_MOTION, blind_for="no_data")
-        # Of the last frame that showed the track, and the time since then.
-        self._axis: Axis | None = None
-        self._motion, self._since_s = UNKNOWN_MOTION, 0.0
+        self._frame = -1
+        self.recall(memory or Memory())
 
     def step(self, cloud: Cloud | ArrayLike) -> Result:
         """Decide on one frame. Raises `InputError` if it is no cloud; nothing in a cloud makes this raise."""
         cloud = cloud if isinstance(cloud, Cloud) else Cloud(cast(Any, cloud))
-        self._frame, self.sight = self._frame + 1, None
+        self._frame += 1
+        self.sight = None
         with Stopwatch() as stopwatch:
             tick = Tick()
             try:
-                tick = self._admission.admit(cloud)
+                tick = self._sensor.admit(cloud)
                 if not tick.is_repeat:
+                    self._let_time_pass(tick.dt_s)
                     self._scene = self._perceive(cloud, tick)
+                    self._note_track(self._scene.motion)
             except Exception as error:
                 self._scene = self._without_evidence(error, cloud, tick.dt_s)
-            result = self._result(self._scene, self._frame, self._admission.stamp)
+            result = self._result(self._scene, self._frame, self._sensor.stamp)
             return replace(result, sensor=cloud.frame_id or None, timing_ms=stopwatch.read())
 
     def _perceive(self, cloud: Cloud, tick: Tick) -> Scene:
         """A stage that finds nothing to work on raises `NoEvidence`."""
-        self._since_s = since_s = self._since_s + tick.dt_s
-        if tick.refusal or cloud.sensor_state == SENSOR_FAULT:
-            raise NoEvidence(tick.refusal or SENSOR_FAULT)
-        if tick.dt_s > LONGEST_GAP_S:
-            self._restart_axis()
-        layout, view, facing = self._see(cloud)
-        solids = solid_returns(view.image, layout, self.config.sensor.min_range_m, self.config.vehicle.nose_m)
-        image = solids.image
-        course = self._axis_finder.update(image, layout, self._motion, since_s, facing.slope)
-        axis = self._switches.truncate(course.axis, self._motion.travelled_m(since_s))
-        points = axis.to_track_frame(image)
-        motion = self._odometry.update(image, axis, points, since_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps)
-        run_m = motion.travelled_m(since_s)
-        corridor = Corridor(axis, points, points, self._switches.update(points, axis, run_m))
-        if self._guidance:
-            corridor = self._guidance.corridor(image, layout, corridor, motion, since_s, cloud.route)
-        visibility = self._visibility.measure(
-            solids, view.lamina, layout, corridor.axis, corridor.points, run_m, since_s
-        ).past_fixtures(corridor.points, corridor.suspects)
-        detections = self._detector.detect(image, view.lamina, layout, visibility, corridor.suspects)
-        self._tracker.update(detections, visibility, corridor.routes, motion, tick.dt_s)
-        routes_m = corridor.routes.shared_m
-        if self._guidance:
-            routes_m = min(
-                routes_m, self._guidance.watch_others(image, view.lamina, layout, visibility, axis, motion, tick.dt_s)
-            )
-
-        self._forward.note(track_found=True)
-        self._diagnosis.note_track()
-        self._axis, self._motion, self._since_s = corridor.axis, motion, 0.0
-        self.sight = Sight(image, axis, points, motion, since_s)
+        memory = self._memory
+        dt_s = memory.since_s
+        frame = self._sensor.see(cloud, tick, memory.motion)
+        course = self._axis.update(frame.image, frame.layout, memory.motion, dt_s, frame.facing.slope)
+        seen = self._routes.along_the_rails(frame, course.axis, memory.motion.travelled_m(dt_s))
+        motion = self._odometry.update(
+            frame.image, seen.axis, seen.points, dt_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps
+        )
+        corridors = self._routes.update(frame, seen, motion, dt_s, cloud.route)
+        views = self._lookout.watch(frame, corridors, motion.travelled_m(dt_s), dt_s)
+        self._tracker.update(memory.tracks, views, motion, tick.dt_s)
+        self.sight = Sight(frame.image, seen.axis, seen.points, motion, dt_s)
         return Scene(
             motion,
-            *seen_free(visibility, detections, routes_m),
+            min(view.free_m for view in views),
+            views[0].blind_for,
             course.plane,
-            corridor.axis,
-            visibility.rays_missing,
+            corridors[0].axis,
+            views[0].visibility.rays_missing,
             cloud.sensor_state,
-            location=corridor.location,
+            location=corridors[0].location,
             route_unknown=bool(self.line and cloud.route and not self.line.has_route(cloud.route)),
         )
+
+    def _let_time_pass(self, dt_s: float) -> None:
+        self._memory.since_s += dt_s
+        if dt_s > LONGEST_GAP_S:
+            self._forget_axis()
+
+    def _note_track(self, motion: Motion) -> None:
+        self._memory.motion = motion
+        self._memory.since_s = 0.0
+        self._sensor.note(track_found=True)
+        self._diagnosis.note_track()
 
     def _without_evidence(self, error: Exception, cloud: Cloud, dt_s: float) -> Scene:
         reason = error.reason if isinstance(error, NoEvidence) else INTERNAL_ERROR
@@ -139,13 +133,11 @@ class Pipeline:
             # As text: structlog's default would render every local array, for seconds.
             log.error("frame_failed", frame=self._frame, exception="".join(format_exception(error)))
             self.failed_frames += 1
-            self._restart_axis()
+            self._forget_axis()
         elif reason == "no_track":
-            self._forward.note(track_found=False)
-        motion = self._motion.carried(self._since_s)
-        self._tracker.coast(motion, dt_s)
-        if self._guidance:
-            self._guidance.others.coast(motion, dt_s)
+            self._sensor.note(track_found=False)
+        motion = self._memory.motion.carried(self._memory.since_s)
+        self._tracker.coast(self._memory.tracks, motion, dt_s)
         hint = self._diagnosis.hint(cloud) if reason in ("no_track", "no_data") else None
         warning = cloud.sensor_state if cloud.sensor_state != reason else None
         return Scene(motion, blind_for=reason, sensor_warning=warning, hint=hint)
@@ -159,74 +151,81 @@ class Pipeline:
 
         One that is in view stays. `idle_s` is the time since the last frame, if the frames have stopped.
         """
-        ended = self._tracker.acknowledge(idle_s)
+        ended = self._memory.tracks.acknowledge(idle_s)
         log.info("acknowledged", track_ids=[t.id for t in ended], distances_m=[round(t.distance_m, 1) for t in ended])
         return [tracked.id for tracked in ended]
 
     def reconfigure(self, config: Config, line: Line | None = None) -> None:
-        """Go on with other settings or another line. The intruders and the brake stay. Raises `InputError`."""
-        before, (self.config, self.line) = self.config, _checked(config, line)
-        tracker, decider = self._tracker, self._decider
-        if (before.sensor, before.track, before.evidence) != (config.sensor, config.track, config.evidence):
+        """Go on with other settings or another line. The memory stays. Raises `InputError`."""
+        before = self.config
+        self.config, self.line = _checked(config, line)
+        if before.model_copy(update={"braking": self.config.braking}) != self.config:
             self._start_finding()
         self._start_deciding()
-        self._tracker.take_over(tracker)
-        self._decider.take_over(decider)
 
-    def take_over(self, other: "Pipeline") -> None:
-        """Go on with the intruders and the brake of a pipeline that this one replaces."""
-        self._tracker.take_over(other._tracker)
-        self._decider.take_over(other._decider)
-        self._axis, self._motion, self._since_s, self._scene = other._axis, other._motion, other._since_s, other._scene
+    def remember(self) -> Memory:
+        """A copy of all that is remembered, for another pipeline or for the disk."""
+        return self._memory.copy()
+
+    def recall(self, memory: Memory) -> None:
+        """Start again from this memory, as if its last frame had just passed."""
+        self._memory = memory.copy()
+        self._scene = Scene(memory.motion.carried(memory.since_s), blind_for="no_data")
+        self._start_finding()
+        self._start_deciding()
 
     def _start_finding(self) -> None:
+        """The stages that learn from the frames as they go. All that they know, a few frames teach them again."""
         config = self.config
-        self._admission, self._odometry = Admission(config.sensor.frame_id), LidarOdometry(config.track)
-        self._forward, self._diagnosis = ForwardFinder(config), Diagnosis(config)
-        self._restart_axis()
+        envelope = Envelope(config.envelope)
+        meter = VisibilityMeter(envelope, config.evidence.lamina, config.vehicle.nose_m)
+        cluster = timed("cluster")(self._backend.cluster)
+        self._sensor = Sensor(config, self._backend)
+        self._axis = AxisFinder(config.track, config.evidence.walls)
+        self._odometry = LidarOdometry(config.track, self._memory.motion)
+        self._lookout = Lookout(meter, Detector(envelope, config.evidence.lamina, not config.track.rails, cluster))
+        self._diagnosis = Diagnosis(config)
 
     def _start_deciding(self) -> None:
-        config, envelope = self.config, Envelope(self.config.envelope)
-        self._switches = Switches(config.track, envelope)
-        self._visibility = VisibilityMeter(envelope, config.evidence.lamina, config.vehicle.nose_m)
-        self._detector = Detector(envelope, config.evidence.lamina, not config.track.rails, self._cluster)
+        """The stages that keep what they know in the memory."""
+        config, memory = self.config, self._memory
+        envelope = Envelope(config.envelope)
+        line_digest = self.line and self.line.digest
+        if memory.routes.whereabouts.line_digest != line_digest:
+            memory.routes.whereabouts = Whereabouts(line_digest)
+        self._routes = Routes(config.track, envelope, self.line, memory.routes)
         self._tracker = Tracker(envelope, config.braking.top_speed_mps, config.evidence.over_frames)
-        self._guidance = self.line and Guidance(self.line, self._tracker, self._visibility, self._detector)
         margin_m = config.braking.margin_m + config.vehicle.nose_m  # distances count from the sensor
-        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}))
+        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}), memory.brake)
+
+    def _forget_axis(self) -> None:
+        self._axis = AxisFinder(self.config.track, self.config.evidence.walls)
+        self._routes.forget_switch()
 
     def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:
-        objects: list[TrackedObject] = self._tracker.objects + (self._guidance.others.objects if self._guidance else [])
+        tracks = self._memory.tracks
         return Result(
             frame=frame,
             stamp=stamp,
             backend=self.backend_name,
-            decision=self._decider.decide(scene, objects),
+            decision=self._decider.decide(scene, tracks.relevant),
             forward=self.facing and self.facing.side,
-            **report(scene, objects, self._axis),
+            **report(scene, tracks),
         )
 
-    @timed("project")
-    def _see(self, cloud: Cloud) -> tuple[ScanLayout, View, Facing]:
-        self.layout = self.view = None
-        while self.view is None or self._forward.finds_placeholders(self.view.image):
-            turned, self.layout = self._forward.look(cloud)
-            self.view = self._backend.see(turned, self.layout)
-            book(self._backend.timing_ms)
-        return cast(ScanLayout, self.layout), self.view, cast(Facing, self.facing)
+    @property
+    def layout(self) -> ScanLayout | None:
+        return self._sensor.layout
 
-    @timed("cluster")
-    def _cluster(self, mask: Mask, ranges: F32) -> I32:
-        return self._backend.cluster(mask, ranges)
-
-    def _restart_axis(self) -> None:
-        self._axis_finder = AxisFinder(self.config.track, self.config.evidence.walls)
-        self._switches = Switches(self.config.track, Envelope(self.config.envelope))
+    @property
+    def view(self) -> View | None:
+        """Of the latest frame. Its arrays are reused by the next."""
+        return self._sensor.view
 
     @property
     def facing(self) -> Facing | None:
         """How the clouds are turned into the result's axes, once that is known."""
-        return self._forward.facing
+        return self._sensor.facing
 
     @property
     def backend_name(self) -> str:

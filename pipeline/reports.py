@@ -9,7 +9,7 @@ from ..stages.core.motion import Motion
 from ..stages.core.timing import timed
 from ..stages.decision import Scene
 from ..stages.line.locator import Location
-from ..stages.tracks.objects import TrackedObject
+from ..stages.tracks.objects import TrackedObject, Tracks
 from .result import AxisReport, LineReport, MotionReport, PlaneReport, TrackReport
 
 AXIS_STEP_M = 5
@@ -18,15 +18,16 @@ CLOSING_MPS = 0.3  # less may be the noise of a steady gap
 
 
 @timed("decision")
-def report(scene: Scene, objects: list[TrackedObject], last_axis: Axis | None) -> dict[str, Any]:
+def report(scene: Scene, tracks: Tracks) -> dict[str, Any]:
     """The fields of a `Result` that describe the scene."""
+    objects = tracks.relevant
     listed = [t for t in objects if (t.listed if scene.axis else t.intrudes)]
     return {
         "plane": report_plane(scene.plane) if scene.plane else PlaneReport(),
         "axis": report_axis(scene.axis) if scene.axis else AxisReport(),
         "motion": report_motion(scene.motion),
         "line": scene.location and _report_line(scene.location),
-        "tracks": report_tracks(listed, last_axis, scene.motion),
+        "tracks": report_tracks(listed, tracks.axes, scene.motion),
         "blind_for": scene.blind_for,
         "hint": scene.hint,
         "warnings": _warnings(scene, objects),
@@ -71,10 +72,10 @@ def report_motion(motion: Motion) -> MotionReport:
     return MotionReport(speed, sigma, yaw_rate, motion.source)
 
 
-def report_tracks(objects: list[TrackedObject], axis: Axis | None, motion: Motion) -> list[TrackReport]:
-    """Nearest first. `axis` is the latest one known."""
+def report_tracks(objects: list[TrackedObject], axes: dict[str, Axis], motion: Motion) -> list[TrackReport]:
+    """Nearest first."""
     nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
-    return [_report_track(tracked, tracked.axis or axis, motion) for tracked in nearest_first] if axis else []
+    return [_report_track(tracked, axes[tracked.corridor], motion) for tracked in nearest_first]
 
 
 def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackReport:

@@ -9,14 +9,11 @@ from .core.motion import Motion
 from .core.settings import BrakingSettings
 from .core.timing import timed
 from .line.locator import Location
-from .tracks.detector import MOST_PER_RETURN, Detection
-from .tracks.objects import DOUBTFUL, POSSIBLE, TrackedObject
-from .visibility.visibility import Visibility
+from .tracks.detector import MOST_PER_RETURN
+from .tracks.objects import DOUBTFUL, TrackedObject
 
 Level = Literal["clear", "caution", "brake", "blind"]
 
-TOUCHING_RETURNS = 5  # this many at the envelope's edge end the clear stretch, even with no evidence of an intruder
-LEAST_SIGHT_M = 10.0  # no train stops within less, so it is as good as none
 SPEED_MARGIN_MPS = 0.2  # at most, for the speed's error: the brake comes a frame early and not a frame late
 OPENING_MPS = 0.5  # a gap that grows by less may be the noise of a standstill
 LEADER_BRAKING_MPS2 = 8.0
@@ -49,39 +46,22 @@ class Decision:
     safe_speed_mps: float
 
 
-def seen_free(visibility: Visibility, detections: list[Detection], routes_m: float) -> tuple[float, str | None]:
-    """To the first place that is occupied or unknown; and the reason for being blind, if that is unknown and near."""
-    first_m = occupied_m(detections)
-    # In a tight turn the path is known for a few metres only, though all is in view.
-    steering = visibility.axis.source == "path" and visibility.seen_m >= visibility.axis.trusted_m > 0
-    if visibility.seen_m < LEAST_SIGHT_M and first_m > visibility.seen_m + SAME_PLACE_M and not steering:
-        return 0.0, "no_track" if visibility.axis.trusted_m < LEAST_SIGHT_M else "covered"
-    # Sight is measured by the metre, and ends in front of the very thing that was detected.
-    return min(first_m if first_m <= visibility.seen_m + 1 else visibility.seen_m, routes_m), None
+@dataclass(slots=True)
+class HeldBrake:
+    """The intruder that was braked for, and where it was."""
 
-
-def occupied_m(detections: list[Detection]) -> float:
-    return min((d.distance_m for d in detections if _occupies(d)), default=math.inf)
-
-
-def _occupies(detection: Detection) -> bool:
-    return not detection.is_fleeting and (detection.evidence >= POSSIBLE or detection.touching >= TOUCHING_RETURNS)
+    track_id: int = 0
+    distance_m: float = -math.inf
 
 
 class Decider:
-    """Remembers one thing: where the intruder is that it brakes for."""
-
-    def __init__(self, braking: BrakingSettings) -> None:
-        self._braking = braking
-        self._braked_id, self._braked_m = 0, -math.inf
-
-    def take_over(self, other: "Decider") -> None:
-        self._braked_id, self._braked_m = other._braked_id, other._braked_m
+    def __init__(self, braking: BrakingSettings, brake: HeldBrake) -> None:
+        self._braking, self._brake = braking, brake
 
     @timed("decision")
     def decide(self, scene: Scene, objects: list[TrackedObject]) -> Decision:
         nearest_first = sorted(objects, key=lambda tracked: tracked.distance_m)
-        in_the_way = (t.distance_m for t in objects if t.intrudes or t.axis or t.evidence > MOST_PER_RETURN)
+        in_the_way = (t.distance_m for t in objects if t.confirmed or t.evidence > MOST_PER_RETURN)
         clear_m = max(min([scene.free_m, *in_the_way]), 0.0)
         level, reason, cause = self._level(scene, nearest_first)
         stopping_m = stopping_distance_m(self._speed_mps(scene.motion), self._braking)
@@ -94,7 +74,9 @@ class Decider:
         cause = next((t for t in intruders if t is held or self._is_too_near(t, scene)), None)
         # A brake for the sake of an unknown speed ends when the speed turns out to be low.
         for_good = cause and (held or (scene.motion.known_mps is not None and scene.motion.timed))
-        self._braked_id, self._braked_m = (cause.id, cause.distance_m) if cause and for_good else (0, -math.inf)
+        self._brake.track_id, self._brake.distance_m = (
+            (cause.id, cause.distance_m) if cause and for_good else (0, -math.inf)
+        )
         if cause:
             return "brake", "intruder", cause
         if scene.blind_for:
@@ -102,7 +84,7 @@ class Decider:
         if intruders:
             return "caution", "intruder_far", intruders[0]
         for tracked in objects:
-            if tracked.evidence >= DOUBTFUL:
+            if tracked.evidence >= DOUBTFUL and not tracked.confirmed:
                 return "caution", "unconfirmed", tracked
             if tracked.entering:
                 return "caution", "entering", tracked
@@ -112,7 +94,7 @@ class Decider:
 
     def _holds(self, intruder: TrackedObject, motion: Motion) -> bool:
         """Braking shortens the stopping distance, which must not release the brake."""
-        same = intruder.id == self._braked_id or intruder.distance_m < self._braked_m + SAME_PLACE_M
+        same = intruder.id == self._brake.track_id or intruder.distance_m < self._brake.distance_m + SAME_PLACE_M
         closing_mps = intruder.closing_mps if intruder.in_view else motion.known_mps
         sigma_mps = math.sqrt(intruder.along.rate_variance) if intruder.in_view else 0.0
         if self._leader_runs_m(intruder, motion) and (closing_mps or 0.0) < OPENING_MPS:

@@ -89,8 +89,7 @@ class Watch:
             self._vitals.fallback_reason = cause
         failed = self.pipeline
         failed.close()
-        self.pipeline, self._failures = Pipeline(failed.config, "cpu", failed.line), 0
-        self.pipeline.take_over(failed)
+        self.pipeline, self._failures = Pipeline(failed.config, "cpu", failed.line, failed.remember()), 0
         self._log.fault("pipeline_restarted", cause)
 
     def _report_backend(self) -> None:

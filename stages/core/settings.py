@@ -25,6 +25,7 @@ class SensorSettings(Table):
     min_range_m: Number = Field(default=0.0, ge=0, le=10)
     calibration: Annotated[str, Strict()] = ""
     firing_times: Annotated[str, Strict()] = ""
+    imu_topic: Annotated[str, Strict()] = ""
 
 
 class VehicleSettings(Table):

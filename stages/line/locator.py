@@ -1,7 +1,7 @@
 """Keeps the train's place on a learned line, and checks it in every frame against the rails and the surroundings."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,17 @@ class Place:
     under: F64 | None = None  # the track's offset and heading under the sensor, in the last frame that agreed
 
 
+@dataclass(slots=True)
+class Whereabouts:
+    """All that is remembered of the train's place. It holds only for the line that has this digest."""
+
+    line_digest: str | None = None
+    places: list[Place] = field(default_factory=list)
+    lost_at: tuple[int, float, float] | None = None  # where to look first: a route, metres along it, within how many
+    usual_offset_m: float | None = None  # of the track under the sensor
+    speed_mps: float | None = None
+
+
 class Location(NamedTuple):
     route: str
     chainage_m: float
@@ -66,12 +77,10 @@ class Fix(NamedTuple):
 
 
 class Locator:
-    def __init__(self, line: Line) -> None:
-        self._line, self._search = line, Search(line)
-        self._places: list[Place] = []
-        self._usual_offset_m: float | None = None  # of the track under the sensor
-        self._speed_mps: float | None = None
-        self._lost_at: tuple[int, float, float] | None = None  # where to look first
+    def __init__(self, line: Line, known: Whereabouts) -> None:
+        self._line = line
+        self._known = known
+        self._search = Search(line)
         self.unproven_parts_m = math.inf  # a place that is not yet used leaves the frame's axis at a switch here
 
     @timed("line")
@@ -82,57 +91,59 @@ class Locator:
         run_m, self.unproven_parts_m = self._advance(motion, dt_s), math.inf
         # The search goes on until a place is proven, so that one frame which does not fit costs none of its evidence.
         best = None if self._is_proven else self._search.update(track_points.reshape(3, -1), run_m)
-        if best and not self._places:
+        if best and not self._known.places:
             place = Place(*best, FOUND_SIGMA_M**2, fitted_m=self._credit_m(*best))
-            self._places = [place] if self._is_on_route(place) else []
-        if not self._places:
+            self._known.places = [place] if self._is_on_route(place) else []
+        if not self._known.places:
             return None
         route = route or self._line.route
         self._branch(route)
         returns = _pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
-        found = [self._locate(place, sight, *returns) for place in self._places]
-        for place, location in zip(self._places, found, strict=True):
+        found = [self._locate(place, sight, *returns) for place in self._known.places]
+        for place, location in zip(self._known.places, found, strict=True):
             place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
             place.fitted_m += abs(run_m) if location else 0.0
             if location and place.fitted_m < PROVEN_M:
                 self.unproven_parts_m = min(self.unproven_parts_m, self._switch_m(location, sight))
-        found = [location for place, location in zip(self._places, found, strict=True) if place.fitted_m >= PROVEN_M]
-        self._keep([place for place in self._places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
+        found = [
+            location for place, location in zip(self._known.places, found, strict=True) if place.fitted_m >= PROVEN_M
+        ]
+        self._keep([place for place in self._known.places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
         return self._choose([location for location in found if location], sight, route)
 
     @property
     def _is_proven(self) -> bool:
-        return any(place.fitted_m >= PROVEN_M for place in self._places)
+        return any(place.fitted_m >= PROVEN_M for place in self._known.places)
 
     def _advance(self, motion: Motion, dt_s: float) -> float:
         """Move each place on, and return by how much."""
-        before_mps, self._speed_mps = self._speed_mps, motion.speed_mps
+        before_mps, self._known.speed_mps = self._known.speed_mps, motion.speed_mps
         run_m = ((motion.speed_mps or 0.0) + (before_mps or motion.speed_mps or 0.0)) / 2 * dt_s
         sigma_m = (motion.sigma_mps or 0.0) * dt_s + USUAL_ACCELERATION_MPS2 * dt_s**2 / 2
-        for place in self._places:
+        for place in self._known.places:
             place.at_m += run_m
             place.variance_m2 += ODOMETER_M2_PER_M * abs(run_m) + sigma_m**2
         if not self._is_proven and motion.known_mps is None:  # what was seen before cannot be lined up
-            self._search.restart(self._lost_at)
-        if self._lost_at:
-            route, at_m, within_m = self._lost_at
-            self._lost_at = route, at_m + run_m, within_m + 2 * sigma_m + 0.01 * abs(run_m)
+            self._search.restart(self._known.lost_at)
+        if self._known.lost_at:
+            route, at_m, within_m = self._known.lost_at
+            self._known.lost_at = route, at_m + run_m, within_m + 2 * sigma_m + 0.01 * abs(run_m)
         self._keep(
-            [place for place in self._places if place.variance_m2 < LOST_SIGMA_M**2 and self._is_on_route(place)]
+            [place for place in self._known.places if place.variance_m2 < LOST_SIGMA_M**2 and self._is_on_route(place)]
         )
         return run_m
 
     def _credit_m(self, route: int, at_m: float) -> float:
         """A place that is found again where it was lost needs no second proof."""
-        lost = self._lost_at
+        lost = self._known.lost_at
         return PROVEN_M if lost and lost[0] == route and abs(lost[1] - at_m) < lost[2] < DOUBTED_FOR_M else 0.0
 
     def _keep(self, places: list[Place]) -> None:
         if self._is_proven and not places:
-            last = self._places[0]
-            self._lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
-            self._search.restart(self._lost_at)
-        self._places = places
+            last = self._known.places[0]
+            self._known.lost_at = last.route, last.at_m, LOST_WITHIN_M + 2 * math.sqrt(last.variance_m2)
+            self._search.restart(self._known.lost_at)
+        self._known.places = places
 
     def _is_on_route(self, place: Place) -> bool:
         return 0 <= place.at_m < len(self._line.routes[place.route].metres) - TO_M - 2
@@ -142,13 +153,13 @@ class Locator:
 
     def _branch(self, route: str | None) -> None:
         """Add the routes that share the track under the train. Of those that share all that is in view, keep one."""
-        line, places = self._line, {place.route: place for place in self._places}
-        for place in self._places:
+        line, places = self._line, {place.route: place for place in self._known.places}
+        for place in self._known.places:
             for other, at in enumerate(line.positions[:, self._ahead(place)[0]].tolist()):
                 if at >= 0 and self._is_on_route(shared := replace(place, route=other, at_m=at + place.at_m % 1)):
                     places[other] = shared
         set_first = sorted(places.values(), key=lambda place: (line.routes[place.route].name != route, place.route))
-        self._places = list({self._ahead(place).tobytes(): place for place in reversed(set_first)}.values())[::-1]
+        self._known.places = list({self._ahead(place).tobytes(): place for place in reversed(set_first)}.values())[::-1]
 
     def _locate(self, place: Place, sight: Axis, far: F32, near: F32) -> Location | None:
         metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
@@ -161,7 +172,7 @@ class Locator:
         if fit.near_share < FITS or fit.axis.trusted_m < TO_M:
             return None
         place.under, contradicted_m = fit.axis.frames[0, (ORIGIN, AHEAD), Y], contradicted_at_m(fit.axis, sight)
-        usual_m = place.under[0] if self._usual_offset_m is None else self._usual_offset_m
+        usual_m = place.under[0] if self._known.usual_offset_m is None else self._known.usual_offset_m
         # The frame's own far axis may follow a wall that slants. It gives way only to surroundings that confirm more.
         # Past a switch it follows the straight road, which says nothing against the other route.
         disputed = contradicted_m < math.inf and not known.parting[metres[: int(contradicted_m) + 1]].any()
@@ -171,7 +182,7 @@ class Locator:
         ):
             return None
         if not parting:
-            self._usual_offset_m = usual_m + (place.under[0] - usual_m) / MOUNT_MEMORY
+            self._known.usual_offset_m = usual_m + (place.under[0] - usual_m) / MOUNT_MEMORY
         self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
         name, start_m, _ = self._line.routes[place.route]
         axis = sharpened(fit.axis, sight)

@@ -41,11 +41,12 @@ class _Frame:
 
 
 class LidarOdometry:
-    def __init__(self, settings: TrackSettings) -> None:
+    def __init__(self, settings: TrackSettings, motion: Motion = UNKNOWN_MOTION) -> None:
+        """`motion` is the last one known. It is carried on until two frames give a new one."""
         self._rails = settings.rails
         self._before: _Frame | None = None
         self._wheels, self._steering = WheelOdometry(), Steering()
-        self._motion, self._dt_s, self._timed = UNKNOWN_MOTION, 0.0, True
+        self._motion, self._dt_s, self._timed = motion, 0.0, True
         self._restart()
 
     @timed("motion")

@@ -1,10 +1,11 @@
-"""One object, followed over frames."""
+"""The objects that are followed over frames."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from ..core.axis import Axis
 from ..echoes.dust import LOOSE_RETURNS
+from ..routes.corridor import EXPECTED, FRAME_AXIS
 from .detector import Detection
 from .kalman import KalmanFilter1D
 
@@ -14,7 +15,11 @@ POSSIBLE = 1.0  # one return, three sigmas inside the envelope
 COAST_S = 0.5  # unseen for longer, an intruder's own speed is no guide, and it is taken to stand where it was
 LISTED_FROM_HITS, LISTED_FOR_S = 2, 0.25  # a flicker of one frame neither adds an object to the list nor takes one off
 LOCATED_RETURNS = 3  # fewer may be strays
+VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
 RATE_SIGMA_MPS = 2.0  # an object's speed that is known less well than this is unknown
+WALKING_MPS = 1.5
+FACE_SIGMA_M = 0.15  # of the distance to an object's near face, from one sighting
+APART_M = 0.5  # sideways, and twice that along, between two objects
 
 
 @dataclass(slots=True)
@@ -24,17 +29,26 @@ class TrackedObject:
     along: KalmanFilter1D  # the gap to its near face
     aside: KalmanFilter1D
     farthest_m: float  # the gap if the train has run only what was measured since `seen`
+    corridor: str = EXPECTED  # the one along which its place is given
     hits: int = 0
     tallest_m: float = 0.0  # a far post answers only some of the rays, and its top not in every frame
     evidence: float = 0.0
     absence: float = 0.0  # evidence that its place is empty, from the rays that have passed through it
-    intrudes: bool = False
+    confirmed: bool = False  # inside its corridor's envelope
     entering: bool = False
-    on_other_route: bool = False  # of a facing switch ahead
+    past_switch: bool = False  # it stands on the other route of a facing switch that no line knows
     in_view: bool = False  # in the latest frame
     unseen_s: float = 0.0
     outside_s: float = 0.0
-    axis: Axis | None = None  # that of another route, if its place is given on one
+
+    @property
+    def intrudes(self) -> bool:
+        """On a learned route that the train is not expected to take, a confirmed object is only a caution."""
+        return self.confirmed and self.corridor in (EXPECTED, FRAME_AXIS)
+
+    @property
+    def on_other_route(self) -> bool:
+        return self.past_switch or self.corridor != EXPECTED
 
     @property
     def distance_m(self) -> float:
@@ -52,28 +66,54 @@ class TrackedObject:
     @property
     def is_held(self) -> bool:
         """An intruder that is only remembered."""
-        return self.intrudes and self.unseen_s > COAST_S
+        return self.confirmed and self.unseen_s > COAST_S
 
     @property
     def listed(self) -> bool:
         steady = self.hits >= LISTED_FROM_HITS and self.seen.returns >= LOCATED_RETURNS and self.unseen_s < LISTED_FOR_S
-        return self.intrudes or self.evidence >= DOUBTFUL or steady or self.axis is not None
+        return self.confirmed or self.evidence >= DOUBTFUL or steady
 
     @property
     def is_loose(self) -> bool:
         """A return or two, well inside the envelope, that no later frame has confirmed."""
         return self.seen.returns <= LOOSE_RETURNS and self.seen.evidence > POSSIBLE and self.hits <= 2
 
-    def gating_distance(self, detection: Detection, sigma_y_m: float) -> float:
-        """Below 1 if the detection may be this object, or a part of it."""
-        if self.is_held and (
-            detection.evidence < POSSIBLE or detection.returns < min(self.seen.returns, LOCATED_RETURNS)
-        ):
-            return math.inf  # a stray or a bystander must not take a held intruder's place, and leave with it
-        near_m = self.along.value
-        far_m = max(near_m, self.farthest_m) + self.seen.length_m if self.intrudes else near_m
-        beyond_m = max(near_m - detection.distance_m, detection.distance_m - far_m)
-        along = beyond_m / (0.6 + 3 * math.sqrt(self.along.variance))
-        widths = (detection.left_m - detection.right_m + self.seen.left_m - self.seen.right_m) / 2
-        aside = abs(detection.offset_m - self.aside.value) / (widths + 0.4 + 2 * sigma_y_m)
-        return max(along, aside) + 0.01 * min(abs(detection.distance_m - near_m), 10)
+    def copy(self) -> Self:
+        return replace(self, along=replace(self.along), aside=replace(self.aside))
+
+    def acquit(self) -> None:
+        self.confirmed = False
+        self.evidence = 0.0
+
+
+def sigma_at(axis: Axis, distance_m: float) -> float:
+    """How far the axis may be off there, sideways."""
+    return float(axis.sigma_y_m[min(max(int(distance_m), 0), len(axis.sigma_y_m) - 1)])
+
+
+@dataclass(slots=True)
+class Tracks:
+    """All objects, in whichever corridor they stand."""
+
+    objects: list[TrackedObject] = field(default_factory=list)
+    axes: dict[str, Axis] = field(default_factory=dict)  # of each corridor, in the last frame that showed the track
+    last_id: int = 0
+    speed_mps: float | None = None  # the train's, at the last frame
+
+    @property
+    def relevant(self) -> list[TrackedObject]:
+        """Those of the expected corridor, and of the others only what is confirmed."""
+        return [tracked for tracked in self.objects if tracked.corridor == EXPECTED or tracked.confirmed]
+
+    def in_corridor(self, name: str) -> list[TrackedObject]:
+        return [tracked for tracked in self.objects if tracked.corridor == name]
+
+    def new_id(self) -> int:
+        self.last_id += 1
+        return self.last_id
+
+    def acknowledge(self, also_unseen_s: float = 0.0) -> list[TrackedObject]:
+        """Drop the intruders that are only remembered, and return them."""
+        held = [t for t in self.objects if t.confirmed and t.unseen_s + also_unseen_s > COAST_S]
+        self.objects = [tracked for tracked in self.objects if tracked not in held]
+        return held

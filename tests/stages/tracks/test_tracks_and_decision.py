@@ -3,11 +3,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from railsight.stages.axis.switches import Routes
 from railsight.stages.core.motion import UNKNOWN_MOTION, Motion
 from railsight.stages.core.settings import BrakingSettings
-from railsight.stages.decision import Decider, Scene, safe_speed_mps, seen_free, stopping_distance_m
+from railsight.stages.decision import Decider, HeldBrake, Scene, safe_speed_mps, stopping_distance_m
+from railsight.stages.routes.corridor import EXPECTED, Corridor
 from railsight.stages.tracks.detector import MOST_PER_FRAME, Detection
+from railsight.stages.tracks.lookout import CorridorView
+from railsight.stages.tracks.objects import Tracks
 from railsight.stages.tracks.tracker import Tracker
 from railsight.stages.visibility.visibility import VisibilityMeter
 from tests.stages.scenes import ENVELOPE, TUNNEL, image_of, measure, silenced, straight
@@ -24,6 +26,10 @@ def view(sigma_m, hidden=False, trusted_m=190.0):
     return measure(VisibilityMeter(ENVELOPE, True), image, axis)
 
 
+def looked(visibility, detections):
+    return CorridorView(Corridor(EXPECTED, visibility.axis, None, None), visibility, detections)
+
+
 def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1.7):
     return Detection(
         distance_m, 0.2, offset_m - 0.2, offset_m + 0.2, 0.1, top_m, returns, returns * (evidence > 0), evidence
@@ -31,17 +37,23 @@ def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1
 
 
 def follow(frames, speed_mps=SPEED_MPS, sigma_m=0.02, over_frames=True, hidden=False, source="lidar"):
-    tracker, decider, decisions = Tracker(ENVELOPE, BRAKING.top_speed_mps, over_frames), Decider(BRAKING), []
+    tracker, decider, decisions = (
+        Tracker(ENVELOPE, BRAKING.top_speed_mps, over_frames),
+        Decider(BRAKING, HeldBrake()),
+        [],
+    )
+    tracks = Tracks()
     for detections, speed in zip(frames, np.broadcast_to(speed_mps, len(frames)).tolist(), strict=True):
         motion = Motion(speed, 0.03, 0.0, source)
         if detections is NO_EVIDENCE:
-            tracker.coast(motion.carried(0.1), 0.1)
+            tracker.coast(tracks, motion.carried(0.1), 0.1)
             scene = Scene(motion.carried(0.1), blind_for="no_data")
         else:
-            tracker.update(detections, view(sigma_m, hidden), Routes(), motion, 0.1)
-            scene = Scene(motion, *seen_free(view(sigma_m, hidden), detections, np.inf))
-        decisions.append(decider.decide(scene, tracker.objects))
-    return tracker, decisions
+            seen = looked(view(sigma_m, hidden), detections)
+            tracker.update(tracks, [seen], motion, 0.1)
+            scene = Scene(motion, seen.free_m, seen.blind_for)
+        decisions.append(decider.decide(scene, tracks.objects))
+    return tracks, decisions
 
 
 def levels(*args, **kwargs):
@@ -138,7 +150,8 @@ def test_an_odometer_stuck_at_zero_does_not_hide_that_an_intruder_closes():
 
 
 def test_with_no_trusted_axis_it_is_blind_and_not_clear_for_no_distance():
-    assert seen_free(view(0.02, trusted_m=2.0), [], np.inf) == (0.0, "no_track")
+    seen = looked(view(0.02, trusted_m=2.0), [])
+    assert (seen.free_m, seen.blind_for) == (0.0, "no_track")
 
 
 @pytest.mark.parametrize(("inward_mps", "reason"), [(1.4, "entering"), (0.0, "free"), (-1.4, "free")])
@@ -153,7 +166,7 @@ def test_a_track_learns_its_own_speed():
 
 
 def test_an_unknown_speed_counts_as_the_top_speed():
-    assert Decider(BRAKING).decide(Scene(UNKNOWN_MOTION, 100.0), []).stopping_m == pytest.approx(
+    assert Decider(BRAKING, HeldBrake()).decide(Scene(UNKNOWN_MOTION, 100.0), []).stopping_m == pytest.approx(
         25 * 1.5 + 25**2 / 2.2 + 10, abs=0.01
     )
 

@@ -1,11 +1,13 @@
 import math
 from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from railsight.stages.axis.switches import Switches
 from railsight.stages.core.settings import TrackSettings
+from railsight.stages.routes.switches import Switches, SwitchMemory
 from tests.stages.scenes import ENVELOPE, GAUGE_M, straight
 
 NOTHING = np.zeros((3, 0), np.float32)
@@ -24,7 +26,8 @@ def shown_twice(switches, points):
 
 @pytest.fixture
 def switches():
-    return Switches(TrackSettings(gauge_m=GAUGE_M), ENVELOPE)
+    stage, memory = Switches(TrackSettings(gauge_m=GAUGE_M), ENVELOPE), SwitchMemory()
+    return SimpleNamespace(update=partial(stage.update, memory), truncate=partial(stage.truncate, memory))
 
 
 @pytest.mark.parametrize("slope", [1 / 9, -1 / 12])

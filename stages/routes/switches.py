@@ -1,7 +1,7 @@
 """Facing switches: a second pair of rails that leaves ours. Which way the blades lie cannot be seen."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,8 +32,8 @@ STANDING_M = 0.3  # lower things on the other route cannot be told from its rail
 
 
 @dataclass(frozen=True, slots=True)
-class Routes:
-    """Where the train may go. The other route of a switch is taken as a straight line out of the axis."""
+class Switch:
+    """The next facing switch. Its other route is taken as a straight line out of the axis."""
 
     toe_m: float = math.inf  # along the axis; infinite with no switch ahead
     slope: float = 1.0  # to the left
@@ -45,41 +45,50 @@ class Routes:
         return 0 < apart_m < FOLLOWED_M and abs(left_m - math.copysign(apart_m, self.slope)) < half_width_m
 
 
+@dataclass(slots=True)
+class SwitchMemory:
+    """Rings can miss a switch in one frame, so one that two have shown is remembered until it is disproved."""
+
+    toe_m: float = math.inf
+    slope: float = 1.0
+    missed: int = 0  # frames that should have shown it, and did not
+    candidate_m: float = -math.inf  # a toe that one frame has shown
+    turnout: Turnout = field(default_factory=Turnout)
+
+
 class Switches:
     def __init__(self, settings: TrackSettings, envelope: Envelope) -> None:
-        self._rails, self._half_gauge_m, self._envelope = settings.rails, settings.gauge_m / 2, envelope
-        self._toe_m, self._slope, self._missed = math.inf, 1.0, 0
-        self._candidate_m = -math.inf  # a toe that one frame has shown
-        self._turnout = Turnout()
+        self._rails = settings.rails
+        self._half_gauge_m = settings.gauge_m / 2
+        self._envelope = envelope
 
     @timed("axis")
-    def truncate(self, axis: Axis, travelled_m: float | None) -> Axis:
+    def truncate(self, known: SwitchMemory, axis: Axis, travelled_m: float | None) -> Axis:
         """The axis, or only its near part once the train has taken the other route."""
-        return self._turnout.truncate(axis, self._toe_m, CREEP_M if travelled_m is None else abs(travelled_m))
+        return known.turnout.truncate(axis, known.toe_m, CREEP_M if travelled_m is None else abs(travelled_m))
 
     @timed("axis")
-    def update(self, track_points: F32, axis: Axis, travelled_m: float | None) -> Routes:
-        """Rings can miss a switch in one frame, so one that two have shown is remembered until it is disproved."""
+    def update(self, known: SwitchMemory, track_points: F32, axis: Axis, travelled_m: float | None) -> Switch:
         if not self._rails:
-            return Routes()
+            return Switch()
         track_points = track_points.reshape(3, -1)
         returns = _rail_height_returns(track_points, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
         toe_m, slope = _find_toe(returns, self._half_gauge_m, SLOPES)
-        self._toe_m -= CREEP_M if travelled_m is None else travelled_m
-        self._candidate_m -= CREEP_M if travelled_m is None else travelled_m
-        if abs(toe_m - self._candidate_m) < SAME_SWITCH_M and toe_m < self._toe_m + SAME_SWITCH_M:
-            self._toe_m, self._slope, self._missed = toe_m, slope, 0
-        self._candidate_m = toe_m if toe_m < math.inf else self._candidate_m
-        self._missed += toe_m == math.inf and PLAIN_M[0] < self._toe_m < PLAIN_M[1]
-        if self._missed > MOST_MISSES:
-            self._toe_m, self._missed = math.inf, 0
-        axis_ends_m = len(axis.points) if self._turnout.taken else math.inf
-        if not -KNOWN_M / abs(self._slope) < self._toe_m < REACH_M:
-            self._toe_m = math.inf
-            return Routes(axis_ends_m=axis_ends_m)
-        side_m = self._envelope.left_m if self._slope > 0 else self._envelope.right_m
-        shared_m = _free_m(track_points, self._toe_m, self._slope, side_m, self._envelope.top_m)
-        return Routes(self._toe_m, self._slope, shared_m, axis_ends_m)
+        known.toe_m -= CREEP_M if travelled_m is None else travelled_m
+        known.candidate_m -= CREEP_M if travelled_m is None else travelled_m
+        if abs(toe_m - known.candidate_m) < SAME_SWITCH_M and toe_m < known.toe_m + SAME_SWITCH_M:
+            known.toe_m, known.slope, known.missed = toe_m, slope, 0
+        known.candidate_m = toe_m if toe_m < math.inf else known.candidate_m
+        known.missed += toe_m == math.inf and PLAIN_M[0] < known.toe_m < PLAIN_M[1]
+        if known.missed > MOST_MISSES:
+            known.toe_m, known.missed = math.inf, 0
+        axis_ends_m = len(axis.points) if known.turnout.taken else math.inf
+        if not -KNOWN_M / abs(known.slope) < known.toe_m < REACH_M:
+            known.toe_m = math.inf
+            return Switch(axis_ends_m=axis_ends_m)
+        side_m = self._envelope.left_m if known.slope > 0 else self._envelope.right_m
+        shared_m = _free_m(track_points, known.toe_m, known.slope, side_m, self._envelope.top_m)
+        return Switch(known.toe_m, known.slope, shared_m, axis_ends_m)
 
 
 @fast_kernel

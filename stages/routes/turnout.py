@@ -1,39 +1,40 @@
 """Notices that the train has taken the diverging route of a switch."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from ..axis.uncertainty import TURNOUT_SURE_M, in_a_turnout
 from ..core.axis import Axis
 from ..plane.mount import AHEAD_M, MOUNT_PLAY_M
-from .uncertainty import TURNOUT_SURE_M, in_a_turnout
 
 SWITCH_M = 25.0  # from the toe, to where the rails have shown which route the train took
 JUMP_M = 0.7  # at AHEAD_M between two frames: more than the tightest curve turns it
 TURNOUT_M = 50.0  # the rest of a crossover. Matches the simulators' turnouts; not checked on real ones
 
 
+@dataclass(slots=True)
 class Turnout:
-    def __init__(self) -> None:
-        self._past_toe_m = math.inf
-        self._remaining_m = 0.0
-        self._under_m = self._ahead_m = 0.0  # the axis's offsets: under the sensor at the toe, and ahead last frame
+    past_toe_m: float = math.inf
+    remaining_m: float = 0.0
+    under_m: float = 0.0  # the axis's offset under the sensor, when the train came to the toe
+    ahead_m: float = 0.0  # its offset at AHEAD_M, in the last frame
 
     @property
     def taken(self) -> bool:
-        return self._remaining_m > 0
+        return self.remaining_m > 0
 
     def truncate(self, axis: Axis, switch_m: float, travelled_m: float) -> Axis:
         """The axis, cut short while the train leaves the straight road. `switch_m` is the distance to a toe."""
         under_m, ahead_m = axis.points[[0, min(AHEAD_M, len(axis.points) - 1)], 1].tolist()
-        self._past_toe_m += travelled_m
-        self._remaining_m -= travelled_m
-        left_behind = self._past_toe_m < SWITCH_M and abs(under_m - self._under_m) > MOUNT_PLAY_M
-        if self._past_toe_m < SWITCH_M:
-            if not self.taken and (left_behind or abs(ahead_m - self._ahead_m) > JUMP_M):
-                self._remaining_m = TURNOUT_M
+        self.past_toe_m += travelled_m
+        self.remaining_m -= travelled_m
+        left_behind = self.past_toe_m < SWITCH_M and abs(under_m - self.under_m) > MOUNT_PLAY_M
+        if self.past_toe_m < SWITCH_M:
+            if not self.taken and (left_behind or abs(ahead_m - self.ahead_m) > JUMP_M):
+                self.remaining_m = TURNOUT_M
         elif switch_m < TURNOUT_SURE_M and not self.taken:
-            self._past_toe_m, self._under_m = -switch_m, under_m
-        self._ahead_m = ahead_m
+            self.past_toe_m, self.under_m = -switch_m, under_m
+        self.ahead_m = ahead_m
         if left_behind:  # these rails are the other route's
             return replace(in_a_turnout(axis), trusted_m=0.0)
         return in_a_turnout(axis) if self.taken else axis

@@ -1,0 +1,56 @@
+"""When an object, or its intrusion, ends.
+
+An intruder ends only by evidence: it is seen to leave, its place is seen free, the train has passed it, or an operator
+acknowledges it. No timer, bad frame or clock ends one.
+"""
+
+import math
+
+from ..core.axis import Axis
+from ..core.envelope import Envelope
+from ..core.physics import PERSON_DEPTH_M
+from ..visibility.visibility import Visibility
+from .objects import DOUBTFUL, POSSIBLE, TrackedObject
+
+ABSENT = 9.0  # three rays by three through its place in one frame, or one ray in nine frames
+LEFT_S = 0.25  # seen outside the envelope for this long, it has left
+POSSIBLE_FOR_S = 1.0  # how long an unseen object that is no intruder lasts, if it has some evidence
+FORGET_S = 0.45  # and if it has none
+
+
+def note_leaving(tracked: TrackedObject, axis: Axis, dt_s: float) -> None:
+    """For an object that is in view."""
+    seen = tracked.seen
+    tracked.outside_s = 0.0 if seen.touching else tracked.outside_s + min(dt_s, LEFT_S)
+    if tracked.outside_s > LEFT_S:
+        tracked.acquit()
+    elif tracked.evidence < POSSIBLE and not seen.evidence and seen.distance_m < axis.trusted_m:
+        tracked.confirmed = False  # it only grazes the envelope
+
+
+def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope: Envelope) -> None:
+    """Count the rays that have passed through the place of each intruder that is not in view."""
+    # An intruder that moved while it was hidden comes back as a new object, which takes a frame to confirm.
+    if any(t.in_view and t.hits == 1 and t.evidence >= DOUBTFUL and not t.confirmed for t in objects):
+        return
+    for tracked in objects:
+        if tracked.confirmed and not tracked.in_view:
+            tracked.absence += _rays_through(tracked, visibility, envelope) ** 2
+
+
+def has_ended(tracked: TrackedObject) -> bool:
+    if tracked.confirmed:
+        return tracked.absence >= ABSENT or (not tracked.in_view and tracked.farthest_m <= 0)
+    lasts_s = POSSIBLE_FOR_S if tracked.evidence >= POSSIBLE else FORGET_S
+    return tracked.unseen_s >= lasts_s or tracked.along.value <= 0
+
+
+def _rays_through(tracked: TrackedObject, visibility: Visibility, envelope: Envelope) -> int:
+    """Through its place; or, if it was last seen just outside the envelope, where it would step back in."""
+    seen = tracked.seen
+    left_m, right_m = envelope.sides_at(seen.bottom_m)
+    if not seen.touching:
+        seen = seen.moved(min(left_m - seen.left_m, 0.0) + max(-right_m - seen.right_m, 0.0))
+    far_m = tracked.farthest_m + PERSON_DEPTH_M + 2 * math.sqrt(tracked.along.variance)
+    outline = seen.right_m, seen.left_m, seen.bottom_m, seen.top_m
+    return visibility.rays_through(tracked.along.value, far_m, outline)
