@@ -21,6 +21,7 @@ class CpuBackend:
 
     def __init__(self) -> None:
         self.fallback_reason: str | None = None
+        self.unfused_reason: str | None = None
         self.timing_ms: dict[str, float] = {}
         self._stages = lru_cache(LAYOUTS_KEPT)(lambda layout: (Projector(layout), LaminaFilter(*layout.shape)))
         self._clusterer = lru_cache(LAYOUTS_KEPT)(Clusterer)
