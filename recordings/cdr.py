@@ -47,7 +47,7 @@ class MessageReader:
         return bytes(self._view[self._at : self._at + size])
 
     def number(self, code: str, limit: float = math.inf) -> int:
-        (value,) = self._unpack(code, 1)
+        (value,) = self.numbers(code, 1)
         if value > limit:
             raise InputError(
                 f"the message's header holds {value:,} where the limit is {limit:,}; "
@@ -55,10 +55,15 @@ class MessageReader:
             )
         return value
 
+    def numbers(self, code: str, count: int) -> tuple:
+        size = struct.calcsize(code)
+        self._at += -self._at % min(size, self._alignment)
+        return struct.unpack(f"{self.byte_order}{count}{code}", self.take(size * count))
+
     def floats(self, count: int) -> tuple[float, ...]:
         """A struct of float64, such as a vector."""
         self.begin_struct()
-        return self._unpack("d", count)
+        return self.numbers("d", count)
 
     def structs(self, limit: float) -> int:
         """The length of a sequence of structs."""
@@ -80,11 +85,6 @@ class MessageReader:
         if self.is_ros1:
             self.number("I")
         return self.time()
-
-    def _unpack(self, code: str, count: int) -> tuple:
-        size = struct.calcsize(code)
-        self._at += -self._at % min(size, self._alignment)
-        return struct.unpack(f"{self.byte_order}{count}{code}", self.take(size * count))
 
 
 class CdrWriter:

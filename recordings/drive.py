@@ -20,13 +20,13 @@ from .formats import METADATA, file_format, has_bag_name
 from .locate import find_files
 from .source import Frame, Source, losing
 from .sweeps import come_in_pieces, duration_s, joined
+from .transforms import WORLD_FRAMES, base_name
 
 _PROBED_FRAMES = 100  # a drive with nothing readable in its first ten seconds is refused
 _FAULTY_FRAMES = 3  # one wild frame is the sensor's fault, and is left to the pipeline
 _TIME_SLACK_S = 1e-4  # stamps are rounded, and 0.3 is not 3 × 0.1
 _PIECES_PROBED = 4
 _WORLD_PROBED, _DRIFT_M = 50, 4.0  # frames; and how far the returns' middle moves in them if the origin stays behind
-_WORLD_FRAMES = ("map", "odom", "world", "earth", "utm")
 
 
 class Drive:
@@ -126,7 +126,7 @@ class Drive:
             raise InputError(faults[0])
         if cloud and not self.topic and (span_s := duration_s(cloud) or 0.0) > LONGEST_SWEEP_S:
             raise InputError(f"its points' times span {span_s:.2g} s, so it holds many sweeps; export one file a sweep")
-        if cloud and cloud.frame_id.strip("/") in _WORLD_FRAMES and cloud.count_returns():
+        if cloud and base_name(cloud.frame_id) in WORLD_FRAMES and cloud.count_returns():
             self._check_origin(cloud.frame_id, notes)
         if cloud is None:
             cause = losses[0].removeprefix(f"{self.path.name}: ") if losses else "it has no messages; record it again"

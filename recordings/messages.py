@@ -4,8 +4,17 @@ MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 NUMBER_TYPE, TEXT_TYPE, TRANSFORMS_TYPE = "std_msgs/msg/Float64", "std_msgs/msg/String", "tf2_msgs/msg/TFMessage"
+VECTOR_TYPE = "geometry_msgs/msg/Vector3"
 # What a PointCloud2 has no place for goes on a topic under the cloud's, just before the cloud that it belongs to.
-SIDE_FIELDS = {"speed_mps": NUMBER_TYPE, "yaw_rate_dps": NUMBER_TYPE, "route": TEXT_TYPE, "sensor_state": TEXT_TYPE}
+SIDE_FIELDS = {
+    "speed_mps": NUMBER_TYPE,
+    "yaw_rate_dps": NUMBER_TYPE,
+    "route": TEXT_TYPE,
+    "sensor_state": TEXT_TYPE,
+    "gradient_percent": NUMBER_TYPE,
+    "deceleration_mps2": NUMBER_TYPE,
+    "imu_mps2": VECTOR_TYPE,
+}
 
 _NEXT = "=" * 80 + "\nMSG:"
 _HEADER = f"""\
@@ -19,6 +28,7 @@ uint32 nanosec
 DEFINITIONS = {
     NUMBER_TYPE: "float64 data\n",
     TEXT_TYPE: "string data\n",
+    VECTOR_TYPE: "float64 x\nfloat64 y\nfloat64 z\n",
     TRANSFORMS_TYPE: f"""\
 geometry_msgs/TransformStamped[] transforms
 {_NEXT} geometry_msgs/TransformStamped

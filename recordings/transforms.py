@@ -15,8 +15,10 @@ from .source import some
 STATIC_TOPIC = "/tf_static"
 MOST_TRANSFORMS = 10_000
 VEHICLE_FRAMES = ("base_link", "base_footprint", "vehicle", "chassis")
+WORLD_FRAMES = ("map", "odom", "world", "earth", "utm", "camera_init")
 ONE_HOUSING_M = 0.2  # a sensor's own frames lie so close together
-_LIDAR = re.compile(r"^(?!.*(imu|cam)).*(lidar|laser|velodyne|hesai|pandar|ouster|os_sensor|livox|luminar)", re.I)
+_LIDAR = re.compile("lidar|laser|velodyne|hesai|pandar|ouster|os_sensor|livox|luminar", re.I)
+_OTHER_DEVICE = re.compile("imu|cam|radar|gps|gnss|wheel", re.I)
 
 
 class Link(NamedTuple):
@@ -44,12 +46,13 @@ def pose_of(frame: str, links: dict[str, Link], notes: list[str]) -> SensorPose 
     frame = frame.lstrip("/")
     if frame not in links and all(link.parent != frame for link in links.values()):
         return None
-    vehicle, cloud_to_vehicle = _to_vehicle(frame, links)
-    of_vehicle = {name: _to_vehicle(name, links) for name in links if name != frame}
+    vehicle, cloud_to_vehicle = _climb(frame, links)
+    of_vehicle = {name: _climb(name, links) for name in links if name != frame}
     in_cloud = {name: np.linalg.inv(cloud_to_vehicle) @ to for name, (top, to) in of_vehicle.items() if top == vehicle}
-    sensors = [name for name in in_cloud if _LIDAR.match(name)]
-    if frame in VEHICLE_FRAMES:
-        sensors = sensors or [name for name in in_cloud if name not in VEHICLE_FRAMES]
+    devices = [name for name in in_cloud if not is_vehicle(name) and not _OTHER_DEVICE.search(name)]
+    sensors = [name for name in devices if _LIDAR.search(name)]
+    if is_vehicle(frame):
+        sensors = sensors or devices
     else:  # the frame is the sensor's housing, and the beams may start a little above it
         sensors = [
             n for n in sensors if links[n].parent == frame and np.linalg.norm(in_cloud[n][:3, 3]) < ONE_HOUSING_M
@@ -61,10 +64,26 @@ def pose_of(frame: str, links: dict[str, Link], notes: list[str]) -> SensorPose 
     return SensorPose(_plain(sensor[:3, 3]), _plain(sensor[:3, :3]), _plain(cloud_to_vehicle[:3, :3]))
 
 
+def rotation_between(source: str, target: str, links: dict[str, Link]) -> F64 | None:
+    """What turns a vector from the axes of one frame into another's. None if no transforms join the two."""
+    source_root, from_source = _climb(source.lstrip("/"), links, ())
+    target_root, from_target = _climb(target.lstrip("/"), links, ())
+    return from_target[:3, :3].T @ from_source[:3, :3] if source_root == target_root else None
+
+
+def base_name(name: str) -> str:
+    """Of a frame or a topic, without its namespace."""
+    return name.rpartition("/")[2]
+
+
+def is_vehicle(frame: str) -> bool:
+    return base_name(frame) in VEHICLE_FRAMES
+
+
 def pose_to_cdr(pose: SensorPose, frame: str) -> bytes:
     """The transforms from which `pose_of` gives it back."""
     links = [(frame, "optical_lidar", pose.position_m, pose.sensor_to_cloud)]
-    links += [("vehicle", frame, (0.0, 0.0, 0.0), pose.cloud_to_vehicle)] * (frame not in VEHICLE_FRAMES)
+    links += [("vehicle", frame, (0.0, 0.0, 0.0), pose.cloud_to_vehicle)] * (not is_vehicle(frame))
     writer = CdrWriter()
     writer.put("I", len(links))
     for parent, child, position_m, rotation in links:
@@ -75,11 +94,11 @@ def pose_to_cdr(pose: SensorPose, frame: str) -> bytes:
     return writer.message()
 
 
-def _to_vehicle(frame: str, links: dict[str, Link]) -> tuple[str, F64]:
-    """Up the tree to the vehicle's frame, or else to its root."""
+def _climb(frame: str, links: dict[str, Link], tops: tuple[str, ...] = VEHICLE_FRAMES[:1]) -> tuple[str, F64]:
+    """Up the tree to one of `tops`, or else to its root: that frame, and the transform into it."""
     matrix = np.eye(4)
     for _ in links:  # a loop in the tree must end too
-        if frame in VEHICLE_FRAMES[:1] or frame not in links:
+        if base_name(frame) in tops or frame not in links:
             break
         frame, matrix = links[frame].parent, links[frame].to_parent @ matrix
     return frame, matrix

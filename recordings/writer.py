@@ -12,12 +12,13 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import zstandard
 from mcap import records
 from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 
-from ..stages.core.cloud import Cloud
+from ..stages.core.cloud import Cloud, Vector
 from ..stages.core.errors import InputError
 from .cdr import Buffer, CdrWriter
 from .messages import CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SIDE_FIELDS, TRANSFORMS_TYPE
@@ -48,9 +49,7 @@ def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
     messages: dict[int, list[Buffer]] = {}
     for channel, name in _SIDES.items():
         if (value := getattr(cloud, name)) is not None:
-            writer = CdrWriter()
-            writer.put_text(value) if isinstance(value, str) else writer.put("d", value)
-            messages[channel] = [writer.message()]
+            messages[channel] = [_side_message(value)]
     if cloud.pose:  # with every frame, since an incident may begin at any
         messages[_TRANSFORMS] = [pose_to_cdr(cloud.pose, cloud.frame_id)]
     messages[_CLOUDS] = cdr_parts(cloud)
@@ -72,6 +71,16 @@ def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
         uncompressed_size=size,
     )
     return PackedFrame(chunk, offsets)
+
+
+def _side_message(value: str | float | Vector) -> bytes:
+    writer = CdrWriter()
+    if isinstance(value, str):
+        writer.put_text(value)
+    else:
+        for number in np.ravel(value):
+            writer.put("d", number)
+    return writer.message()
 
 
 class DriveWriter:

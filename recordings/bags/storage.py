@@ -12,9 +12,11 @@ import lz4.frame
 import numpy as np
 import zstandard
 
+from ...stages.core.cloud import MAX_BYTES
 from ...stages.core.errors import InputError
 from ..source import Topic, library_reading
 
+MAX_MESSAGE_BYTES = MAX_BYTES + 2**20  # the points, and room for their description
 MAX_CHUNK_BYTES = 256 * 2**20  # recorders close a chunk at 1 to 8 MiB, or after one large frame
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 CUT_OFF = "it is cut off, and what followed is lost"
@@ -25,6 +27,22 @@ class Message(NamedTuple):
     encoding: str  # "cdr" or "ros1"
     data: memoryview
     log_ns: int  # when the recorder received it
+
+    def unpacked(self, only_bytes: int | None = None) -> memoryview:
+        """rosbag2 can compress each message, and says so only in its metadata, which may be missing."""
+        if self.encoding != "cdr" or self.data[:4] != ZSTD_MAGIC:
+            return self.data
+        if only_bytes:
+            return decompress("zstd", self.data, only_bytes)
+        with library_reading("the zstd data"):
+            size = zstandard.frame_content_size(self.data)  # type: ignore[arg-type]
+        if size > MAX_MESSAGE_BYTES:
+            limit = f"over the limit of {MAX_BYTES >> 20} MiB"
+            raise InputError(f"it claims {size:,} bytes, {limit}; give one sweep a frame")
+        data = decompress("zstd", self.data, size if size > 0 else MAX_MESSAGE_BYTES)
+        if len(data) < size:
+            raise InputError("the compressed message ends early")
+        return data
 
 
 class Storage(Protocol):

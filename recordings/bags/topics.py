@@ -1,9 +1,16 @@
 """Choosing the topic to replay, or saying why there is none."""
 
+import functools
+import re
+from collections.abc import Callable
+
 from ...stages.core.errors import InputError
 from ..source import Topic, some
+from ..transforms import is_vehicle
 from .clouds import cloud_decoder, type_name
 from .packet_messages import holds_packets
+
+_FORM_WORDS = {"points", "pointcloud", "pointcloud2", "point", "cloud", "packets", "lidar", "raw", "zstd", "zlib"}
 
 
 class TopicError(InputError):
@@ -21,21 +28,39 @@ def _is_lidar(topic: Topic) -> bool:
     return cloud_decoder(topic.type) is not None or holds_packets(topic)
 
 
-def _without_copies(topics: list[Topic]) -> list[Topic]:
+def _without_copies(topics: list[Topic], frame_id_of: Callable[[Topic], str]) -> list[Topic]:
     """A driver publishes its points also compressed, and its packets too. The plainest form is read."""
-    ranks = [2 if holds_packets(t) else type_name(t.type)[1] == "CompressedPointCloud2" for t in topics]
-    return [topic for topic, rank in zip(topics, ranks, strict=True) if rank == min(ranks)]
+    frame_id_of = functools.cache(frame_id_of)
+
+    def is_copy(topic: Topic, plainer: Topic) -> bool:
+        frames = frame_id_of(topic).lstrip("/"), frame_id_of(plainer).lstrip("/")
+        if all(frames) and not any(map(is_vehicle, frames)):
+            return frames[0] == frames[1] or bool(_sensor_words(plainer) == _sensor_words(topic) != set())
+        return _sensor_words(plainer) <= _sensor_words(topic)
+
+    return [t for t in topics if not any(_packing(other) < _packing(t) and is_copy(t, other) for other in topics)]
 
 
-def choose_topic(topics: list[Topic], wanted: str | None, damage: list[str]) -> Topic:
+def _packing(topic: Topic) -> int:
+    return 2 if holds_packets(topic) else type_name(topic.type)[1] == "CompressedPointCloud2"
+
+
+def _sensor_words(topic: Topic) -> set[str]:
+    """What its name says of the sensor: `/velodyne_points` and `/velodyne_packets` both give `velodyne`."""
+    return set(re.findall("[a-z0-9]+", topic.name.lower())) - _FORM_WORDS
+
+
+def choose_topic(
+    topics: list[Topic], wanted: str | None, damage: list[str], frame_id_of: Callable[[Topic], str]
+) -> Topic:
     named = [topic for topic in topics if wanted is None or topic.name.lstrip("/") == wanted.lstrip("/")]
-    if len(usable := _without_copies(cloud_topics(named))) == 1:
+    if len(usable := _without_copies(cloud_topics(named), frame_id_of)) == 1:
         return usable[0]
     choices = ", ".join(f"{topic.name} ({topic.messages} frames)" for topic in cloud_topics(topics))
     if not choices:
         error = TopicError(_why_no_cloud(topics, damage))
     elif usable:
-        error = TopicError(f"the bag has several PointCloud2 topics; choose one with --topic: {choices}")
+        error = TopicError(f"the bag has several topics of clouds or packets; choose one with --topic: {choices}")
     else:
         fault = "is not in the bag"
         if named:

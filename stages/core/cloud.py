@@ -58,6 +58,8 @@ class Cloud:
         for name in ("stamp", "speed_mps", "received_at", "yaw_rate_dps", "gradient_percent", "deceleration_mps2"):
             if not isinstance(value := getattr(self, name), Real | None):
                 raise InputError(f"the cloud's {name} must be a number or None, not {type(value).__name__}")
+        if self.imu_mps2 is not None:
+            object.__setattr__(self, "imu_mps2", _as_vector(self.imu_mps2))
         if not isinstance(self.frame_id, str) or not isinstance(self.route, str | None):
             raise InputError("the cloud's frame_id and route must be text")
 
@@ -67,6 +69,14 @@ class Cloud:
         return int(
             np.count_nonzero(np.isfinite(x) & np.isfinite(y) & np.isfinite(z) & ((x != 0) | (y != 0) | (z != 0)))
         )
+
+
+def _as_vector(values: Any) -> Vector:
+    try:
+        x, y, z = map(float, values)
+    except (ValueError, TypeError) as error:
+        raise InputError("the cloud's imu_mps2 must be three numbers or None") from error
+    return x, y, z
 
 
 def _as_records(points: Any) -> NDArray[np.void]:

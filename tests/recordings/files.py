@@ -62,16 +62,21 @@ def types(ros):
     return get_typestore(Stores.ROS1_NOETIC if ros == 1 else Stores.ROS2_HUMBLE)
 
 
+def header(stamp, frame_id, ros=2):
+    kinds = types(ros).types
+    time = kinds["builtin_interfaces/msg/Time"](*divmod(round((stamp or 0) * 1e6) * 1000, 10**9))
+    return kinds["std_msgs/msg/Header"](*[7] * (ros == 1), time, frame_id)
+
+
 def message(cloud, ros=2, little_endian=True, **changes):
     """Serialised by rosbags."""
     kinds, points = types(ros).types, cloud.points
-    stamp = kinds["builtin_interfaces/msg/Time"](*divmod(round((cloud.stamp or 0) * 1e6) * 1000, 10**9))
     fields = [
         kinds["sensor_msgs/msg/PointField"](name, offset, DATATYPES[kind.str[1:]], 1)
         for name, (kind, offset) in points.dtype.fields.items()
     ]
     parts = {
-        "header": kinds["std_msgs/msg/Header"](*[7] * (ros == 1), stamp, cloud.frame_id),
+        "header": header(cloud.stamp, cloud.frame_id, ros),
         "height": 1,
         "width": len(points),
         "fields": fields,
@@ -87,8 +92,11 @@ def message(cloud, ros=2, little_endian=True, **changes):
     return bytes(types(2).serialize_cdr(whole, CLOUD_TYPE, little_endian=little_endian))
 
 
-def ros2_bag(path, clouds, storage="SQLITE3", mode=None, topics=("/points",), others=()):
-    """`clouds` may hold bytes in place of a cloud. `others` are (topic, type, count)."""
+def ros2_bag(path, clouds, storage="SQLITE3", mode=None, topics=("/points",), others=(), beside=()):
+    """`clouds` may hold bytes in place of a cloud.
+
+    `others` are (topic, type, count), and `beside` are (topic, seconds after the first cloud, message).
+    """
     writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage])
     if mode:
         writer.set_compression(rosbag2.CompressionMode[mode], rosbag2.CompressionFormat.ZSTD)
@@ -97,6 +105,10 @@ def ros2_bag(path, clouds, storage="SQLITE3", mode=None, topics=("/points",), ot
             connection = writer.add_connection(topic, kind, msgdef="uint8 data", rihs01="RIHS01_" + "0" * 64)
             for k in range(count):
                 writer.write(connection, k, b"\0\1\0\0\7")
+        kinds = {topic: sent.__msgtype__ for topic, _, sent in beside}
+        connections = {topic: writer.add_connection(topic, kind, typestore=types(2)) for topic, kind in kinds.items()}
+        for topic, after_s, sent in beside:
+            writer.write(connections[topic], round((1 + after_s) * 1e9), types(2).serialize_cdr(sent, kinds[topic]))
         for connection in [writer.add_connection(topic, CLOUD_TYPE, typestore=types(2)) for topic in topics]:
             for k, cloud in enumerate(clouds):
                 writer.write(connection, 10**9 + k * 10**8, cloud if isinstance(cloud, bytes) else message(cloud))

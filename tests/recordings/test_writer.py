@@ -33,6 +33,17 @@ def test_speeds_stamps_and_attachments_come_back(written):
     assert (drive.topic, drive.attachments) == ("/front", {"config.toml": b"[track]"})
 
 
+def test_the_trains_own_readings_come_back(tmp_path):
+    readings = {"gradient_percent": -3.5, "deceleration_mps2": 0.8, "imu_mps2": (0.25, -0.5, 9.75)}
+    first, second = files.drive(2)
+    path = files.own_mcap(tmp_path / "a.mcap", [replace(first, **readings), second])
+    found = [{name: getattr(cloud, name) for name in readings} for cloud in open_drive(path)]
+    assert found == [readings, dict.fromkeys(readings)]
+    with AnyReader([path]) as reader:
+        (vector,) = (reader.deserialize(data, c.msgtype) for c, _, data in reader.messages() if "imu" in c.topic)
+    assert (vector.x, vector.y, vector.z) == readings["imu_mps2"]
+
+
 def test_other_readers_play_it_in_order_from_its_own_definitions(written):
     path, clouds = written
     with path.open("rb") as file:
