@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from numbers import Real
 from os import PathLike
@@ -12,21 +12,24 @@ import numpy as np
 
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
-from ..stages.core.physics import LONGEST_SWEEP_S
+from ..stages.core.point_times import has_noisy_times, time_field_name
 from ..stages.core.settings import SensorSettings
 from .clock import DriveClock
 from .coordinates import coordinates_fault, sample_returns
 from .formats import METADATA, file_format, has_bag_name
 from .locate import find_files
 from .source import Frame, Source, losing
-from .sweeps import come_in_pieces, duration_s, joined
+from .sweeps import come_in_pieces, joined, many_sweeps_s
 from .transforms import WORLD_FRAMES, base_name
+from .turns import find_drift, whole_turns
 
 _PROBED_FRAMES = 100  # a drive with nothing readable in its first ten seconds is refused
 _FAULTY_FRAMES = 3  # one wild frame is the sensor's fault, and is left to the pipeline
 _TIME_SLACK_S = 1e-4  # stamps are rounded, and 0.3 is not 3 × 0.1
 _PIECES_PROBED = 4
 _WORLD_PROBED, _DRIFT_M = 50, 4.0  # frames; and how far the returns' middle moves in them if the origin stays behind
+
+Cutting = Callable[[Iterator[Frame], list[str]], Iterator[Frame]]  # from messages and a list for losses, to sweeps
 
 
 class Drive:
@@ -39,10 +42,10 @@ class Drive:
         self.topic = source.topic
         self.topics = source.topics
         self.stamps_from = source.stamps_from
-        self.frame_count: int | None = source.frame_count  # as listed; a damaged drive gives fewer
         self.losses: list[str] = []  # what the latest pass could not read
         self.source = source
-        self._pieces = self._probe_for_pieces(notes)
+        self._cutting = self._choose_cutting(notes)
+        self.frame_count = None if self._cutting else source.frame_count  # as listed; a damaged drive gives fewer
         self._check_first_frames(notes)
         self._notes = notes
 
@@ -83,22 +86,30 @@ class Drive:
 
     def _sweeps(self, losses: list[str]) -> Iterator[Frame]:
         frames = self.source.frames(losses)
-        return joined(frames, self._pieces, losses) if self._pieces else frames
+        return self._cutting(frames, losses) if self._cutting else frames
 
     def _first_clouds(self, count: int) -> Iterator[Cloud]:
         for frame in islice(self.source.frames([]), count):
             with losing([], frame.name):
                 yield frame.load()
 
-    def _probe_for_pieces(self, notes: list[str]) -> list[Cloud]:
-        """The first messages, if each is only a piece of a sweep."""
-        if not (self.topic and self.frame_count) or not come_in_pieces(
-            first := list(self._first_clouds(_PIECES_PROBED))
-        ):
-            return []
-        notes.append("each sweep comes in several messages, which are joined")
-        self.frame_count = None
-        return first
+    def _choose_cutting(self, notes: list[str]) -> Cutting | None:
+        """How to make whole sweeps of a bag's messages, if they are not."""
+        if not (self.topic and self.source.frame_count):
+            return None
+        first = list(self._first_clouds(_PIECES_PROBED))
+        in_pieces = come_in_pieces(first)
+        spin = find_drift(self._first_clouds)
+        if spin and not (in_pieces and spin.divides_evenly):
+            notes.append(
+                f"the sensor turns at {1 / spin.period_s:.1f} Hz, and the messages are not in step with it; "
+                "they are cut into whole turns by their points' times. Set the driver to the motor's speed"
+            )
+            return lambda frames, losses: whole_turns(frames, spin, losses)
+        if in_pieces:
+            notes.append("each sweep comes in several messages, which are joined")
+            return lambda frames, losses: joined(frames, first, losses)
+        return None
 
     def _check_origin(self, frame_id: str, notes: list[str]) -> None:
         """Some drivers call their sensor's own frame `map`. In a real map, the returns leave the origin behind."""
@@ -124,8 +135,10 @@ class Drive:
                         break
         if faults:
             raise InputError(faults[0])
-        if cloud and not self.topic and (span_s := duration_s(cloud) or 0.0) > LONGEST_SWEEP_S:
+        if cloud and not self.topic and (span_s := many_sweeps_s(cloud)):
             raise InputError(f"its points' times span {span_s:.2g} s, so it holds many sweeps; export one file a sweep")
+        if cloud and has_noisy_times(cloud.points):
+            notes.append(f"the field {time_field_name(cloud.points)!r} holds noise and not times, so it is ignored")
         if cloud and base_name(cloud.frame_id) in WORLD_FRAMES and cloud.count_returns():
             self._check_origin(cloud.frame_id, notes)
         if cloud is None:

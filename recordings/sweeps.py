@@ -9,15 +9,18 @@ from statistics import median
 import numpy as np
 
 from ..stages.core.arrays import F64
-from ..stages.core.cloud import TIME_FIELDS, Cloud
+from ..stages.core.cloud import Cloud
 from ..stages.core.physics import LONGEST_SWEEP_S
+from ..stages.core.point_times import TimeField, time_field
 from .coordinates import sample_returns
+from .messages import SIDE_FIELDS
 from .pointcloud2 import check_size
 from .source import Frame, losing
 
-SECTORS = 72
+SECTORS, BANDS = 72, 90  # of azimuth, and of elevation
 SHORTEST_SWEEP_S, USUAL_SWEEP_S = 0.025, 0.1  # no LiDAR gives its whole view at over 40 Hz
-MOST_POINTS_A_SECOND = 2e7  # three times the densest sensor's
+SHORTEST_PIECE_S = 1e-4  # one packet
+LEAST_POINTS = 1000  # fewer are not many sweeps
 
 
 def come_in_pieces(clouds: list[Cloud]) -> bool:
@@ -38,23 +41,50 @@ def joined(frames: Iterable[Frame], probe: list[Cloud], losses: list[str]) -> It
             cloud = frame.load()
             shares = _azimuth_shares(cloud)
             if pieces and _begins_a_sweep(cloud, pieces[0], _overlap(shares, seen) if turns else None):
-                yield Frame(frame.name, pieces[0].stamp, partial(_join, pieces))
+                yield Frame(frame.name, pieces[0].stamp, partial(join, pieces))
                 pieces, seen = [], np.zeros(SECTORS)
-            check_size(sum(len(p.points) for p in [*pieces, cloud]), sum(p.points.nbytes for p in [*pieces, cloud]))
+            check_joined_size([*pieces, cloud])
             pieces, seen = [*pieces, cloud], seen + shares
     if pieces:
-        yield Frame("the last sweep", pieces[0].stamp, partial(_join, pieces))
+        yield Frame("the last sweep", pieces[0].stamp, partial(join, pieces))
 
 
-def duration_s(cloud: Cloud) -> float | None:
-    """The least time that the points' own times can span, whatever their unit."""
-    names = [name for name in cloud.points.dtype.names or () if name.lower() in TIME_FIELDS]
-    times = cloud.points[names[0]].astype(float).ravel() if names else np.zeros(0)
-    if len(times := times[(times > 0) & (times < 2**64)]) < 1000:
+def join(pieces: list[Cloud]) -> Cloud:
+    """Times that count from each piece's own stamp then count from the first one's."""
+    first = pieces[0]
+    points = np.concatenate([piece.points for piece in pieces])
+    field = time_field(max(pieces, key=lambda piece: len(piece.points)).points, SHORTEST_PIECE_S)
+    if field and all(_counts_from_its_stamp(piece, field) for piece in pieces):
+        later_s = [(piece.stamp or 0.0) - (first.stamp or 0.0) for piece in pieces]
+        shifts_s = np.repeat(later_s, [len(piece.points) for piece in pieces])
+        points[field.name] = (field.seconds(points) + shifts_s) * field.per_second
+    sides = {name: value for piece in pieces for name in SIDE_FIELDS if (value := getattr(piece, name)) is not None}
+    if readings := [piece.imu_mps2 for piece in pieces if piece.imu_mps2]:
+        sides["imu_mps2"] = np.mean(readings, axis=0)
+    return replace(first, points=points, height=1, **sides)
+
+
+def check_joined_size(pieces: list[Cloud]) -> None:
+    check_size(sum(len(piece.points) for piece in pieces), sum(piece.points.nbytes for piece in pieces))
+
+
+def many_sweeps_s(cloud: Cloud) -> float | None:
+    """How long the cloud took, if it holds many sweeps one after another. The times alone could be anything."""
+    if len(cloud.points) < LEAST_POINTS or not (field := time_field(cloud.points, SHORTEST_SWEEP_S / 5)):
         return None
-    span = float(np.ptp(np.quantile(times, [0.01, 0.99])))
-    least_s = max(len(times) / MOST_POINTS_A_SECOND, SHORTEST_SWEEP_S / 5)
-    return next((span / unit for unit in (1e9, 1e6, 1e3, 1.0) if span / unit > least_s), None)
+    halves = [replace(cloud, points=points) for points in np.array_split(cloud.points, 2)]
+    earlier_s, later_s = (times[np.abs(times) > 0] for times in (field.seconds(half.points) for half in halves))
+    if not len(earlier_s) or not len(later_s):
+        return None
+    start_s, earlier_end_s = np.quantile(earlier_s, [0.01, 0.6])
+    later_start_s, end_s = np.quantile(later_s, [0.4, 0.99])
+    if end_s - start_s <= LONGEST_SWEEP_S or earlier_end_s >= later_start_s:
+        return None
+    return float(end_s - start_s) if _overlap(*map(_direction_shares, halves)) > 0.5 else None
+
+
+def _counts_from_its_stamp(piece: Cloud, field: TimeField) -> bool:
+    return not len(piece.points) or bool(abs(np.median(field.seconds(piece.points))) < LONGEST_SWEEP_S)
 
 
 def _look_apart(clouds: list[Cloud]) -> bool:
@@ -74,10 +104,12 @@ def _azimuth_shares(cloud: Cloud) -> F64:
     return np.histogram(np.arctan2(xyz[:, 1], xyz[:, 0]), SECTORS, (-np.pi, np.pi))[0] / max(len(xyz), 1)
 
 
+def _direction_shares(cloud: Cloud) -> F64:
+    x, y, z = sample_returns(cloud).T
+    angles = np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))
+    counts = np.histogram2d(*angles, (SECTORS, BANDS), [(-np.pi, np.pi), (-np.pi / 2, np.pi / 2)])[0]
+    return counts.ravel() / max(len(x), 1)
+
+
 def _overlap(shares: F64, seen: F64) -> float:
     return float(shares[seen > shares / 10].sum())
-
-
-def _join(pieces: list[Cloud]) -> Cloud:
-    speed_mps = next((piece.speed_mps for piece in reversed(pieces) if piece.speed_mps is not None), None)
-    return replace(pieces[0], points=np.concatenate([piece.points for piece in pieces]), height=1, speed_mps=speed_mps)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...stages.core.cloud import TIME_FIELDS, Cloud, as_seconds
+from ...stages.core.cloud import Cloud, as_seconds
 from ...stages.core.errors import InputError
+from ...stages.core.point_times import has_noisy_times, time_field_name
 from .points import read_decoded
 
 LIST_NAMES = ("times.txt", "timestamps.txt")
@@ -83,10 +84,10 @@ def frame_numbers(files: list[Path]) -> list[int] | None:
 
 def own_stamp(cloud: Cloud) -> float | None:
     """The message's stamp, or the time of the first point, where points carry the time of day."""
-    names = [name for name in cloud.points.dtype.names or () if name.lower() in TIME_FIELDS]
-    if cloud.stamp or not names or cloud.points.dtype[names[0]].itemsize != 8:
+    name = time_field_name(cloud.points)
+    if cloud.stamp or not name or cloud.points.dtype[name].itemsize != 8 or has_noisy_times(cloud.points):
         return cloud.stamp
-    times = cloud.points[names[0]]
+    times = cloud.points[name]
     times = times[(times > 0) & (times < 2**63)]
     return as_seconds(times.min().item()) if len(times) and times.min() > _EARLIEST_S else None
 

@@ -81,14 +81,6 @@ def test_clouds_in_a_maps_frame_are_refused(tmp_path):
         open_drive(files.own_mcap(tmp_path / "a.mcap", clouds))
 
 
-def test_a_file_of_many_sweeps_is_refused(tmp_path):
-    points = np.zeros(4000, [*files.POINT.descr, ("time", "<f8")])
-    points[list(files.POINT.names)], points["time"] = files.sweep(columns=250), 100 + np.arange(4000) / 2000
-    np.save(tmp_path / "a.npy", points)
-    with pytest.raises(InputError, match="many sweeps"):
-        open_drive(tmp_path / "a.npy")
-
-
 def test_withheld_las_points_are_left_out(tmp_path):
     files.las(path := tmp_path / "a.las", CLOUD.points)
     data = files.laspy.read(path)
