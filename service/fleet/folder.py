@@ -1,20 +1,19 @@
 """A batch's output folder: each drive's results and outcome, and the two tables."""
 
-import csv
 import gzip
 import hashlib
 import io
 import json
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
 
 from ...stages.core.errors import InputError
 from ..drafts import Draft, replacing
 from ..replay.events import Event
+from ..tables import write_table
 from .job import Outcome
 
 _DRIVE_COLUMNS = ("drive", "status", "frames", "duration_s", "distance_m", "blind_frames", "results", "problem")
@@ -58,25 +57,9 @@ class BatchFolder:
 
     def write_tables(self, outcomes: Sequence[Outcome]) -> None:
         events = ({"drive": outcome.drive} | event for outcome in outcomes for event in outcome.events)
-        _write_table(self.events_table, _EVENT_COLUMNS, events)
+        write_table(self.events_table, _EVENT_COLUMNS, events)
         drives = (
             asdict(outcome) | {"results": outcome.fingerprint and self.results_of(Path(outcome.drive)).name}
             for outcome in outcomes
         )
-        _write_table(self.path / "drives.csv", _DRIVE_COLUMNS, drives)
-
-
-def _write_table(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(columns)
-    table.writerows([_cell(row.get(column)) for column in columns] for row in rows)
-    with replacing(path) as file:
-        file.write(text.getvalue().encode(errors="replace"))
-
-
-def _cell(value: object) -> object:
-    value = "; ".join(value) if isinstance(value, list) else value
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # a spreadsheet would run it as a formula
-    return round(value, 3) if isinstance(value, float) else value
+        write_table(self.path / "drives.csv", _DRIVE_COLUMNS, drives)
