@@ -7,11 +7,12 @@ def compile_kernels() -> None:
     from ...stages.core.compiled import KERNELS
     from ..live.warmup import rehearse
     from ..logs import configure_logging
+    from ..rehearsal import rehearsals
     from ..replay.playback import announce_compiling
 
     configure_logging(json=False)
     with announce_compiling():
-        rehearse(Config(), with_line=True, with_packets=True)
+        rehearse(rehearsals(Config(), with_line=True, with_packets=True))
     folder = KERNELS[0].stats.cache_path
     print("The kernels are compiled." if folder else "The kernels cannot be kept; set NUMBA_CACHE_DIR to a folder.")
     if not folder:

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from benchmarks.live_rig import RAILSIGHT
 from railsight.pipeline import Line
-from railsight.service.live.warmup import LEARNING_RIDE
+from railsight.service.rehearsal import LEARNING_RIDE
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.files import write_drive
 from railsight.simulation.scenario import Obstacle

@@ -5,15 +5,15 @@ import pytest
 
 from railsight.pipeline import Config
 from railsight.service.live.warmup import rehearse
+from railsight.service.rehearsal import rehearsals
 from railsight.stages.tracks.tracker import Tracker
 
 # In a process of its own, where no other test has run a kernel. Only the first call can compile or load one.
 SCRIPT = """
-import dataclasses
+import dataclasses, sys
 from railsight.pipeline import Config, Pipeline
+import railsight.service.cli, railsight.service.live.service
 from railsight.service.live.warmup import warm_up
-from railsight.simulation.drive import simulate
-from railsight.simulation.scenario import Haze, Obstacle, Scenario, Stretch
 from railsight.service.live.wire import decode_frame, encode_frame
 from railsight.stages.core.compiled import KERNELS
 
@@ -23,6 +23,10 @@ def signatures():
 
 warm_up(Config())
 warm = signatures()
+assert not [name for name in sys.modules if name.startswith("railsight.simulation")]
+
+from railsight.simulation.drive import simulate
+from railsight.simulation.scenario import Haze, Obstacle, Scenario, Stretch
 base = Scenario(duration_s=0.8, obstacles=[Obstacle(at_m=40), Obstacle(kind="cable", at_m=60, size_m=(0.02, 0.02, 3))])
 levels = set()
 for scenario, settings in [
@@ -46,7 +50,8 @@ assert warm and signatures() == warm, signatures() - warm
 """
 
 
-def test_after_the_warm_up_real_frames_compile_nothing():
+@pytest.mark.slow
+def test_the_warm_up_loads_no_simulator_and_after_it_real_frames_compile_nothing():
     run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, run.stderr
 
@@ -54,4 +59,4 @@ def test_after_the_warm_up_real_frames_compile_nothing():
 def test_a_warm_up_in_which_a_stage_fails_is_an_error(monkeypatch):
     monkeypatch.setattr(Tracker, "update", lambda *_: 1 / 0)
     with pytest.raises(RuntimeError, match="warm-up failed"):
-        rehearse(Config())
+        rehearse(rehearsals(Config()))
