@@ -1,6 +1,7 @@
 """One frame as one message: a msgpack map, or a serialised ROS 2 PointCloud2. docs/stream.md describes both."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from ...recordings.bags.storage import Span
 from ...recordings.messages import SIDE_FIELDS
 from ...recordings.pointcloud2 import cloud_from_cdr, cloud_from_fields, describe
-from ...stages.core.cloud import SENSOR_STATES, Cloud
+from ...stages.core.cloud import SENSOR_FAULT, SENSOR_STATES, Cloud
 from ...stages.core.errors import InputError
 
 SCHEMA = 1
@@ -20,18 +21,7 @@ READ_BYTES = 4096
 LAST_STAMP_S = 2**32  # the year 2106; a stamp in milli- or nanoseconds is far beyond it
 FASTEST_MPS = 170.0  # no train has gone faster
 REQUIRED = ("height", "width", "point_step", "fields", "data")
-OPTIONAL = (
-    "schema",
-    "seq",
-    "stamp",
-    "speed_mps",
-    "yaw_rate_dps",
-    "route",
-    "sensor_state",
-    "row_step",
-    "is_bigendian",
-    "frame_id",
-)
+OPTIONAL = ("schema", "seq", "stamp", "row_step", "is_bigendian", "frame_id", *SIDE_FIELDS)
 BIN_LENGTH_BYTES = {0xC4: 1, 0xC5: 2, 0xC6: 4}  # by msgpack's type marker
 NIL = b"\xc0"
 
@@ -41,7 +31,7 @@ class Frame:
     cloud: Cloud
     arrived_at: float  # on the monotonic clock
     seq: int | None = None
-    odometer_fault: str | None = None  # why the message's speed was left out
+    faults: dict[str, str] = field(default_factory=dict)  # of keys that were not understood: the log's event, and why
     late_s: float = 0.0  # how long it was held up on its way, beyond the usual
 
 
@@ -54,14 +44,12 @@ def decode_frame(message: memoryview, arrived_at: float) -> Frame:
         raise InputError(f"the message's schema is {keys['schema']!r:.20}; send schema {SCHEMA}")
     if missing := [name for name in REQUIRED if name not in keys]:
         raise InputError(f"the message lacks {', '.join(missing)}; send {', '.join(REQUIRED)}")
-    seq, stamp, speed = keys.get("seq"), keys.get("stamp"), keys.get("speed_mps")
+    seq = keys.get("seq")
+    stamp = keys.get("stamp")
     if seq is not None and (type(seq) is not int or seq < 0):
         raise InputError("seq is not a whole number from 0 up; check the sender")
     if stamp is not None and not _is_within(stamp, 0, LAST_STAMP_S):
         raise InputError("stamp is not a time in seconds; check the sender's clock and units")
-    odometer_fault = None
-    if speed is not None and not _is_within(speed, -FASTEST_MPS, FASTEST_MPS):
-        speed, odometer_fault = None, f"speed_mps is {speed!r:.20}, which is no train's speed in metres a second"
     cloud = cloud_from_fields(
         keys["fields"],
         keys["data"],
@@ -72,17 +60,49 @@ def decode_frame(message: memoryview, arrived_at: float) -> Frame:
         bool(keys.get("is_bigendian")),
         stamp=None if stamp is None else float(stamp),
         frame_id=keys["frame_id"] if isinstance(keys.get("frame_id"), str) else "",
-        speed_mps=None if speed is None else float(speed),
     )
-    yaw_rate, route, state = keys.get("yaw_rate_dps"), keys.get("route"), keys.get("sensor_state")
-    cloud = replace(
-        cloud,
-        received_at=arrived_at,
-        yaw_rate_dps=yaw_rate if _is_within(yaw_rate, -360, 360) else None,
-        route=None if route is None else str(route)[:200],
-        sensor_state=state if state in SENSOR_STATES else None,
-    )
-    return Frame(cloud, arrived_at, seq, odometer_fault)
+    values, faults = _vehicle_values(keys)
+    return Frame(replace(cloud, received_at=arrived_at, **values), arrived_at, seq, faults)
+
+
+def _vehicle_values(keys: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The `Cloud`'s fields for the keys that were sent, and the faults among them. A bad one never costs the frame.
+
+    A gradient, deceleration or IMU reading that is no number becomes NaN. The pipeline warns of that as of any other
+    absurd value, and uses the safer one.
+    """
+    values: dict[str, Any] = {}
+    faults: dict[str, str] = {}
+    for name in SIDE_FIELDS:
+        match name, keys.get(name):
+            case _, None:
+                pass
+            case "speed_mps", speed if _is_within(speed, -FASTEST_MPS, FASTEST_MPS):
+                values[name] = float(speed)
+            case "speed_mps", speed:
+                faults["odometer_ignored"] = f"speed_mps is {speed!r:.20}, which is no train's speed in metres a second"
+            case "yaw_rate_dps", rate:
+                values[name] = rate if _is_within(rate, -360, 360) else None
+            case "route", route:
+                values[name] = str(route)[:200]
+            case "sensor_state", state if state in SENSOR_STATES:
+                values[name] = state
+            case "sensor_state", state:
+                values[name] = SENSOR_FAULT
+                faults["sensor_state_unknown"] = (
+                    f"sensor_state is {state!r:.40}, which counts as a fault; "
+                    f"send one of {', '.join(SENSOR_STATES)}, or leave the key out while the sensor is healthy"
+                )
+            case "imu_mps2", reading:
+                is_vector = isinstance(reading, list) and len(reading) == 3
+                values[name] = tuple(map(_number, reading if is_vector else [None] * 3))
+            case _, number:
+                values[name] = _number(number)
+    return values, faults
+
+
+def _number(value: Any) -> float:
+    return float(value) if _is_within(value, -math.inf, math.inf) else math.nan
 
 
 def encode_frame(cloud: Cloud, seq: int) -> bytes:
@@ -96,7 +116,7 @@ def encode_frame(cloud: Cloud, seq: int) -> bytes:
         "height": height,
         "width": len(points) // height,
         "point_step": points.itemsize,
-        "fields": [dict(zip(("name", "offset", "datatype", "count"), field, strict=True)) for field in fields],
+        "fields": [dict(zip(("name", "offset", "datatype", "count"), one, strict=True)) for one in fields],
     } | {name: value for name in SIDE_FIELDS if (value := getattr(cloud, name)) is not None}
     # The points are joined on behind, because msgpack would copy them twice.
     packed = msgpack.Packer(default=np.generic.item).pack(header | {"data": None}).removesuffix(NIL)

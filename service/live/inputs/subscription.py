@@ -122,6 +122,6 @@ class Subscription:
                 self.lost += frame.seq - self._seq - 1
                 self._log.fault("frames_lost", f"the sequence jumps from {self._seq} to {frame.seq}")
             self._seq = frame.seq
-        if frame.odometer_fault:
-            self._log.fault("odometer_ignored", frame.odometer_fault)
+        for event, cause in frame.faults.items():
+            self._log.fault(event, cause)
         return frame

@@ -4,7 +4,7 @@ import msgpack
 import numpy as np
 import pytest
 
-from railsight.pipeline import Cloud, InputError
+from railsight.pipeline import Cloud, InputError, Pipeline
 from railsight.recordings.pointcloud2 import cloud_to_cdr
 from railsight.service.live.wire import decode_frame, encode_frame
 from tests.service.live.messages import BAD_MESSAGES, POINTS, keys, mutations
@@ -49,7 +49,27 @@ def test_an_empty_frame_is_a_frame():
 def test_a_nonsense_speed_is_left_out_and_the_frame_kept(speed):
     frame = decode(msgpack.packb(keys(speed_mps=speed)))
     assert frame.cloud.speed_mps is None
-    assert "speed_mps" in frame.odometer_fault
+    assert "speed_mps" in frame.faults["odometer_ignored"]
+
+
+def test_what_the_vehicle_knows_survives_the_wire():
+    sent = {"gradient_percent": -4.0, "deceleration_mps2": 0.8, "imu_mps2": (0.1, -0.4, 9.8), "route": "north"}
+    frame = decode(encode_frame(Cloud(POINTS, 12.5, sensor_state="window_blocked", **sent), seq=0))
+    assert {name: getattr(frame.cloud, name) for name in sent} == sent
+    assert (frame.cloud.sensor_state, frame.faults) == ("window_blocked", {})
+
+
+@pytest.mark.parametrize("name", ["gradient_percent", "deceleration_mps2", "imu_mps2"])
+@pytest.mark.parametrize("value", ["4 %", True, [1, 2], {"x": 1}, ["a", "b", "c"]])
+def test_a_value_that_is_no_number_does_not_pass_for_none(name, value):
+    assert np.isnan(getattr(decode(msgpack.packb(keys(**{name: value}))).cloud, name)).all()
+
+
+@pytest.mark.parametrize("state", ["overheated", "SENSOR_FAULT", "ok", 3, False, ["sensor_fault"], b"x"])
+def test_an_unknown_sensor_state_is_a_fault(state):
+    frame = decode(msgpack.packb(keys(sensor_state=state)))
+    assert Pipeline().step(frame.cloud).blind_for == "sensor_fault"
+    assert repr(state) in frame.faults["sensor_state_unknown"]
 
 
 @pytest.mark.parametrize(("message", "cause"), BAD_MESSAGES.values(), ids=BAD_MESSAGES)
