@@ -45,11 +45,12 @@ def check_span(start_s: float | None, end_s: float | None) -> None:
         raise InputError("--start and --end are seconds from the first frame: give 0 <= start < end")
 
 
-def load_config(path: Path | None, variables: Mapping[str, str] | None = None) -> "Config":
+def load_config(path: Path | None, variables: Mapping[str, str] | None = None, may_be_empty: bool = True) -> "Config":
     """The file's settings, under those of the environment's `variables`."""
     from ..pipeline import Config
 
-    config, changes = _read_config(path) if path else Config(), {}
+    config = _read_config(path, may_be_empty) if path else Config()
+    changes: dict[str, dict[str, Any]] = {}
     for variable, text in (variables or {}).items():
         table, _, key = variable.removeprefix(VARIABLE_PREFIX).lower().partition("__")
         if variable.startswith(VARIABLE_PREFIX) and key:
@@ -61,7 +62,7 @@ def load_config(path: Path | None, variables: Mapping[str, str] | None = None) -
         raise InputError(f"the environment's {VARIABLE_PREFIX}* variables: {error}") from error
 
 
-def _read_config(path: Path) -> "Config":
+def _read_config(path: Path, may_be_empty: bool) -> "Config":
     from ..pipeline import Config
     from ..pipeline.config import tables_of
     from ..recordings.text import read_settings
@@ -69,6 +70,8 @@ def _read_config(path: Path) -> "Config":
     try:
         tables = tables_of(read_settings(path))
         sensor = Config(**tables).sensor
+        if not may_be_empty and not any(tables.values()):
+            raise InputError("it is empty, as a failed write leaves it; fill it, or drop --config for the defaults")
         for key in ("calibration", "firing_times"):  # these files lie beside the settings, wherever those are used
             if name := getattr(sensor, key):
                 tables["sensor"][key] = str(path.absolute().parent / Path(name).expanduser())

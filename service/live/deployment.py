@@ -22,8 +22,8 @@ class DeploymentFiles:
     route: str | None = None
 
     def read(self) -> Deployment:
-        """Raises `InputError`."""
-        config = load_config(self.config, os.environ)
+        """Raises `InputError`, also for empty settings: the defaults may stop far shorter than this train can."""
+        config = load_config(self.config, os.environ, may_be_empty=False)
         return Deployment(config, load_line(self.line, self.route, config))
 
 

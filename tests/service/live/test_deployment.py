@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, wait_for
 from railsight.pipeline import Config, InputError
+from railsight.service.live.deployment import DeploymentFiles
 from railsight.service.live.health.systemd import Notifier
 from railsight.service.live.wire import encode_frame
 from railsight.service.options import load_config
@@ -20,6 +21,7 @@ from railsight.service.options import load_config
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
+@pytest.mark.slow
 def test_sighup_takes_good_settings_refuses_bad_ones_and_keeps_the_brake(tmp_path, settings, approach):
     path, variables = Path(shutil.copy(settings, tmp_path)), {"RAILSIGHT_BRAKING__MARGIN_M": "12"}
     before = load_config(path).but(braking={"margin_m": 12.0})
@@ -36,6 +38,10 @@ def test_sighup_takes_good_settings_refuses_bad_ones_and_keeps_the_brake(tmp_pat
         service.process.send_signal(signal.SIGHUP)
         assert "track.gauge_m" in service.await_log("reload_refused")["cause"]
         assert service.health()["settings_digest"] == before.digest
+
+        path.write_text("")
+        service.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "it is empty" in service.health()["reload_fault"])
 
         after = before.but(braking={"deceleration_mps2": 9.0, "delay_s": 0.0}, sensor={"max_range_m": 250.0})
         path.write_text(after.to_toml())
@@ -57,6 +63,15 @@ def test_settings_from_the_environment():
     for name, value in (("GAUGE_M", "1,435"), ("GAUGE", "1")):
         with pytest.raises(InputError, match=r"environment.*track\.gauge"):
             load_config(None, {f"RAILSIGHT_TRACK__{name}": value})
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# nothing yet\n", "[braking]\n"])
+def test_empty_settings_are_refused_by_the_service_alone(tmp_path, text):
+    path = tmp_path / "settings.toml"
+    path.write_text(text)
+    assert load_config(path) == Config()
+    with pytest.raises(InputError, match=r"settings\.toml: it is empty"):
+        DeploymentFiles(path).read()
 
 
 def test_version():
