@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..live.options import AllowOption, InputKeyOption, InputOption, KeyOption, OdometryOption
+from ..live.options import AllowOption, HttpHostOption, InputKeyOption, InputOption, KeyOption, OdometryOption
 from ..live.stopping import SignalRequest, StopRequest
 from ..options import BackendChoice, LineOption, RouteOption
 
@@ -29,6 +29,7 @@ def serve(
     http: Annotated[
         str, typer.Option(metavar="HOST:PORT", envvar="RAILSIGHT_HTTP", help="Health, metrics and live view.")
     ] = "127.0.0.1:8080",
+    http_host: HttpHostOption = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", envvar="RAILSIGHT_CONFIG", help="Settings, as TOML.")
     ] = None,
@@ -65,6 +66,7 @@ def serve(
         odometry=odometry,
         outputs=list(dict.fromkeys(output or [USUAL_OUTPUT])),
         http=http,
+        http_hosts=http_host or [],
         backend=backend.value,
         input_keys=keys.client_keys(key, input_key),
         output_keys=keys.server_keys(key, allow),

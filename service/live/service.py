@@ -37,6 +37,7 @@ class ServiceOptions:
     odometry: str | None
     outputs: list[str]
     http: str
+    http_hosts: list[str]
     backend: Literal["auto", "gpu", "cpu"]
     input_keys: ClientKeys | None
     output_keys: ServerKeys | None
@@ -75,7 +76,7 @@ class Service:
 
             self._topics.append(own(closing(TopicOutput(name))))
         self._outbox = Outbox(outlets, self._topics, vitals, log)
-        http = own(HttpServer(options.http, [*probe_routes(vitals), *self._view.routes]))
+        http = own(HttpServer(options.http, [*probe_routes(vitals), *self._view.routes], options.http_hosts))
         source = open_input(
             options.input,
             config.sensor,

@@ -1,28 +1,51 @@
 """An HTTP server on a thread of its own."""
 
+import asyncio
+import ipaddress
 import socket
 import threading
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self, cast
+from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.responses import PlainTextResponse
 from starlette.routing import BaseRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ....stages.core.errors import InputError
 
 STOP_LIMIT_S = 0.5  # a client that hangs on must not hold up the process's exit
+IDLE_LIMIT_S = 5.0  # for a whole request to arrive, after the connection was made or last answered
+MOST_CONNECTIONS = 128  # with those that are being accepted or closed, well under the usual limit of 1,024 files
 
 
 class HttpServer:
-    """Binds `HOST:PORT` when made (port 0 takes a free one), and serves `routes` inside a `with` block."""
+    """Binds `HOST:PORT` when made (port 0 takes a free one), and serves `routes` inside a `with` block.
 
-    def __init__(self, address: str, routes: Sequence[BaseRoute]) -> None:
+    On loopback, or if `hosts` are given, it answers only to loopback's names and to those `hosts`.
+    """
+
+    def __init__(self, address: str, routes: Sequence[BaseRoute], hosts: Sequence[str] = ()) -> None:
+        names = {_given_host(host) for host in hosts}
         self._listener = _listen(address)
         host, port = self._listener.getsockname()[:2]
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        app: ASGIApp = Starlette(routes=routes)
+        if names or _is_loopback(host):
+            app = _HostCheck(app, names | {_host_of(address)})
         config = uvicorn.Config(
-            Starlette(routes=routes), log_config=None, log_level="error", access_log=False, lifespan="off", ws="none"
+            app,
+            http=_Connection,
+            backlog=MOST_CONNECTIONS,
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            lifespan="off",
+            ws="none",
         )
         config.load()
         self._server = uvicorn.Server(config)
@@ -37,6 +60,72 @@ class HttpServer:
         self._thread.join(STOP_LIMIT_S)
         if not self._thread.is_alive():
             self._listener.close()
+
+
+class _Connection(H11Protocol):
+    """Uvicorn's own keeps a connection for ever until its first request, and takes any number of them."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._idle_timer = self._start_idle_timer()
+        if len(self.connections) > MOST_CONNECTIONS:
+            others = cast(set[_Connection], self.connections) - {self}
+            longest_idle = min(others, key=lambda other: (other._is_answering(), other._idle_timer.when()))
+            self.connections.discard(longest_idle)
+            longest_idle.transport.abort()
+
+    def on_response_complete(self) -> None:
+        self._idle_timer.cancel()
+        self._idle_timer = self._start_idle_timer()
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_timer.cancel()
+        super().connection_lost(exc)
+
+    def _start_idle_timer(self) -> asyncio.TimerHandle:
+        return self.loop.call_later(IDLE_LIMIT_S, self._close_if_idle)
+
+    def _close_if_idle(self) -> None:
+        if not self._is_answering():
+            self.transport.close()
+
+    def _is_answering(self) -> bool:
+        return bool(self.cycle and not self.cycle.response_complete)
+
+
+class _HostCheck:
+    """A web page can point a name of its own at 127.0.0.1, and then read all that is served there under that name."""
+
+    def __init__(self, app: ASGIApp, names: set[str]) -> None:
+        self._app = app
+        self._names = names - {""}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        host = _host_of(Headers(scope=scope).get("host", "localhost"))  # only old probes send none, and no browser
+        refusal = PlainTextResponse("railsight does not answer to this host name; allow it with --http-host\n", 403)
+        await (self._app if host in self._names or _is_loopback(host) else refusal)(scope, receive, send)
+
+
+def _host_of(address: str) -> str:
+    """Without its port, in lower case. Empty if it is malformed."""
+    try:
+        return (urlsplit(f"//{address}").hostname or "").removesuffix(".")
+    except ValueError:
+        return ""
+
+
+def _given_host(text: str) -> str:
+    if not (host := _host_of(text)) or any(character in text for character in "/*,@ "):
+        raise InputError(f"--http-host is {text!r}; give one name each time, as in --http-host cab.example.org")
+    return host
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _listen(address: str) -> socket.socket:
