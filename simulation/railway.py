@@ -123,9 +123,10 @@ class _Site:
         return wander_m * waves + slant_m * into * (quads[..., 1] * slant_m > 0)
 
     def _street(self) -> Iterator[Part]:
-        """A paved road with no rails, between guard rails."""
+        """A paved road with no rails, between kerbs and guard rails."""
         yield Part(self._throughout(np.array([(-12.0, 0.0), (12.0, 0.0)])), SLEEPER)
         for edge_m in (self.stretch.width_m * 0.7, -self.stretch.width_m * 0.7):
+            yield Part(self._throughout(rectangle(edge_m * 0.95, 0.0, 0.15, 0.12)), CONCRETE)
             yield Part(self._throughout(rectangle(edge_m, 0.45, 0.08, 0.32)), PAINT)
             if self.stretch.fittings:
                 yield Part(blocks(self._every(4.0), 0.1, rectangle(edge_m * 1.04, 0.0, 0.1, 0.7)), RUST)

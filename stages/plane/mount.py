@@ -12,6 +12,8 @@ from .design_rules import ROLL, SIDEWAYS, UP
 AHEAD_M = 28  # the farthest that most sensors show both rails, where two pairs through a switch lie well apart
 MOUNT_PLAY_M = 0.3  # overhang and sway move the sensor over its track by less
 MOUNT_MEMORY_S = 10.0  # longer than a turnout takes to pass
+JUMP_RAD = 0.025  # of the sensor's angles against the track: more than sway and the rails' fit give
+FASTEST_TURN_RAD_S = 0.3  # a tram at 27 km/h in a corner of 25 m radius
 CHORD_M = 10  # about a car's wheelbase, over which its body takes the track's gradient
 
 
@@ -34,6 +36,12 @@ def mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
     turns = np.diff(line.table[: AHEAD_M + 1 : AHEAD_M // 2, HEADING])
     curvature = float(np.abs(turns).max()) / (AHEAD_M // 2)
     return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS], heading, curvature)
+
+
+def has_jumped(before: Mount, now: Mount, dt_s: float) -> bool:
+    """Whether the sensor has turned against the track faster than a vehicle can."""
+    turned_rad = math.hypot(now.heading - before.heading, now.slope - before.slope, now.roll_rad - before.roll_rad)
+    return turned_rad > JUMP_RAD + FASTEST_TURN_RAD_S * dt_s
 
 
 def plane_of(line: Alignment) -> Plane:

@@ -12,7 +12,7 @@ from .alignment import HEADING, Alignment, across, lay_through
 from .design_rules import SIDEWAYS
 from .follow import ON_RAIL_M, follow_rails
 from .mount import AHEAD_M, MOUNT_PLAY_M, Mount
-from .rail_profile import HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
+from .rail_profile import HEAD_DEPTH_M, HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
 from .ridges import HALF_WIDTH_M, STRIP_OF_QUARTER_METRE, ridges_and_grooves
 
 RIDGE_SIGMA = (0.04, 0.03, 0.03)  # sideways, up and roll: a ridge's top is anywhere on the head
@@ -26,6 +26,7 @@ PIVOT_M = 16.0  # turning about the middle of the strips lets the search take co
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a rail by about its head's width
 MIN_STRIPS = 6  # on each rail
 PLAIN_STRIPS = 7.5  # kerbs, ruts and verges reach less
+PLAIN_MARKS = 6  # on each rail, beyond chance; the best of all pairs in grass has up to 5
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
@@ -36,25 +37,29 @@ SCORE, OFFSET, YAW, CURVATURE = range(4)  # of a pair
 class Rails(NamedTuple):
     strength: float = 0.0  # about the number of strips in which both stand out; 0 if there are none
     followed_m: float = 0.0
+    plain: bool = False  # they show too well to be kerbs, ruts or grass
 
 
-def find_rails(image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment, slope: float = 0.0) -> Rails:
-    """Fit `line` to the rails. Until the mount is known, they are sought at about this `slope`."""
-    slope, heading = (mount.slope, mount.heading) if mount else (slope, 0.0)
+def find_rails(
+    image: RangeImage, gauge_m: float, mount: Mount | None, line: Alignment, slope: float = 0.0, heading: float = 0.0
+) -> Rails:
+    """Fit `line` to the rails. Until the mount is known, they are sought at about this `slope` and `heading`."""
+    slope, heading = (mount.slope, mount.heading) if mount else (slope, heading)
     low = _low_points(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope, heading)
     ridges, grooves = ridges_and_grooves(low, slope, STRIP_OF_QUARTER_METRE)
     half_spacing_m = gauge_m / 2 + HEAD_HALF_WIDTH_M
-    rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+    rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, heading, line)
     if rails.strength and not mount:
         level = ridges[np.abs(across(line.table, ridges)[:, 1]) < LEVEL_M + LEVEL_RAD * ridges[:, 0]]
         if (pair := _straight_road(level, half_spacing_m, line)) is not None:
-            rails = _lay_on(low, level[_is_on(level, pair, half_spacing_m)], pair, half_spacing_m, line) or rails
+            straight = _lay_on(low, level[_is_on(level, pair, half_spacing_m)], pair, half_spacing_m, line)
+            rails = straight._replace(plain=rails.plain) if straight else rails
     if rails.strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
         # In a turnout the straight road stays the clearer pair, long after the train has left it.
         others = _apart_from(line, half_spacing_m, ridges), _apart_from(line, half_spacing_m, grooves)
-        rails = _fit_pair(low, *others, half_spacing_m, mount, line)
+        rails = _fit_pair(low, *others, half_spacing_m, mount, heading, line)
         if rails.strength < CLEAR_STRIPS or abs(line.table[0, SIDEWAYS] - mount.left_m) > strayed_m:
-            rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, line)
+            rails = _fit_pair(low, ridges, grooves, half_spacing_m, mount, heading, line)
     return rails
 
 
@@ -85,13 +90,13 @@ def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
 
 
 def _fit_pair(
-    low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, line: Alignment
+    low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, heading: float, line: Alignment
 ) -> Rails:
     curvature = MAX_CURVATURE if _tightness(mount) else MAIN_LINE_CURVATURE
-    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, curvature)
+    marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, heading, curvature)
     if pair[SCORE] < CLEAR_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
-        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, MAX_CURVATURE)
+        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, heading, MAX_CURVATURE)
     return _lay_on(low, marks, pair, half_spacing_m, line) or Rails()
 
 
@@ -99,7 +104,15 @@ def _lay_on(low: F64, marks: F64, pair: F64, half_spacing_m: float, line: Alignm
     if pair[SCORE] < MIN_STRIPS / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, line)):
         return None
     fit_profile(line, low, half_spacing_m, followed_m)
-    return Rails(float(pair[SCORE]), followed_m)
+    return Rails(float(pair[SCORE]), followed_m, _beyond_chance(marks, half_spacing_m, line) >= PLAIN_MARKS)
+
+
+def _beyond_chance(marks: F64, half_spacing_m: float, line: Alignment) -> float:
+    """How many more marks lie on the fainter rail than on a band of the same width beside it."""
+    left_m, up_m = across(line.table, marks).T
+    left_m = left_m[np.abs(up_m + HEAD_DEPTH_M / 2) < LEVEL_M + LEVEL_RAD * marks[:, 0]]
+    off_rail = np.abs(left_m - np.array([[half_spacing_m], [-half_spacing_m]])) / ON_RAIL_M
+    return float(((off_rail < 1).sum(axis=1) - ((off_rail > 2) & (off_rail < 6)).sum(axis=1) / 4).min())
 
 
 def _tightness(mount: Mount | None) -> float:
@@ -107,17 +120,18 @@ def _tightness(mount: Mount | None) -> float:
     return max(mount.curvature - MAIN_LINE_CURVATURE, 0.0) / (MAX_CURVATURE - MAIN_LINE_CURVATURE) if mount else 0.0
 
 
-def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, curvature: float) -> F64:
+def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, yaw: float, curvature: float) -> F64:
     """Of the two pairs over a switch, prefer the one that is under the sensor, and then the one of the last frame."""
     swing_m = SWING_M * _tightness(mount)
     centre_m, play_m = (mount.left_m, MOUNT_PLAY_M + swing_m) if mount else (0.0, MAX_OFFSET_M)
-    yaw, overhang_m = (mount.heading, 0.0) if mount else (0.0, OVERHANG_M)
+    overhang_m = 0.0 if mount else OVERHANG_M
     pairs = _vote_for_pairs(marks, half_spacing_m, centre_m - play_m, centre_m + play_m, curvature, yaw, overhang_m)
     if mount:
         ahead_m = pairs[:, OFFSET] + AHEAD_M * (pairs[:, YAW] + AHEAD_M * pairs[:, CURVATURE] / 2)
         likely = 0.5 + np.exp(-(((ahead_m - mount.ahead_left_m) / (SAME_PAIR_M + 4 * swing_m)) ** 2))
     else:
-        likely = np.exp(-((pairs[:, OFFSET:] / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)) ** 2).sum(axis=1) / 2)
+        unusual = (pairs[:, OFFSET:] - (0.0, yaw, 0.0)) / (MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE)
+        likely = np.exp(-(unusual**2).sum(axis=1) / 2)
     likeliest, clearest = pairs[np.argmax(pairs[:, SCORE] * likely)], pairs[np.argmax(pairs[:, SCORE])]
     only_by_prior = mount and likeliest[SCORE] < CLEAR_STRIPS < clearest[SCORE] / CLEARER
     return clearest if only_by_prior else likeliest
