@@ -46,6 +46,7 @@ def view(
     settings = settings_for(recording, given)
     log_notes(recording)
     learned = load_line(line, route, settings)
-    summary = view_drive(recording.frames(start, end), settings, backend.value, http, recording, start or 0.0, learned)
+    clouds = recording.frames(start, end)
+    summary = view_drive(clouds, settings, backend.value, http, recording, start or 0.0, end, learned)
     print(summary.text())
     finish(recording, summary.failed_frames)

@@ -2,16 +2,27 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from ...pipeline import Result
 from ...pipeline.result import TrackReport
-from ..wording import REASONS
+from ..wording import in_words
+
+MAX_CHANGES = 50  # that one event lists
+SPEED_SOURCES = {"lidar": "measured", "wheels": "measured by the odometer alone", "carried": "assumed to be as before"}
 
 
-@dataclass(slots=True)
+class Moment(NamedTuple):
+    """A frame's place in the drive."""
+
+    frame: int
+    time_s: float
+    run_m: float
+
+
+@dataclass(slots=True, kw_only=True)
 class Event:
-    """A run of frames at one level other than `clear`. All is as it began, and times count from the drive's start."""
+    """One cause at one level other than `clear`. All is as it began, and times count from the drive's start."""
 
     level: str
     reason: str
@@ -22,7 +33,7 @@ class Event:
     stamp: float | None
     run_m: float
     speed_mps: float | None  # None if it was assumed
-    track_id: int | None
+    track_id: int | None = None
     range_m: float | None = None
     nearest_m: float | None = None  # at which an object that caused it was seen
     offset_m: float | None = None
@@ -35,29 +46,60 @@ class Event:
     route: str | None = None
     chainage_m: float | None = None  # of the train
     object_chainage_m: float | None = None
-    changes: list[str] = field(default_factory=list)  # of its cause
+    changes: list[str] = field(default_factory=list)  # of its reason, or of how its object is seen
+    episode: int  # shared by the events that have one cause
 
     @classmethod
-    def begun_by(cls, result: Result, frame: int, time_s: float, run_m: float) -> Self:
-        decision, motion = result.decision, result.motion
-        began = frame, frame, time_s, time_s, result.stamp, run_m
-        event = cls(decision.level, decision.reason, *began, motion.speed_mps, decision.track_id)
-        event.stopping_m = decision.stopping_m
-        if motion.speed_mps is not None:
-            event.speed_source = motion.source or "lidar"
-        if track := cause_of(result):
-            event.range_m, event.offset_m, event.depth_m = track.distance_m, track.offset_m, track.depth_m
-            event.width_m, event.height_m, event.remembered = *track.size[1:], not track.returns
-        event.chainage_m = result.line and result.line.chainage_m
+    def begin(cls, level: str, reason: str, episode: int, result: Result, now: Moment) -> Self:
+        motion = result.motion
+        event = cls(
+            level=level,
+            reason=reason,
+            episode=episode,
+            first_frame=now.frame,
+            last_frame=now.frame,
+            start_s=now.time_s,
+            end_s=now.time_s,
+            stamp=result.stamp,
+            run_m=now.run_m,
+            speed_mps=motion.speed_mps,
+            speed_source="assumed" if motion.speed_mps is None else motion.source or "lidar",
+            stopping_m=result.decision.stopping_m,
+            chainage_m=result.line and result.line.chainage_m,
+        )
+        if level != "blind":
+            event.track_id = result.decision.track_id
+            event._describe(cause_of(result))
         return event
 
-    def follow(self, result: Result, frame: int, time_s: float) -> None:
-        self.last_frame, self.end_s, track = frame, time_s, cause_of(result)
+    def _describe(self, track: TrackReport | None) -> None:
+        if track:
+            self.range_m = track.distance_m
+            self.offset_m = track.offset_m
+            self.depth_m = track.depth_m
+            _, self.width_m, self.height_m = track.size
+            self.remembered = not track.returns
+
+    def follow(self, result: Result, now: Moment) -> None:
+        """With a result that has this event's cause."""
+        self.last_frame = now.frame
+        self.end_s = now.time_s
+        track = None if self.level == "blind" else cause_of(result)
         if track and track.returns:
-            self.nearest_m = min(track.distance_m, self.nearest_m or math.inf)
+            self.nearest_m = min(track.distance_m, math.inf if self.nearest_m is None else self.nearest_m)
         if result.line and not self.route:  # the place may be found only after the event has begun
             self.route = result.line.route
             self.object_chainage_m = track and round(result.line.chainage_m + track.distance_m, 2)
+
+    def note_change(self, now: Moment, words: str) -> None:
+        if len(self.changes) < MAX_CHANGES:
+            self.changes.append(f"{now.time_s:.1f} s: {words}")
+        elif len(self.changes) == MAX_CHANGES:
+            self.changes.append("and more")
+
+    def details(self) -> list[str]:
+        """Of the object, of the train, and of what changed."""
+        return [*filter(None, [self.object_text()]), self.train_text(), *(f"then at {one}" for one in self.changes)]
 
     def object_text(self) -> str | None:
         if self.range_m is None or self.offset_m is None:
@@ -71,7 +113,7 @@ class Event:
         if self.depth_m is not None:
             parts.append(f"{abs(self.depth_m):.2f} m {'inside' if self.depth_m >= 0 else 'outside'} the envelope")
         if self.object_chainage_m is not None:
-            parts.append(f"at chainage {self.object_chainage_m:,.0f} m")
+            parts.append(f"at chainage {self.object_chainage_m:,.0f} m of {self.route}")
         return ", ".join(parts)
 
     def train_text(self) -> str:
@@ -83,15 +125,13 @@ class Event:
         return speed + stopping + place
 
 
-SPEED_SOURCES = {"lidar": "measured", "wheels": "measured by the odometer alone", "carried": "assumed to be as before"}
-
-
 def cause_of(result: Result) -> TrackReport | None:
     return next((track for track in result.tracks if track.id == result.decision.track_id), None)
 
 
 def cause_text(result: Result) -> str:
-    words, track = REASONS.get(result.decision.reason, result.decision.reason), cause_of(result)
+    words = in_words(result.decision.reason)
+    track = cause_of(result)
     if track is None:
         return words
     return f"{words}: #{track.id} at {track.distance_m:.1f} m{', only remembered' * (not track.returns)}"

@@ -5,6 +5,7 @@ import hashlib
 import html
 import json
 import uuid
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -16,13 +17,20 @@ from starlette.routing import Route
 from ...pipeline import Config
 from ..wording import REASONS
 
-_DRAWING = ("scene.js", "canvas.js", "panels.js", "timeline.js")
+UNCACHED = {"Cache-Control": "no-store"}
+_DRAWING = ("style.css", "page.js", "scene.js", "canvas.js", "panels.js")
 
 
 def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]:
-    """What stands before the body's content, and what after it."""
-    given = f"const [SETTINGS, REASONS] = {script_json([config.model_dump(mode='json'), REASONS])};"
-    script = "\n".join(['"use strict";', given, *map(_read, (*_DRAWING, *scripts))])
+    """A document that can draw frames."""
+    return document(title, *_DRAWING, *scripts, SETTINGS=config.model_dump(mode="json"), REASONS=REASONS)
+
+
+def document(title: str, *files: str, **constants: object) -> tuple[str, str]:
+    """What stands before the body's content, and what after it. The scripts among `files` can read `constants`."""
+    style = "\n".join(page_file(name) for name in files if name.endswith(".css"))
+    given = (f"const {name} = {script_json(value)};" for name, value in constants.items())
+    script = "\n".join(['"use strict";', *given, *(page_file(name) for name in files if name.endswith(".js"))])
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # No script runs but this one, even if text from a recording were ever to slip through as markup.
     policy = (
@@ -37,7 +45,7 @@ def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>{as_text(title)}</title>
-<style>{_read("style.css")}</style>
+<style>{style}</style>
 </head>
 <body>
 """
@@ -45,22 +53,40 @@ def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]
 
 
 class Dashboard:
-    """The page at `/`, fed by the given script. An open one loads itself again when an answer's `Page` differs."""
+    """The page at `/`, fed by the given scripts. An open one loads itself again when an answer's `Page` differs."""
 
-    def __init__(self, source: str, config: Config, script: str) -> None:
-        self.route, self._source, self._script = Route("/", self._serve), source, script
+    def __init__(self, source: str, config: Config, *scripts: str) -> None:
+        self.route = Route("/", self._serve)
+        self._source = source
+        self._scripts = scripts
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         page_id = uuid.uuid4().hex
-        head, foot = frame_document("railsight", config, "dashboard.js", self._script)
-        self._page = (
-            head + Template(_read("dashboard.html")).substitute(source=as_text(self._source), page=page_id) + foot
-        )
-        self.headers = {"Page": page_id, "Cache-Control": "no-store"}
+        head, foot = frame_document("railsight", config, "dashboard.js", *self._scripts)
+        body = Template(page_file("dashboard.html")).substitute(source=as_text(self._source), page=page_id)
+        self._page = head + body + foot
+        self.headers = {"Page": page_id} | UNCACHED
 
     async def _serve(self, _: Request) -> HTMLResponse:
         return HTMLResponse(self._page, headers=self.headers)
+
+
+def heading(title: str, source: str) -> str:
+    return f'<header><h1>{as_text(title)}</h1><p id="source">{as_text(source)}</p></header>\n'
+
+
+def warnings(texts: Iterable[str]) -> str:
+    return "".join(f'<p class="warning">{as_text(text)}</p>\n' for text in texts)
+
+
+def tiles(figures: Mapping[str, tuple[str, str]]) -> str:
+    """A row of large figures: for each name, the value and its unit."""
+    row = "".join(
+        f"<dl><dt>{as_text(name)}</dt><dd><b>{as_text(value)}</b> {as_text(unit)}</dd></dl>"
+        for name, (value, unit) in figures.items()
+    )
+    return f'<section class="status">{row}</section>\n'
 
 
 def as_text(text: str) -> str:
@@ -73,5 +99,5 @@ def script_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
-def _read(name: str) -> str:
+def page_file(name: str) -> str:
     return (Path(__file__).parent / "page" / name).read_text(encoding="utf-8")

@@ -18,7 +18,6 @@ from starlette.routing import Route
 
 from ...pipeline import Cloud, Config, Line, Pipeline, Result
 from ...recordings import Drive
-from ...recordings.clock import NOMINAL_PERIOD_S
 from ...stages.core.errors import InputError
 from ..live.health.http import HttpServer
 from ..replay.playback import play
@@ -35,8 +34,15 @@ THINNED_EVERY = 10
 class Player:
     """`add` each frame in order, while the page reads those before it."""
 
-    def __init__(self, config: Config, drive: Drive | None = None, start_s: float = 0.0, name: str = "") -> None:
-        self.summary = Summary(start_s)
+    def __init__(
+        self,
+        config: Config,
+        drive: Drive | None = None,
+        start_s: float = 0.0,
+        end_s: float | None = None,
+        name: str = "",
+    ) -> None:
+        self.summary = Summary(start_s, end_s)
         self.finished = False
         self._page = Dashboard(str(drive.path) if drive else name, config, "player.js")
         self.routes = [
@@ -44,8 +50,8 @@ class Player:
             Route("/view/drive", self._serve_drive),
             Route("/view/frames/{frame:int}", self._serve_frame),
         ]
-        self._drive, self._start_s = drive, start_s
-        self._profile = Profile()
+        self._drive = drive
+        self._profile = Profile(self.summary)
         self._backend: dict[str, str | None] = {}
         self._lock = threading.Lock()
         self._room_bytes = min(MAX_PICTURE_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 4)
@@ -61,8 +67,8 @@ class Player:
         body = snapshot(result, Picture.take(result, pipeline) if with_picture else None)
         with self._lock:
             self.summary.add(result)
-            time_s = self._start_s + self.summary.duration_s
-            text = json.dumps(body | {"time_s": time_s})
+            self._profile.add(result)
+            text = json.dumps(body | {"time_s": self.summary.now.time_s})
             try:
                 self._frames.execute("INSERT INTO frames VALUES (?, ?)", (frame, text))
             except sqlite3.OperationalError as error:
@@ -70,7 +76,6 @@ class Player:
                     f"cannot keep frame {frame}: {error}; set TMPDIR, or view a part with --end"
                 ) from error
             self._room_bytes -= len(text)
-            self._profile.add(result, time_s)
             self._backend = {"backend": result.backend, "fallback_reason": pipeline.fallback_reason}
 
     def close(self) -> None:
@@ -79,17 +84,27 @@ class Player:
 
     async def _serve_drive(self, request: Request) -> Response:
         with self._lock:
-            summary = self.summary
             drive: dict[str, Any] = self._backend | {
                 "finished": self.finished,
-                "end_s": self._start_s + summary.duration_s,
-                "period_s": summary.duration_s / (summary.frames - 1) if summary.frames > 1 else NOMINAL_PERIOD_S,
                 "losses": losses_in_brief(self._drive.losses) if self._drive else "",
             }
-            if request.query_params.get("known") != str(summary.frames):
-                drive |= {"profile": self._profile.to_dict(), "events": [e.first_frame for e in summary.events]}
-                drive["event_list"] = [[e.first_frame, e.level, e.start_s] for e in summary.events]
+            if self.summary.frames and request.query_params.get("known") != str(self.summary.frames):
+                drive |= self._overview()
         return Response(json.dumps(drive), media_type="application/json", headers=self._page.headers)
+
+    def _overview(self) -> dict[str, Any]:
+        summary = self.summary
+        return {
+            "frames": summary.frames,
+            "period_s": summary.period_s,
+            "end_s": summary.now.time_s,
+            "span_s": self._profile.span_s,
+            "bins": [[one.first_frame, one.start_s, one.end_s] for one in self._profile.bins],
+            "chart": self._profile.chart(),
+            "notices": summary.notices(),
+            "events": [[event.first_frame, event.level, event.start_s] for event in summary.events],
+            "episodes": len(summary.episodes.grouped()),
+        }
 
     async def _serve_frame(self, request: Request) -> Response:
         frame = request.path_params["frame"]
@@ -107,12 +122,13 @@ def view_drive(
     address: str,
     drive: Drive | None = None,
     start_s: float = 0.0,
+    end_s: float | None = None,
     line: Line | None = None,
     name: str = "",
 ) -> Summary:
-    """Serves the page until Ctrl-C or SIGTERM. `drive` and `start_s`, or `name`, say where the clouds come from."""
+    """Serves the page until Ctrl-C or SIGTERM. `drive` and its part, or `name`, say where the clouds come from."""
     log = structlog.get_logger()
-    player = Player(config, drive, start_s, name)
+    player = Player(config, drive, start_s, end_s, name)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt), closing(player), HttpServer(address, player.routes) as server:

@@ -1,53 +1,69 @@
 """Which frames picture an event: where its object was first seen, where the event began, and where it showed best."""
 
+from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from ...pipeline import Pipeline, Result
-from ..replay.events import Event, cause_of
+from ..replay.episodes import may_go_on
+from ..replay.events import Event, Moment, cause_of
 from .snapshot import Picture
 
 
-class Moment(NamedTuple):
-    frame: int
-    time_s: float
+class Shot(NamedTuple):
+    moment: Moment
     result: Result
     picture: Picture | None
 
 
 class Sighting(NamedTuple):
     names: list[str]
-    moment: Moment
+    shot: Shot
     track_id: int | None
 
 
-class Sightings:
-    """It holds the pictures of the objects that are listed now, and those of the event that is open."""
+@dataclass(slots=True)
+class Album:
+    """The shots of one event, each with the id that its object then had."""
 
-    def __init__(self) -> None:
-        self._first: dict[int, Moment | None] = {}  # None once an event has shown it
-        self._open: dict[str, tuple[Moment, int | None]] = {}
-        self._most_returns = 0
+    event: Event
+    shots: dict[str, tuple[Shot, int | None]] = field(default_factory=dict)
+    most_returns: int = 0
 
-    def add(self, frame: int, time_s: float, result: Result, pipeline: Pipeline, begun: Event | None) -> None:
-        track = cause_of(result)
-        self._most_returns *= not begun
-        is_best = track is not None and track.returns > self._most_returns
-        if not (begun or is_best or any(one.id not in self._first for one in result.tracks)):
-            self._first = {one.id: self._first[one.id] for one in result.tracks}
-            return
-        now = Moment(frame, time_s, result, Picture.take(result, pipeline))
-        self._first = {one.id: self._first.get(one.id, now) for one in result.tracks}
-        if begun:
-            if track and (first := self._first[track.id]):
-                self._open["First seen"], self._first[track.id] = (first, track.id), None
-            self._open[f"The {begun.level} {'spell ' * (begun.level == 'blind')}begins"] = now, track and track.id
-        if track and is_best:
-            self._open["Best seen"], self._most_returns = (now, track.id), track.returns
-
-    def close_event(self) -> list[Sighting]:
+    def sightings(self) -> list[Sighting]:
         """Each frame once, under all of its names."""
         by_frame: dict[int, Sighting] = {}
-        for name, (moment, track_id) in self._open.items():
-            by_frame.setdefault(moment.frame, Sighting([], moment, track_id)).names.append(name)
-        self._open = {}
+        for name, (shot, track_id) in self.shots.items():
+            by_frame.setdefault(shot.moment.frame, Sighting([], shot, track_id)).names.append(name)
         return list(by_frame.values())
+
+
+class Sightings:
+    """It holds the first shot of each object that is listed now, and the albums of the events that may go on."""
+
+    def __init__(self) -> None:
+        self.albums: list[Album] = []
+        self._first: dict[int, Shot | None] = {}  # None once an event has shown it
+
+    def add(self, now: Moment, result: Result, pipeline: Pipeline, events: list[Event]) -> None:
+        """`events` are those that the result is part of, and that are to be pictured."""
+        shot = cache(lambda: Shot(now, result, Picture.take(result, pipeline)))
+        self._first = {one.id: self._first[one.id] if one.id in self._first else shot() for one in result.tracks}
+        for event in events:
+            track = None if event.level == "blind" else cause_of(result)
+            if event.first_frame == now.frame:
+                self.albums.append(album := Album(event))
+                if track and (first := self._first[track.id]):
+                    album.shots["First seen"] = first, track.id
+                    self._first[track.id] = None
+                name = "The blind spell begins" if event.level == "blind" else f"The {event.level} begins"
+                album.shots[name] = shot(), track and track.id
+            for album in self.albums:
+                if album.event is event and track and track.returns > album.most_returns:
+                    album.shots["Best seen"] = shot(), track.id
+                    album.most_returns = track.returns
+
+    def take_ended(self, now: Moment) -> list[Album]:
+        ended = [album for album in self.albums if not may_go_on(album.event, now)]
+        self.albums = [album for album in self.albums if may_go_on(album.event, now)]
+        return ended

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from railsight.pipeline import Result
@@ -54,6 +56,63 @@ def test_the_first_frame_is_timed_apart():
 
 def test_a_flickering_sensor_does_not_bury_an_alarm():
     text = summarise([*(result(None, level) for level in ["blind", "clear"] * 50), result(None, "brake", 40)]).text()
-    assert text.count("no_data") == 10
+    assert text.count("blind    no_data") == 10
     assert "And 40 shorter blind spells" in text
     assert "intruder at 40.0 m" in text
+
+
+def tenths(*results):
+    return summarise(replace(one, stamp=100 + k / 10) for k, one in enumerate(results))
+
+
+def under_id(one, track_id, others=()):
+    tracks = [replace(one.tracks[0], id=track_id), *others]
+    return replace(one, decision=replace(one.decision, track_id=track_id), tracks=tracks)
+
+
+def test_an_alarm_that_flickers_is_one_event_and_its_levels_are_one_episode():
+    clear = result(None)
+    summary = tenths(result(None, "caution", 90), clear, result(None, "caution", 88), result(None, "brake", 87))
+    assert [(e.level, e.first_frame, e.last_frame, e.episode) for e in summary.events] == [
+        ("caution", 0, 2, 1),
+        ("brake", 3, 3, 1),
+    ]
+    assert "intruder at 87.0 m (the same episode)" in summary.text()
+
+
+def test_an_object_that_comes_back_much_later_is_another_episode():
+    summary = tenths(result(None, "caution", 90), *[result(None)] * 110, result(None, "caution", 90))
+    assert [event.episode for event in summary.events] == [1, 2]
+
+
+def test_a_new_id_in_the_same_place_is_the_same_cause_unless_the_old_one_is_still_there():
+    first, second = result(None, "brake", 60), result(None, "brake", 59)
+    assert len(tenths(first, under_id(second, 8)).events) == 1
+    assert len(tenths(first, under_id(result(None, "brake", 30), 8)).events) == 2
+    two_people = tenths(first, under_id(second, 8, second.tracks), first, under_id(second, 8, second.tracks))
+    assert [(e.track_id, e.range_m, e.episode) for e in two_people.events] == [(7, 60, 1), (8, 59, 2)]
+
+
+def test_a_blind_spell_under_a_held_brake_is_counted_and_told():
+    brake = result(None, "brake", 60)
+    summary = tenths(brake, replace(brake, blind_for="covered"), brake, brake)
+    assert [(e.level, e.reason, e.last_frame) for e in summary.events] == [
+        ("brake", "intruder", 3),
+        ("blind", "covered", 1),
+    ]
+    assert (summary.blind_frames, summary.unwatched_share) == (1, pytest.approx(0.25))
+
+
+@pytest.mark.parametrize(
+    ("stamps", "unwatched_s"),
+    [([0, 0.1, 0.3, 0.4], 0), ([0, 0.1, 0.9, 1], 0.7), ([0, 0.8, 1.6], 0), ([0, 5, 5.1], 4.9), ([0, 3, 6], 5.8)],
+    ids=["one lost frame", "a cut", "a slow sensor", "a cut after the first frame", "lone frames"],
+)
+def test_a_gap_in_the_recording_is_time_that_was_not_watched(stamps, unwatched_s):
+    summary = summarise(result(100 + stamp) for stamp in stamps)
+    assert summary.unwatched_s == pytest.approx(unwatched_s)
+    assert [event.reason for event in summary.events] == ["no_input"] * bool(unwatched_s)
+
+
+def test_one_blind_frame_in_a_long_drive_does_not_round_to_none():
+    assert "0.1 s, or 0.1 % of the time" in tenths(result(None, "blind"), *[result(None)] * 5000).text()

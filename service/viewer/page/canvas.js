@@ -1,9 +1,8 @@
 // Colours, and the few strokes that every panel is made of.
 
-const element = (id) => document.getElementById(id);
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const COLOUR = Object.fromEntries(
-  ["clear", "caution", "brake", "blind", "text", "muted", "line", "well", "object", "speed"].map((name) => [
+  ["clear", "caution", "brake", "blind", "text", "muted", "line", "well", "object"].map((name) => [
     name,
     theme(name),
   ]),
@@ -33,14 +32,15 @@ function ticks(low, high, count) {
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => +((first + i) * step).toPrecision(9));
 }
 
-/** A cleared canvas, drawn on in CSS pixels and as sharp as the screen. */
+/** A cleared canvas, drawn on in CSS pixels. It is as sharp as the screen, unless the canvas has a `sharpness`. */
 class Sheet {
   constructor(canvas) {
     [this.width, this.height] = [canvas.clientWidth || 1, canvas.clientHeight || 1];
-    const [across, down] = [this.width, this.height].map((side) => Math.ceil(side * devicePixelRatio));
+    this.sharpness = canvas.sharpness ?? devicePixelRatio;
+    const [across, down] = [this.width, this.height].map((side) => Math.ceil(side * this.sharpness));
     if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
     this.context = canvas.getContext("2d");
-    this.context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    this.context.setTransform(this.sharpness, 0, 0, this.sharpness, 0, 0);
     this.context.lineJoin = "round";
     this.tags = canvas.tags = [];
     this.box(0, 0, this.width, this.height, COLOUR.well);
@@ -56,7 +56,7 @@ class Sheet {
   /** Square dots. `scatter` is given a function of x, y, pixel and size. */
   dots(scatter) {
     this.pixels((pixels, across, down) => {
-      const scale = devicePixelRatio;
+      const scale = this.sharpness;
       scatter((x, y, pixel, size) => {
         const side = Math.round(size * scale);
         const [left, top] = [Math.round(x * scale - side / 2), Math.round(y * scale - side / 2)];

@@ -1,31 +1,35 @@
 // What the live page and the player share: one frame on the screen, and the user's choices.
 
-const setText = (id, text) => (element(id).textContent = text);
-const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const figure = (value, digits = 0) => (value == null ? "–" : (+value.toFixed(digits)).toFixed(digits));
-const kmh = (mps) => (mps == null ? null : mps * 3.6);
 const SHRINK_AFTER_FRAMES = 30; // the view from above widens at once, but does not pump
+const GRADIENT_SOURCES = { frame: "as sent", imu: "from the IMU", line: "from the line", setting: "assumed" };
+const FIGURES = ["speed", "clear", "clear-low", "stopping", "safe-speed"];
 
-async function get(url, limitMs) {
-  const response = await fetch(url, { cache: "no-store", signal: AbortSignal.timeout(limitMs) });
-  if ((response.headers.get("Page") ?? element("page").dataset.id) !== element("page").dataset.id) {
-    // The server was started again, or has other settings: nothing of it may be drawn against the old ones.
-    history.replaceState(null, "", location.pathname);
-    location.reload();
-    await sleep(limitMs);
-    throw new Error("the page is out of date");
-  }
-  return response.status === 204 ? null : response;
-}
-
-function explain({ decision: { level, reason, track_id, clear_m, stopping_m }, tracks }) {
+function explain(result) {
+  const { level, reason, clear_m, stopping_m } = result.decision;
   if (level === "clear")
     return `Seen clear for ${figure(clear_m)} m${clear_m < stopping_m ? ", less than it takes to stop" : ""}`;
-  const track = tracks.find(({ id }) => id === track_id);
-  const words = REASONS[reason] ?? reason;
-  if (!track) return words;
-  if (!track.returns) return `${words} at ${figure(track.distance_m)} m, only remembered`;
-  return `${words} at ${figure(track.distance_m)} m${track.ttc_s == null ? "" : `, ${figure(track.ttc_s, 1)} s ahead`}`;
+  const cause = causeOf(result);
+  if (!cause) return inWords(reason);
+  const where = `${inWords(reason)} at ${figure(cause.distance_m)} m`;
+  if (!cause.returns) return `${where}, only remembered`;
+  return cause.ttc_s == null ? where : `${where}, ${figure(cause.ttc_s, 1)} s ahead`;
+}
+
+function gradientText({ gradient_percent, gradient_source }) {
+  if (gradient_percent == null) return "";
+  return ` · gradient ${figure(gradient_percent, 1)} % ${GRADIENT_SOURCES[gradient_source] ?? ""}`;
+}
+
+/** A frame that gave no evidence has nothing to draw or list: its objects' distances are only assumed. */
+function withoutAssumptions(result) {
+  if (!result.blind_for) return result;
+  const isMeasured = result.frame != null && result.motion.source !== "carried";
+  return {
+    ...result,
+    tracks: result.tracks.filter((track) => track.returns && result.frame != null),
+    motion: isMeasured ? result.motion : {},
+    decision: { ...result.decision, stopping_m: isMeasured ? result.decision.stopping_m : null },
+  };
 }
 
 /** Each chip is [name, value, trouble]; one with no value is left out. */
@@ -48,6 +52,7 @@ class Dashboard {
   framesTooWide = 0;
   rows = new Map();
   boxes = {};
+  driveNotices = [];
 
   constructor() {
     for (const name of ["range", "lamina", "plan"]) element(name).onpointerdown = (event) => this.pick(name, event);
@@ -61,33 +66,59 @@ class Dashboard {
     new ResizeObserver(() => this.draw()).observe(document.querySelector("main"));
   }
 
-  show(scene) {
+  showScene(scene) {
+    scene.result = withoutAssumptions(scene.result);
     this.scene = scene;
-    const { decision, motion, axis, line, frame } = scene.result;
-    this.showLevel(decision.level, decision.level, explain(scene.result));
-    this.showFigures(kmh(motion.speed_mps), decision.clear_m, decision.stopping_m, kmh(decision.safe_speed_mps));
+    const { motion, axis, line, frame } = scene.result;
     const place = line ? `${line.route}, chainage ${figure(line.chainage_m)} m · ` : "";
-    setText("axis-source", axis.source ? `${place}axis from ${axis.source}` : "");
+    setText("axis-source", axis.source ? `${place}axis from ${axis.source}${gradientText(motion)}` : "");
     document.body.dataset.frame = frame ?? "";
+    this.showNotices();
     this.fitExtent(planExtent(scene));
     this.draw();
   }
 
-  /** Old figures must never pass for the track as it is now. */
-  showStale(why) {
-    this.showLevel("stale", "no data", why);
-    this.showFigures(null, null, null, null);
+  /** That of the scene on the screen. */
+  showDecision() {
+    const { result } = this.scene;
+    const { level, clear_m, clear_low_m, stopping_m, safe_speed_mps } = result.decision;
+    if (level === "brake" && result.blind_for) return this.showHeldBrake(inWords(result.blind_for));
+    this.showLevel(level, explain(result));
+    this.showFigures(kmh(result.motion.speed_mps), clear_m, clear_low_m, stopping_m, kmh(safe_speed_mps));
   }
 
-  showLevel(level, word, why) {
+  /** Old figures must never pass for the track as it is now. */
+  showStale(why) {
+    this.showLevel("stale", why, { hasData: false });
+    this.showFigures();
+  }
+
+  showHeldBrake(why) {
+    this.showLevel("brake", `Held with no data. ${why}`, { hasData: false });
+    this.showFigures();
+  }
+
+  showLevel(level, why, { hasData = true } = {}) {
+    const word = level === "stale" ? "no data" : level;
     document.body.dataset.level = level;
-    if (element("level").textContent !== word) setText("level", word); // a screen reader speaks each change
+    document.body.classList.toggle("no-data", !hasData);
+    setText("level", word);
     setText("reason", why);
     document.title = `${word.toUpperCase()} · railsight`;
   }
 
   showFigures(...values) {
-    ["speed", "clear", "stopping", "safe-speed"].forEach((id, i) => setText(id, figure(values[i])));
+    FIGURES.forEach((id, i) => setText(id, figure(values[i])));
+  }
+
+  /** What is wrong with the drive and with this frame. Once shown, the strip stays, so that the page does not jump. */
+  showNotices() {
+    const { hint, warnings = [] } = this.scene?.result ?? {};
+    const ofFrame = [...(hint ? [`Likely cause: ${hint}`] : []), ...warnings.map(inWords)].map((text) => `${text}.`);
+    const notices = [...new Set([...this.driveNotices, ...ofFrame])];
+    element("notices").hidden &&= !notices.length;
+    element("notices").classList.toggle("warning", notices.length > 0);
+    setText("notices", notices.join(" ") || "No warning in this frame.");
   }
 
   fitExtent(needed) {
@@ -128,7 +159,7 @@ class Dashboard {
   }
 
   /** Rows are kept from frame to frame, so that they can be clicked and focused while they change. */
-  listTracks({ tracks, decision }, focus) {
+  listTracks({ tracks, decision, blind_for }, focus) {
     const body = element("tracks");
     for (const [id, row] of this.rows) {
       if (!tracks.some((track) => track.id === id)) (row.remove(), this.rows.delete(id));
@@ -153,7 +184,7 @@ class Dashboard {
         if (body.children[place] !== row) body.insertBefore(row, body.children[place]);
       });
     element("no-tracks").hidden = tracks.length > 0;
-    setText("no-tracks", decision.level === "blind" ? "Not known" : "None near the track");
+    setText("no-tracks", blind_for ? "Not known" : "None near the track");
   }
 
   addRow(id) {

@@ -125,7 +125,7 @@ function drawImage(canvas, kind, { result, axis, picture }, focus, zoom) {
     range[source[cell]] ? shade(source[cell]) : Sheet.EMPTY,
   );
   sheet.pixels((pixels, across, down) => {
-    const step = 1 / scale / devicePixelRatio;
+    const step = 1 / scale / sheet.sharpness;
     const columns = nearestCells(azimuth_deg, across, left, step);
     nearestCells(elevation_deg, down, top, step).forEach((row, y) => {
       for (let x = 0; row >= 0 && x < across; x++) {
@@ -145,7 +145,7 @@ function drawImage(canvas, kind, { result, axis, picture }, focus, zoom) {
       { stroke: `${COLOUR.clear}b0`, close: true },
     );
   }
-  for (const angle of ticks(left - 1.9 * halfWide, left - 0.1 * halfWide, 7)) {
+  for (const angle of ticks(left - 1.9 * halfWide, left - 0.1 * halfWide, Math.min(sheet.width / 60, 7))) {
     const label = angle ? `${Math.abs(angle)}° ${angle > 0 ? "L" : "R"}` : "0°";
     sheet.text(label, (left - angle) * scale, sheet.height - 10, { align: "center", colour: `${COLOUR.text}a0` });
   }
@@ -215,7 +215,7 @@ function drawPlan(canvas, { result, axis, picture }, focus, extent) {
 }
 
 /** Returns its labels, which give way to those of the objects. */
-function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
+function drawCorridor(sheet, axis, { clear_m, clear_low_m, stopping_m }, focus, project) {
   const tags = [];
   const [leftmost, rightmost] = envelopeEdges(SETTINGS.envelope);
   const half = Math.max(leftmost, -rightmost);
@@ -234,6 +234,7 @@ function drawCorridor(sheet, axis, { clear_m, stopping_m }, focus, project) {
     tags.push([`stops in ${stopping_m.toFixed(0)} m${x > sheet.width ? ", off the scale →" : ""}`, x, 0, COLOUR.text]);
   }
   if (clear_m > 0) {
+    if (clear_low_m > 0) sheet.path(band(0, clear_low_m), { fill: `${COLOUR.clear}40` });
     sheet.path(band(0, clear_m), { stroke: COLOUR.clear, fill: `${COLOUR.clear}2e`, width: 1.5, close: true });
     const [x, y] = project(axis.point(clear_m, -half));
     tags.push([`clear ${clear_m.toFixed(0)} m`, x, y + 16, COLOUR.clear]);

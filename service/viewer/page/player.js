@@ -5,14 +5,32 @@ const DRIVE_EVERY_MS = 700;
 
 const dashboard = new Dashboard();
 const scrub = element("scrub");
-let drive = { profile: { frames: 0, bins: [] }, events: [], event_list: [], finished: false };
+let drive = { frames: 0, bins: [], events: [], notices: [], finished: false };
 let position = Math.max(Number(location.hash.slice(1)) || 0, 0); // in frames, with a fraction while playing
 let shown = null;
+let shownAtS = 0;
 let playing = false;
 
-const lastFrame = () => drive.profile.frames - 1;
-const nextEvent = () => drive.events.find((frame) => frame > position);
-const previousEvent = () => drive.events.findLast((frame) => frame < Math.floor(position));
+const lastFrame = () => drive.frames - 1;
+const nextEvent = () => drive.events.find(([frame]) => frame > position)?.[0];
+const previousEvent = () => drive.events.findLast(([frame]) => frame < Math.floor(position))?.[0];
+
+function clock(seconds) {
+  const tenths = Math.round(seconds * 10);
+  return `${Math.floor(tenths / 600)}:${((tenths % 600) / 10).toFixed(1).padStart(4, "0")}`;
+}
+
+/** The slider runs in time, as the chart under it does, and in steps of one frame's period. */
+const stepAt = (time_s) => Math.round((time_s - drive.span_s[0]) / drive.period_s);
+
+/** In a gap of the recording, this is the frame after it. */
+function frameAt(step) {
+  const time_s = drive.span_s[0] + (step + 0.5) * drive.period_s;
+  const bin = Math.max(drive.bins.findLastIndex(([, start_s]) => start_s <= time_s), 0);
+  const [first, start_s, end_s] = drive.bins[bin];
+  const next = drive.bins[bin + 1]?.[0] ?? drive.frames;
+  return Math.min(Math.floor(first + ((next - first) * (time_s - start_s)) / (end_s - start_s)), next);
+}
 
 function setPlaying(wanted) {
   if (wanted && drive.finished && position >= lastFrame()) position = 0;
@@ -29,7 +47,7 @@ function jump(frame) {
 
 function listEvents() {
   const list = element("events");
-  for (const [frame, level, time_s] of drive.event_list.slice(list.children.length)) {
+  for (const [frame, level, time_s] of drive.events.slice(list.children.length)) {
     const button = Object.assign(document.createElement("button"), { textContent: `${clock(time_s)} ${level}` });
     button.style.setProperty("--colour", COLOUR[level]);
     button.onclick = () => jump(frame);
@@ -37,24 +55,34 @@ function listEvents() {
   }
 }
 
-function drawTimeline() {
-  const sheet = new Sheet(element("timeline"));
+function showPosition() {
   element("next-event").disabled = nextEvent() == null;
   element("previous-event").disabled = previousEvent() == null;
-  if (!drive.profile.frames) return;
-  drawDistances(sheet, drive.profile, { left: 0, right: sheet.width, top: 3, bottom: sheet.height - 10 });
-  drawLevels(sheet, drive.profile, { left: 0, right: sheet.width, top: sheet.height - 8, bottom: sheet.height });
-  sheet.box(((shown + 0.5) / drive.profile.frames) * sheet.width - 1.5, 0, 3, sheet.height, COLOUR.text);
+  if (!drive.frames) return;
+  const [start_s, end_s] = drive.span_s;
+  element("cursor").style.left = `${(100 * (shownAtS + drive.period_s / 2 - start_s)) / (end_s - start_s)}%`;
+}
+
+function showOverview() {
+  element("timeline").innerHTML = drive.chart; // made by chart.py, from numbers alone
+  scrub.max = stepAt(drive.end_s);
+  setText("duration", clock(drive.end_s));
+  dashboard.driveNotices = drive.notices;
+  dashboard.showNotices();
+  listEvents();
+  showPosition();
 }
 
 async function show(frame) {
   const snapshot = await (await get(`view/frames/${frame}`, GIVE_UP_MS)).json();
-  dashboard.show(await unpack(snapshot));
+  dashboard.showScene(await unpack(snapshot));
+  dashboard.showDecision();
   shown = frame;
-  if (frame === Math.floor(position)) scrub.value = frame;
+  shownAtS = snapshot.time_s;
+  if (frame === Math.floor(position)) scrub.value = stepAt(shownAtS);
   setText("time", clock(snapshot.time_s));
   setText("frame", `frame ${frame}`);
-  drawTimeline();
+  showPosition();
 }
 
 function loseConnection() {
@@ -78,22 +106,16 @@ async function followPosition() {
 async function followDrive() {
   while (true) {
     try {
-      drive = await (
-        await get(`view/drive?known=${drive.profile.frames}`, GIVE_UP_MS)
-      )
-        .json()
-        .then((news) => ({ ...drive, ...news }));
-      scrub.max = Math.max(lastFrame(), 0);
-      setText("duration", clock(drive.end_s));
+      const news = await (await get(`view/drive?known=${drive.frames}`, GIVE_UP_MS)).json();
+      drive = { ...drive, ...news };
+      if (news.chart) showOverview();
       showChips([
         ["Damaged", drive.losses || null, true],
         ["Fallback", drive.fallback_reason, true],
         ["Backend", drive.backend],
-        [drive.finished ? "Frames" : "Working, frames so far", drive.profile.frames],
-        ["Events", drive.events.length],
+        [drive.finished ? "Frames" : "Working, frames so far", drive.frames],
+        ["Episodes", drive.episodes],
       ]);
-      listEvents();
-      drawTimeline();
     } catch {
       loseConnection();
     }
@@ -119,7 +141,7 @@ element("rate").onchange = () => element("rate").blur();
 element("play").onclick = KEYS[" "];
 element("next-event").onclick = KEYS.n;
 element("previous-event").onclick = KEYS.p;
-scrub.oninput = () => jump(Number(scrub.value));
+scrub.oninput = () => drive.frames && jump(frameAt(Number(scrub.value)));
 window.onhashchange = () => jump(Number(location.hash.slice(1)) || 0);
 
 element("transport").hidden = false;

@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from railsight.pipeline import Config
+from railsight.service.viewer.live import LiveView
 from tests.service.viewer.browser import CHROMIUM, chromium
 
 PATIENCE_MS = 60_000
@@ -12,6 +14,11 @@ def browser():
         pytest.skip("no chromium on the PATH")
     with chromium() as browser:
         yield browser
+
+
+@pytest.fixture
+def live():
+    return LiveView(Config())
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from railsight.stages.core.scan_layout import ScanLayout
 from railsight.stages.layout.facing import facings
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b id="smuggled">'
+HINT = "the rails have another gauge: set track.gauge_m = 1.067"
 WALL_M, SLANT, RAIL_Z_M = 150.0, 0.02, -1.5
 PERSON = TrackReport(7, True, 60.0, 0.5, (60.0, 1.7, -0.6), (0.3, 0.6, 1.8), 0.0, 4.0, 32)
 POST = TrackReport(9, False, 30.0, -3.0, (30.0, -2.4, -0.5), (0.2, 0.2, 2.0), 0.0, None, 50)
@@ -67,6 +68,12 @@ def result(level, frame=0, reason=None, **changes):
         tracks=[POST, PERSON] if alarm else [POST],
     )
     return replace(staged, **changes)
+
+
+def held_brake(frame=0, blind_for="covered"):
+    """The person is only remembered, because the frame gave no evidence."""
+    held = result("brake", frame, blind_for=blind_for, tracks=[replace(PERSON, returns=0)], axis=AxisReport())
+    return replace(held, decision=replace(held.decision, clear_m=0.0, safe_speed_mps=0.0))
 
 
 def drive(*levels):

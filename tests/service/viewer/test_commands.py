@@ -35,9 +35,16 @@ def test_replay_reports_and_exports(drive, page):
     page.goto(drive.with_name("report.html").as_uri())
     page.wait_for_selector("body[data-drawn]")
     expect(page.locator(".badge").last).to_have_text("brake")
-    assert painted(page, ".event:last-of-type img[alt=Cross-section]", "brake")
+    assert painted(page, ".episode.brake .event:last-child img[alt=Cross-section]", "brake")
     with drive.with_name("export.mcap").open("rb") as file:
         assert sum(1 for _ in make_reader(file).iter_messages(["/points"])) == FRAMES
+
+
+def test_replay_of_a_part_says_that_it_is_an_excerpt(drive, page, tmp_path):
+    words = ["replay", str(drive), "--backend", "cpu", "--start", "0.5", "--report", str(tmp_path / "part.html")]
+    assert "This is an excerpt, from 0:00.5 to 0:00.7" in CliRunner().invoke(app, words).stdout
+    page.goto((tmp_path / "part.html").as_uri())
+    expect(page.locator(".warning").first).to_contain_text("This is an excerpt, from 0:00.5 to 0:00.7")
 
 
 def test_view_plays_a_drive_to_its_brake_and_ends_on_sigterm(drive, page):

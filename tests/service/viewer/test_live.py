@@ -1,53 +1,20 @@
 import json
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from dataclasses import replace
 from urllib.request import urlopen
 
-import pytest
 from playwright.sync_api import expect
-from starlette.responses import JSONResponse
-from starlette.routing import Route
 
 from railsight.pipeline import Config, Result
-from railsight.service.live.health.http import HttpServer
 from railsight.service.viewer import live as live_module
-from railsight.service.viewer.live import LiveView
 from tests.service.viewer import staged
-
-HEALTH = {"status": "degraded", "backend": "cpu", "fallback_reason": staged.MARKUP, "rate_hz": 10, "latency_ms": None}
+from tests.service.viewer.feeding import frame_loop, record_levels, serving
 
 
 class Untouchable:
     def __getattr__(self, name):
         raise AssertionError(f"the pipeline's {name} was read")
-
-
-@pytest.fixture
-def live():
-    return LiveView(Config())
-
-
-def serving(live):
-    return HttpServer("127.0.0.1:0", [*live.routes, Route("/health", lambda _: JSONResponse(HEALTH, 503))])
-
-
-@contextmanager
-def frame_loop(live, result):
-    stop, pipeline = threading.Event(), staged.pipeline()
-
-    def turn():
-        while not stop.wait(0.1):
-            live.offer(result, pipeline)
-
-    with ThreadPoolExecutor(1) as pool:
-        turning = pool.submit(turn)
-        try:
-            yield
-        finally:
-            stop.set()
-        turning.result()
 
 
 def next_frame(server):
@@ -66,12 +33,12 @@ def figures_at(page, level):
 
 def test_the_pipeline_is_not_touched_before_anyone_watches_or_after_they_leave(live):
     with serving(live) as server:
-        live.offer(staged.result("clear"), Untouchable())
+        live.offer(staged.result("clear"), Untouchable(), 0.5)
         with frame_loop(live, staged.result("clear")):
             assert next_frame(server)["picture"]
-        live.offer(staged.result("clear"), Untouchable())
+        live.offer(staged.result("clear"), Untouchable(), 0.5)
         assert urlopen(f"{server.url}/view/next", timeout=60).status == 204
-        live.offer(staged.result("clear"), Untouchable())
+        live.offer(staged.result("clear"), Untouchable(), 0.5)
 
 
 def test_stopping_the_server_under_a_waiting_page_logs_no_fault(live, caplog, monkeypatch):
@@ -79,7 +46,7 @@ def test_stopping_the_server_under_a_waiting_page_logs_no_fault(live, caplog, mo
     with ThreadPoolExecutor(1) as page:
         with serving(live) as server:
             asking = page.submit(next_frame, server)
-            while not (live._wanted or asking.done()):
+            while not (live._view_feed._wanted or asking.done()):
                 time.sleep(0.01)
         assert isinstance(asking.exception(), OSError)
     assert not caplog.records
@@ -106,9 +73,12 @@ def test_the_page_shows_the_decision_then_that_it_is_stale_and_then_recovers(liv
                 "reason": "Intruder at 60 m, 4.0 s ahead",
                 "speed": "54",
                 "clear": "60",
+                "clear-low": "–",
                 "stopping": "129",
                 "safe-speed": "36",
             }
+        with frame_loop(live, staged.result("clear")):
+            assert figures_at(page, "clear")["clear"] == "137"
         stale = figures_at(page, "stale")
         assert (stale["level"], stale["clear"], stale["speed"]) == ("no data", "–", "–")
         with frame_loop(live, Result.blind("no_data", backend="cpu")):
@@ -138,6 +108,29 @@ def test_a_slow_client_shows_a_brake_without_flicker(live, page):
         expect(page.locator("#reason")).to_contain_text("Stale")
         page.wait_for_timeout(2500)
         assert page.evaluate("[...seen]") == ["brake"]
+
+
+def test_a_brake_is_marked_as_held_with_no_figures_when_the_frames_stop_and_when_the_service_does(live, page):
+    idle = replace(staged.held_brake(blind_for="no_input"), frame=None)
+    with serving(live) as server, frame_loop(live, idle, valid_for_s=60):
+        page.goto(server.url)
+        expect(page.locator("#reason")).to_have_text("Held with no data. No frames from the sensor")
+        expect(page.locator(".status dd b")).to_have_text(["–"] * 5)
+        expect(page.locator("#no-tracks")).to_have_text("Not known")
+        assert page.evaluate("element('plan').tags") == [], "the assumed distance is drawn nowhere"
+    expect(page.locator("#reason")).to_contain_text("Held with no data. Connection lost")
+    expect(page.locator("#level")).to_have_text("brake")
+
+
+def test_frames_that_arrive_late_never_show_clear(live, page):
+    with serving(live) as server:
+        page.goto(server.url)
+        record_levels(page)
+        with frame_loop(live, staged.result("clear"), valid_for_s=0):
+            expect(page.locator("#reason")).to_contain_text("Stale")
+        with frame_loop(live, staged.result("blind", reason="late"), valid_for_s=60):
+            expect(page.locator(".verdict")).to_have_text("blindFrames arrive late")
+    assert "clear" not in page.evaluate("[...levels]")
 
 
 def test_an_open_page_follows_new_settings(live, page):

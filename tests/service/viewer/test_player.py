@@ -15,16 +15,16 @@ from railsight.service.live.health.http import HttpServer
 from railsight.service.viewer import player as player_module
 from railsight.service.viewer.player import Player
 from tests.service.viewer import staged
-from tests.service.viewer.browser import painted
+from tests.service.viewer.browser import PHONE, cut_off, marked, painted
 
 LEVELS = ["blind"] + ["clear"] * 5 + ["caution"] * 3 + ["brake"] * 3
 
 
 @contextmanager
-def serving(levels=LEVELS, drive=None, address="127.0.0.1:0", config=None, **changes):
+def serving(levels=LEVELS, drive=None, address="127.0.0.1:0", config=None, results=None, **changes):
     pipeline = staged.pipeline()
     with closing(Player(config or Config(), drive)) as player, HttpServer(address, player.routes) as server:
-        for result in staged.drive(*levels):
+        for result in results or staged.drive(*levels):
             player.add(replace(result, **changes), pipeline)
         player.finished = True
         yield server.url
@@ -173,10 +173,31 @@ def test_the_nearer_intruder_keeps_its_label_and_an_assumed_stop_stretches_nothi
         assert page.evaluate("dashboard.extent.ahead") <= 150
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (1024, 768), (768, 1024)])
+def test_a_drive_that_is_blind_throughout_has_its_cause_and_remedy_at_the_top(page):
+    results = [staged.result("blind", 0), staged.result("blind", 1, hint=staged.HINT, warnings=["rays_missing"])]
+    with serving(results=results) as url:
+        page.goto(f"{url}#0")
+        said = f"The track was not watched for 100.0 % of the time. No track found. Likely cause: {staged.HINT}."
+        expect(page.locator("#notices.warning")).to_have_text(said)
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#notices")).to_have_text(f"{said} Dead rings or lost packets shorten the view.")
+        assert page.locator("#notices").bounding_box()["y"] < page.locator("main").bounding_box()["y"]
+
+
+def test_the_timeline_runs_in_time_and_shows_a_gap(page):
+    with serving(results=[staged.result("clear", frame) for frame in [*range(10), *range(15, 25)]]) as url:
+        page.goto(f"{url}#0")
+        expect(page.locator("#events")).to_have_text("0:01.0 blind")
+        assert marked(page, "#timeline .lane .blind") == [[0.4, 0.6]]
+        for step, time in [(12, "0:01.5"), (20, "0:02.0"), (9, "0:00.9")]:
+            page.locator("#scrub").fill(str(step))
+            expect(page.locator("#time")).to_have_text(time)
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (1120, 720), (1024, 768), (768, 1024), tuple(PHONE.values())])
 def test_nothing_is_cut(page, url, size):
     page.set_viewport_size({"width": size[0], "height": size[1]})
     page.goto(f"{url}#9")
     shows(page, 9)
-    cut = "all => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.textContent)"
-    assert page.locator("html, .status dl, .verdict, h2, .scroll").evaluate_all(cut) == []
+    assert cut_off(page, "html, .status dl, .verdict, h2") == []
+    assert size[0] == PHONE["width"] or cut_off(page, ".scroll") == []
