@@ -17,9 +17,9 @@ WET_SHARE = 0.4  # of the rings
 
 
 def transmission(flaws: Flaws, range_m: F32) -> F32:
-    """The share of the light that gets through the air, there and back."""
+    """The share of the light that gets through the window and the air, there and back."""
     per_m = CONTRAST_LIMIT / flaws.visibility_m if flaws.visibility_m else 0.0
-    return np.exp(-2 * per_m * np.minimum(range_m, 1e3)).astype(np.float32)
+    return (flaws.window_passes * np.exp(-2 * per_m * np.minimum(range_m, 1e3))).astype(np.float32)
 
 
 def spoil(

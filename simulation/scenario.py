@@ -136,6 +136,7 @@ class Flaws(Table):
     bloom_deg: float = Field(default=0.0, ge=0, le=3)  # the halo around a retroreflector
     mirrored_share: float = Field(default=0.0, ge=0, le=1)  # of the beams that meet a wet bed
     visibility_m: float = Field(default=0.0, ge=0)  # in fog or smoke; 0 is clear air
+    window_passes: float = Field(default=1.0, gt=0, le=1)  # the share of the light that a film lets through
     flakes: float = Field(default=0.0, ge=0, le=0.5)  # the share of beams that snow answers
     lost_packets: float = Field(default=0.0, ge=0, le=0.5)  # their share
     wander_m: float = Field(default=0.0, ge=0, le=0.15)  # how far tunnels stray from the track

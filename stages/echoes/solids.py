@@ -14,13 +14,13 @@ from ..core.timing import timed
 from .bloom import bloom_of
 from .dust import SPLIT_M, WINDOW_M, cell_depth, dust_in
 
-HAZE_WITHIN_M, HAZE_DEPTH_M = 20.0, 7.0  # flakes and drops answer from within the first, most of them within the second
+HAZE_WITHIN_M = 20.0  # flakes and drops answer from no farther
 NO_RAYS = np.empty(0, np.int64)
 
 
 class Solids(NamedTuple):
     image: RangeImage
-    haze_per_m: float  # the share of beams that the air stops in a metre
+    air_share: float  # of the returns, those that came from the air
     hidden: I64 = NO_RAYS  # the rays that the window or the vehicle's own parts stop
     wiped: I64 = NO_RAYS  # those of them that own parts stop
 
@@ -40,7 +40,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
         return Solids(image, 0.0)
     first_m = image.near.reshape(-1)[false]
     flakes = np.count_nonzero((first_m > WINDOW_M) & (first_m < HAZE_WITHIN_M))
-    haze_per_m = float(flakes / np.count_nonzero(image.valid) / HAZE_DEPTH_M)
+    air_share = float(flakes / np.count_nonzero(image.valid))
     near, xyz, valid = image.near.copy(), image.xyz.copy(), image.valid.copy()
     for rays, beyond_m in ((false, 0.0), (own, max(min_range_m, nose_m) + SPLIT_M)):
         _take_second_echo(
@@ -49,7 +49,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     if not valid.any():
         raise NoEvidence("covered")
     wiped, covered = (rays[~valid.reshape(-1)[rays]] for rays in (own, false[first_m < WINDOW_M]))
-    return Solids(replace(image, near=near, xyz=xyz, valid=valid), haze_per_m, np.concatenate([wiped, covered]), wiped)
+    return Solids(replace(image, near=near, xyz=xyz, valid=valid), air_share, np.concatenate([wiped, covered]), wiped)
 
 
 def _own_parts(image: RangeImage, min_range_m: float, nose_m: float) -> I64:

@@ -127,7 +127,7 @@ class Detector:
             track_points, image.near, on, axis.sigma_y_m, axis.sigma_z_m, *limits
         )
         black = on_black_surface(image.near, lamina.hole, visibility.free_m, rays) & self.use_lamina
-        black &= (depth > DEEP) & (image.near.reshape(-1)[rays] < visibility.air_m)
+        black &= (depth > DEEP) & (image.near.reshape(-1)[rays] < visibility.person_range_m)
         solid = np.maximum(solidity(image.near, image.far, rays, depth), black)
         kept = solid > 0
         if self.on_own_path:

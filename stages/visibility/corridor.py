@@ -1,18 +1,13 @@
 """Looks up places beside the axis in the image of free ranges."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
 import numpy as np
 
-from ..core.arrays import F32, F64, I8, I32
-from ..core.axis import LEFT, ORIGIN, UPWARD, X, Y, Z
+from ..core.arrays import F32, F64, I8
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M
-from ..core.scan_layout import ScanLayout
 from .free_range import HIDDEN
+from .sightlines import Grid, aim, column_at, row_at
 
-SLOPE_STEP, STEEPEST_SLOPE = 2e-4, 1.0  # of the table of rows: a tenth of the finest rings' spacing, to ±45°
 FIRST_M = 4  # nearer than this, the envelope is wider than the view
 NOSE_VIEW_M = 12  # up to here, a high or narrow sensor may not have the envelope in view
 # A person's outline, as samples from the head down. Rays under the lowest meet the rails.
@@ -22,37 +17,10 @@ LANE_M = PERSON_WIDTH_M / 3
 SHOWN_RAYS, LEAST_SHARE, SHOWN_SHARE = 3, 0.1, 0.3  # of the outline must show: so many rays, within these shares
 HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
 NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
+LOW_M = 0.3  # the height of a lying person, and of the usual test object
+# The foot of a low object above the rail tops, and its width in lanes: a box on a rail, and a body on the sleepers.
+LOW_OBJECTS = (0.0, 2), (-0.18, 4)
 NO_RAY, PASSES, BLOCKED, SILENT = range(4)
-
-
-class Grid(NamedTuple):
-    row_of_slope: I32  # -1 outside the rings
-    slope_of_row: F64
-    offset_rad: F64  # of each row's columns
-    step_rad: float
-
-
-@lru_cache(maxsize=8)
-def grid_of(layout: ScanLayout) -> Grid:
-    elevations = np.arctan(np.arange(-STEEPEST_SLOPE, STEEPEST_SLOPE, SLOPE_STEP) + SLOPE_STEP / 2)
-    rows = np.searchsorted(-layout.row_edges_rad, -elevations) - 1
-    rows[rows == layout.shape[0]] = -1
-    return Grid(rows.astype(np.int32), np.tan(layout.elevation_rad), layout.azimuth_offset_rad, layout.column_step_rad)
-
-
-@fast_kernel
-def _aim(frame: F64, left_m: float, up_m: float) -> tuple[float, float, float]:
-    """The slope, azimuth and range of a point in the cross-section."""
-    x = frame[ORIGIN, X] + left_m * frame[LEFT, X] + up_m * frame[UPWARD, X]
-    y = frame[ORIGIN, Y] + left_m * frame[LEFT, Y] + up_m * frame[UPWARD, Y]
-    z = frame[ORIGIN, Z] + left_m * frame[LEFT, Z] + up_m * frame[UPWARD, Z]
-    level = np.sqrt(x * x + y * y) + 1e-9
-    return z / level, np.arctan2(y, x), np.sqrt(level * level + z * z)
-
-
-@fast_kernel
-def _row(row_of_slope: I32, slope: float) -> int:
-    return row_of_slope[int((slope + STEEPEST_SLOPE) / SLOPE_STEP)] if abs(slope) < STEEPEST_SLOPE - SLOPE_STEP else -1
 
 
 @fast_kernel
@@ -82,13 +50,13 @@ def _sample(
     """What the ray through each height and lane of one cross-section did; and how many there are, and pass."""
     row_of_slope, slope_of_row, offset_rad, step_rad = grid
     columns, lanes, rays, passing = free_m.shape[1], samples.shape[1], 0, 0
-    foot, head = _aim(frame, 0.0, 0.0)[0], _aim(frame, 0.0, PERSON_HEIGHT_M)[0]
+    foot, head = aim(frame, 0.0, 0.0)[0], aim(frame, 0.0, PERSON_HEIGHT_M)[0]
     for level in range(len(HEIGHTS_M)):
-        right_slope, right_rad, right_m = _aim(frame, edges_m[1], HEIGHTS_M[level])
-        left_slope, left_rad, left_m = _aim(frame, edges_m[0], HEIGHTS_M[level])
+        right_slope, right_rad, right_m = aim(frame, edges_m[1], HEIGHTS_M[level])
+        left_slope, left_rad, left_m = aim(frame, edges_m[0], HEIGHTS_M[level])
         for lane in range(lanes):
             samples[level, lane], t = NO_RAY, (lane + 0.5) / lanes
-            row = _row(row_of_slope, right_slope + t * (left_slope - right_slope))
+            row = row_at(row_of_slope, right_slope + t * (left_slope - right_slope))
             if row < 0 or not foot < slope_of_row[row] - (t - 0.5) * (left_slope - right_slope) < head:
                 continue  # no ring passes through a person here
             place = columns / 2 - (right_rad + t * (left_rad - right_rad) - offset_rad[row]) / step_rad
@@ -133,6 +101,51 @@ def _hides(samples: I8, needed_share: float, must_be_in_view: bool) -> tuple[boo
 
 
 @fast_kernel
+def first_low_hiding_place(
+    free_m: F32, grid: Grid, frames: F64, sigma_z_m: F64, sides_m: tuple[float, float], nose_m: float
+) -> int:
+    """The last metre up to which a low object would show anywhere in the envelope, on the rails or between them."""
+    seen_m = 0
+    for at in range(max(FIRST_M, int(nose_m) + 2), len(frames)):
+        margin_m = 2 * np.hypot(sigma_z_m[at], BEAM_SIGMA_RAD * at)
+        shows = True
+        for foot_m, wide in LOW_OBJECTS:
+            band_m = foot_m, foot_m + LOW_M - margin_m
+            shows &= _widest_unseen(free_m, grid, frames[at], sides_m, band_m) < wide
+        if shows:
+            seen_m = at
+        elif seen_m or at > NOSE_VIEW_M + nose_m:
+            break
+    return seen_m
+
+
+@fast_kernel
+def _widest_unseen(
+    free_m: F32, grid: Grid, frame: F64, sides_m: tuple[float, float], band_m: tuple[float, float]
+) -> int:
+    """The most lanes, side by side, in which no ray went through a band of heights in a cross-section."""
+    right_slope, right_rad, range_m = aim(frame, -sides_m[1], band_m[1])
+    left_slope, left_rad, _ = aim(frame, sides_m[0], band_m[1])
+    lanes = int((sides_m[0] + sides_m[1]) / LANE_M)
+    unseen = widest = 0
+    for lane in range(lanes):
+        t = (lane + 0.5) / lanes
+        high = right_slope + t * (left_slope - right_slope)
+        low = high - (band_m[1] - band_m[0]) / range_m
+        row = max(row_at(grid.row_of_slope, high), 0)
+        passed = False
+        while not passed and row < len(grid.slope_of_row) and grid.slope_of_row[row] > low:
+            column = column_at(grid, row, right_rad + t * (left_rad - right_rad), free_m.shape[1])
+            if grid.slope_of_row[row] < high and column > 0:
+                column -= np.isnan(free_m[row, column])  # some rings fire on every second column
+                passed = free_m[row, column] > range_m + LOW_M
+            row += 1
+        unseen = 0 if passed else unseen + 1
+        widest = max(widest, unseen)
+    return widest
+
+
+@fast_kernel
 def rays_through(
     free_m: F32, grid: Grid, frame: F64, outline: tuple[float, float, float, float], slack_m: float, behind_m: float
 ) -> int:
@@ -143,9 +156,9 @@ def rays_through(
     _, slope_of_row, offset_rad, step_rad = grid
     right_m, left_m, bottom_m, top_m = outline
     middle_m = (right_m + left_m) / 2
-    (low, _, range_m), (high, _, _) = _aim(frame, middle_m, bottom_m), _aim(frame, middle_m, top_m)
-    right_rad = _aim(frame, right_m - slack_m, (bottom_m + top_m) / 2)[1]
-    left_rad = _aim(frame, left_m + slack_m, (bottom_m + top_m) / 2)[1]
+    (low, _, range_m), (high, _, _) = aim(frame, middle_m, bottom_m), aim(frame, middle_m, top_m)
+    right_rad = aim(frame, right_m - slack_m, (bottom_m + top_m) / 2)[1]
+    left_rad = aim(frame, left_m + slack_m, (bottom_m + top_m) / 2)[1]
     if slope_of_row[-1] - low > SHOWN_SHARE * (high - low):  # it lies under the lowest ring
         return 0
     columns = free_m.shape[1]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.arrays import F32, F64, I64, Mask
 from ..core.compiled import fast_kernel
-from ..core.images import Lamina, RangeImage
+from ..core.images import Lamina
 from ..core.physics import PERSON_HEIGHT_M, PERSON_WIDTH_M
 from ..core.scan_layout import ScanLayout
 
@@ -28,8 +28,19 @@ OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
 
+def without_gaps(near: F32, hidden: I64, layout: ScanLayout) -> tuple[F32, I64]:
+    """The ranges and the hidden rays, as a sensor with a ray in every cell would have given them."""
+    if layout.has_rings:
+        return near, hidden
+    near = near.copy()
+    near.reshape(-1)[hidden] = OWN_M
+    _bridge_gaps(near, layout)
+    under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
+    return near, np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
+
+
 def free_ranges(
-    image: RangeImage,
+    near: F32,
     hidden: I64,
     lamina: Lamina | None,
     layout: ScanLayout,
@@ -43,14 +54,7 @@ def free_ranges(
     `above_m` is each return's height above the rail tops, and `height_m` the sensor's.
     If `strict`, a hole shows nothing: the return under it may have passed between a person's legs, or beside them.
     """
-    hole, off = (lamina.hole, lamina.off) if lamina else (image.near, image.near)
-    near = image.near
-    if not layout.has_rings:
-        near = near.copy()
-        near.reshape(-1)[hidden] = OWN_M
-        _bridge_gaps(near, layout)
-        under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
-        hidden = np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
+    hole, off = (lamina.hole, lamina.off) if lamina else (near, near)
     free_m = _backdrops(near)
     use_lamina = lamina is not None
     _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)

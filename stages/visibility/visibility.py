@@ -15,27 +15,35 @@ from ..core.physics import PERSON_HEIGHT_M
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
-from .air import Air
-from .corridor import Grid, first_hiding_place, grid_of, rays_through
-from .free_range import HIDDEN, LIVE_RETURNS, free_ranges
+from .corridor import first_hiding_place, first_low_hiding_place, rays_through
+from .free_range import HIDDEN, LIVE_RETURNS, free_ranges, without_gaps
+from .person_range import PersonRange
+from .sightlines import Grid, grid_of
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
-FIXTURE_M = np.float32(1.0)  # behind its face, as deep as a tracked object's place. Someone farther back may be hidden
+FIXTURE_M = np.float32(2.0)  # behind its face: as deep as the place of an object that has been out of view for a while
+POOR_RANGE_M = 100.0  # half of what the sensors that suit a train are rated for
 SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
 
 
 @dataclass(frozen=True, slots=True)
 class Visibility:
     seen_m: float  # up to here, a person would show anywhere across the envelope
+    seen_low_m: float  # and up to here a 0.3 m object on the rails, or a lying person
     rays_missing: bool  # dead rings or columns end it
     free_m: F32  # how far each ray shows free space
     grid: Grid
     axis: Axis
-    air_m: float  # beyond this, the air itself silences the rays
+    person_range_m: float  # beyond this, a person would be too faint to answer
     throw_m: F64  # of the envelope, by metre
     proven_m: Callable[[], F32]  # `free_m` with each ray on its own evidence; only an unseen intruder needs it
+
+    @property
+    def poor(self) -> bool:
+        """The air or a film on the window has cut the range."""
+        return self.person_range_m < POOR_RANGE_M
 
     def rays_through(self, near_m: float, far_m: float, outline: tuple[float, float, float, float]) -> int:
         """Across its narrower side, the rays that passed through an object's outline (right, left, bottom, top).
@@ -59,7 +67,7 @@ class VisibilityMeter:
         self._envelope, self._use_lamina, self._nose_m = envelope, use_lamina, nose_m
         self._last_free_m = np.zeros(0, np.float32)
         self._sensor_range_m = self._last_seen_m = 0.0
-        self._air = Air()
+        self._person_range = PersonRange()
 
     @timed("sight")
     def measure(
@@ -76,10 +84,11 @@ class VisibilityMeter:
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
         grid, height_m = grid_of(layout), -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
-        rays = image, solids.hidden, used, layout, track_points[ABOVE], height_m, self._sensor_range_m
+        near, hidden = without_gaps(image.near, solids.hidden, layout)
+        rays = near, hidden, used, layout, track_points[ABOVE], height_m, self._sensor_range_m
         free_m, proven_m = free_ranges(*rays), cache(lambda: free_ranges(*rays, strict=True))
-        air_m = self._air.person_range_m(solids, track_points, self._sensor_range_m, dt_s)
-        reach_m, throw_m = min(axis.trusted_m, air_m), self._envelope.throw_m(axis)
+        person_range_m = self._person_range.update(near, solids.air_share, layout, axis, track_points, dt_s)
+        reach_m, throw_m = min(axis.trusted_m, person_range_m), self._envelope.throw_m(axis)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
         seen_m, by_silence = self._hiding_place(known_m, image, grid, axis, reach_m, throw_m)
@@ -92,20 +101,26 @@ class VisibilityMeter:
                 seen_m = covered_m
             else:
                 rays_missing = bool(lost_rad) or _has_dead_rings(image)
-        return Visibility(float(seen_m), rays_missing, free_m, grid, axis, air_m, throw_m, proven_m)
+        low_m = self._low_hiding_place(known_m, grid, axis, seen_m)
+        return Visibility(float(seen_m), low_m, rays_missing, free_m, grid, axis, person_range_m, throw_m, proven_m)
 
     @timed("sight")
     def along(self, axis: Axis, visibility: Visibility, image: RangeImage) -> Visibility:
         """What the same rays show of another route."""
-        reach_m, throw_m = min(axis.trusted_m, visibility.air_m), self._envelope.throw_m(axis)
+        reach_m, throw_m = min(axis.trusted_m, visibility.person_range_m), self._envelope.throw_m(axis)
         seen_m, _ = self._hiding_place(visibility.free_m, image, visibility.grid, axis, reach_m, throw_m)
-        return replace(visibility, seen_m=float(seen_m), axis=axis, throw_m=throw_m)
+        low_m = self._low_hiding_place(visibility.free_m, visibility.grid, axis, seen_m)
+        return replace(visibility, seen_m=float(seen_m), seen_low_m=low_m, axis=axis, throw_m=throw_m)
 
     def _hiding_place(
         self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, reach_m: float, throw_m: F64
     ) -> tuple[int, bool]:
         frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
         return first_hiding_place(free_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
+
+    def _low_hiding_place(self, free_m: F32, grid: Grid, axis: Axis, reach_m: float) -> float:
+        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(0.0)
+        return float(first_low_hiding_place(free_m, grid, frames, axis.sigma_z_m, sides_m, self._nose_m))
 
     def _with_the_frame_before(self, free_m: F32, hidden: I64, since_m: float) -> F32:
         """What a wiper hides now, the frame before may have shown."""

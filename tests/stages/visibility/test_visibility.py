@@ -64,7 +64,7 @@ def test_a_fixture_shows_its_own_place_to_be_free_and_not_what_it_hides():
     excused = seen(image).past_fixtures(points, np.where(np.abs(image.near - 50) < 0.5, np.nan, points))
     assert seen(image).past_fixtures(points, points).rays_through(50, 50.5, outline) == 0
     assert excused.rays_through(50, 50.5, outline) >= 3
-    assert excused.rays_through(52, 52.5, outline) == 0
+    assert excused.rays_through(53, 53.5, outline) == 0
 
 
 def test_an_echo_inside_a_hole_does_not_make_the_rays_under_it_look_into_the_distance():
@@ -75,3 +75,35 @@ def test_an_echo_inside_a_hole_does_not_make_the_rays_under_it_look_into_the_dis
     near = np.where(black, 0, image.near)
     free_m = seen(EMPTY, replace(image, near=near, far=near, valid=near > 0)).free_m
     assert free_m[rows[2:], 298:302].max() < 101
+
+
+def faded(image, beyond_m, signs=False):
+    near = np.where((image.near < beyond_m) | signs, image.near, 0)
+    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * (near > 0))
+
+
+def test_a_sign_that_shines_through_fog_does_not_lengthen_the_range():
+    image = image_of([*TUNNEL, box((150, 150.1), (1.6, 2.3), (2, 2.7))])
+    visibility = seen(faded(image, 60, signs=np.abs(image.near - 150) < 0.2))
+    assert 55 < visibility.person_range_m < 75
+    assert visibility.seen_m < 75
+    assert visibility.poor
+    assert not seen(image).poor
+
+
+def test_walls_give_the_range_where_the_bed_is_under_water():
+    on_bed = EMPTY.xyz[2] < -1.65
+    assert 100 < seen(faded(EMPTY, 30, signs=~on_bed)).person_range_m < 130
+
+
+def test_low_objects_are_ruled_out_only_as_far_as_rays_pass_low_enough():
+    visibility = seen(EMPTY)
+    assert 50 < visibility.seen_low_m < 120 < visibility.seen_m
+
+
+@pytest.mark.parametrize("at_m", [15, 40, 55, 70, 90, 110])
+@pytest.mark.parametrize(
+    ("left_m", "up_m"), [((-0.9, 0.85), (-0.18, 0.12)), ((0.6, 0.9), (0.0, 0.3))], ids=["a body", "a box on a rail"]
+)
+def test_the_low_range_never_passes_a_low_object(at_m, left_m, up_m):
+    assert seen(image_of([*TUNNEL, box((at_m, at_m + 0.3), left_m, up_m)])).seen_low_m <= at_m + 1

@@ -1,0 +1,131 @@
+"""How far a person would answer now, judged by how far ordinary surfaces do.
+
+Fog, smoke and a film on the window dim a person and the track alike, so no cause needs to be known. Only whether a ray
+was answered counts. Intensity does not: many clouds have none, and others count photons.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import F32, F64, Mask
+from ..core.axis import ACROSS, Axis
+from ..core.compiled import fast_kernel
+from ..core.ray_area import ray_area_sr
+from ..core.scan_layout import ScanLayout
+from .sightlines import Grid, aim, column_at, grid_of
+
+# Range is counted in bands that grow by a fixed share, from 10 m to 1 km.
+FIRST_BAND_M = 10.0
+BAND_GROWTH = 1.04
+BANDS = 118
+BAND_EDGES_M = FIRST_BAND_M * BAND_GROWTH ** np.arange(BANDS + 1)
+ASKED, ANSWERED, AREA = range(3)  # the tallies of a band
+MEMORY_S = 0.5  # few rings meet the far bed in one frame
+
+# The bed is met at a grazing angle, so a person in dark clothes returns about twice as much light as most beds do.
+PERSON_OVER_BED = 2.0
+CLEAN_BED_M = 200.0  # where the bed fades sooner, fog may be the cause
+ANSWERING_SHARE = 0.65  # of its rays. Over half, since a whole ring may answer by luck, from the face of one sleeper
+BED_BELOW_RAILS_M = 0.2
+BED_HALF_WIDTH_M = 1.4
+BED_LANES = 12
+LEAST_RAYS = 6.0  # a band with fewer counts for less
+LEAST_DEFICIT = 0.25  # less than one wholly silent band counts
+KNOWN_BED_SIGMA_M = 0.3  # where the axis is less sure of its height, a ray may miss the bed
+SHADOWED = 0.6  # a return from under this share of the bed's range stopped the ray before it got there
+
+# A wet or black bed says little of a person, and the structures beside it then give the range.
+BESIDE_M = 5.0
+FAR_M = 30.0  # nearer returns are many, and a view that ends there is as good as none
+LARGER_THAN_SIGNS_M2 = 4.0
+PERSON_OVER_STRUCTURE = 1 / 3  # dark clothes against concrete that faces the sensor
+
+# Falling snow lies on the bed too, and makes it about twice as bright as a person.
+SNOWING_SHARE = 0.01
+PERSON_OVER_SNOW = 0.5
+
+
+class PersonRange:
+    def __init__(self) -> None:
+        self._tallies = np.zeros((3, BANDS))
+        self._air_share = 0.0
+        self._frames = 0.0
+
+    def update(
+        self, near: F32, air_share: float, layout: ScanLayout, axis: Axis, track_points: F32, dt_s: float
+    ) -> float:
+        """Infinite while the bed answers as far as it is in view. `air_share` of the returns came from the air."""
+        kept = math.exp(-dt_s / MEMORY_S)
+        self._tallies *= kept
+        self._frames = kept * self._frames + 1
+        self._air_share += (air_share - self._air_share) / self._frames
+
+        grid = grid_of(layout)
+        known_m = np.count_nonzero(np.maximum.accumulate(axis.sigma_z_m) < KNOWN_BED_SIGMA_M)
+        working = layout.fires & near.any(axis=0)  # a lost packet says nothing of the range
+        _tally_bed(near, working, grid, axis.frames[:known_m], self._tallies)
+        _tally_area(near, track_points[ACROSS], ray_area_sr(layout), self._tallies)
+
+        person_over_bed = PERSON_OVER_SNOW if self._air_share > SNOWING_SHARE else PERSON_OVER_BED
+        bed_m = _bed_fades_m(self._tallies[ASKED], self._tallies[ANSWERED])
+        structures_m = _structures_end_m(self._tallies[AREA] / self._frames)
+        return max(_range_in_fog_m(bed_m, person_over_bed), structures_m * math.sqrt(PERSON_OVER_STRUCTURE))
+
+
+def _range_in_fog_m(bed_m: float, brighter: float) -> float:
+    """How far something answers that is so many times brighter than the bed.
+
+    An echo falls with the square of the range, and in fog more steeply still. So brightness buys the least range if all
+    that the bed falls short by is put down to fog.
+    """
+    optical_depth = math.log(CLEAN_BED_M / min(bed_m, CLEAN_BED_M))
+    return bed_m * brighter ** (1 / (2 + 2 * optical_depth))
+
+
+def _bed_fades_m(asked: F64, answered: F64) -> float:
+    """The range that best parts the bands in which the bed answers from those in which it does not."""
+    surplus = (answered - ANSWERING_SHARE * asked) / np.maximum(asked, LEAST_RAYS)
+    total = np.concatenate([[0.0], np.cumsum(surplus)])
+    best = int(total.argmax())
+    if total[-1] > total[best] - LEAST_DEFICIT:
+        return math.inf
+    return float(BAND_EDGES_M[best])
+
+
+def _structures_end_m(area_m2: F64) -> float:
+    """The range beyond which no more answers than signs and lamps could."""
+    beyond_m2 = np.cumsum(area_m2[::-1])
+    return float(BAND_EDGES_M[np.count_nonzero(beyond_m2 > LARGER_THAN_SIGNS_M2)])
+
+
+@fast_kernel
+def _band(range_m: float) -> int:
+    return min(int(math.log(range_m / FIRST_BAND_M) / math.log(BAND_GROWTH)), BANDS - 1)
+
+
+@fast_kernel
+def _tally_bed(near: F32, fires: Mask, grid: Grid, frames: F64, tallies: F64) -> None:
+    """Follow lanes of the bed outward, and count each ray where it first meets one."""
+    for lane in range(BED_LANES):
+        left_m = BED_HALF_WIDTH_M * (2 * lane / (BED_LANES - 1) - 1)
+        row = len(grid.slope_of_row) - 1
+        for at in range(int(FIRST_BAND_M), len(frames)):
+            slope, azimuth_rad, range_m = aim(frames[at], left_m, -BED_BELOW_RAILS_M)
+            while row >= 0 and grid.slope_of_row[row] <= slope:
+                column = column_at(grid, row, azimuth_rad, near.shape[1])
+                if column >= 0 and fires[row, column] and at > FIRST_BAND_M:
+                    own_m = near[row, column]
+                    if own_m == 0 or own_m > SHADOWED * range_m:
+                        tallies[ASKED, _band(at)] += 1
+                        tallies[ANSWERED, _band(at)] += own_m > 0
+                row -= 1
+
+
+@fast_kernel
+def _tally_area(near: F32, left_m: F32, area_sr: F64, tallies: F64) -> None:
+    for row in range(near.shape[0]):
+        for column in range(near.shape[1]):
+            own_m = near[row, column]
+            if own_m > FAR_M and abs(left_m[row, column]) < BESIDE_M:
+                tallies[AREA, _band(own_m)] += area_sr[row] * own_m * own_m
