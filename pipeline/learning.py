@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..stages.core.cloud import Cloud
-from ..stages.core.envelope import Envelope
 from ..stages.core.errors import InputError
 from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.line.line import Line
@@ -23,21 +22,31 @@ def learn(clouds: Iterable[Cloud], config: Config, line: Line | None = None, rou
     """`line` with this ride added. Without `route`, the ride's own course decides. Raises `InputError`."""
     if line:
         line.check_gauge(config.track)
-    stretches = []
-    for ride in _unbroken_rides(clouds, config):
-        line, name = merge(line, ride, None if stretches else route)
-        stretches.append((name, len(ride.metres.turns)))
+    return add_ride(line, list(survey(clouds, config)), route)
+
+
+def add_ride(line: Line | None, stretches: list[Line], route: str | None) -> Learned:
+    """`line` with the stretches that `survey` gave for one ride. Only the first can be known to lie on `route`."""
+    added = []
+    for stretch in stretches:
+        line, name = merge(line, stretch, None if added else route)
+        added.append((name, len(stretch.metres.turns)))
     assert line
-    return Learned(line, stretches)
+    return Learned(line, added)
 
 
-def _unbroken_rides(clouds: Iterable[Cloud], config: Config) -> Iterator[Line]:
-    """The path is lost where the track or the speed is, for longer than two frames can bridge."""
-    gauge_m, envelope = config.track.gauge_m if config.track.rails else None, Envelope(config.envelope)
-    ride, before_mps, found, run_m, speeds, hint = Ride(), None, 0, 0.0, 0, None
+def survey(clouds: Iterable[Cloud], config: Config) -> Iterator[Line]:
+    """Each unbroken stretch of a ride, as a line of its own. It breaks where the track or the speed is lost."""
+    gauge_m = config.track.gauge_m if config.track.rails else None
+    envelope = config.envelope
+    ride = Ride()
+    before_mps = hint = None
+    found = speeds = 0
+    run_m = 0.0
     with Pipeline(config) as pipeline:
         for cloud in clouds:
-            hint = pipeline.step(cloud).hint
+            result = pipeline.step(cloud)
+            hint = result.hint
             if pipeline.failed_frames:
                 raise RuntimeError("a stage failed on the ride, so it cannot be learned; see frame_failed in the log")
             if not (sight := pipeline.sight) or not pipeline.layout:
@@ -50,8 +59,10 @@ def _unbroken_rides(clouds: Iterable[Cloud], config: Config) -> Iterator[Line]:
                 ride = Ride()
             if speed_mps is not None:
                 step_m = 0.0 if before_mps is None else (before_mps + speed_mps) / 2 * sight.dt_s
-                ride.add(sight.image, pipeline.layout, sight.axis, step_m)
-                run_m, speeds = run_m + step_m, speeds + 1
+                gradient_percent = cloud.gradient_percent
+                ride.add(sight.image, pipeline.layout, sight.axis, step_m, gradient_percent)
+                run_m += step_m
+                speeds += 1
             before_mps = speed_mps
     if learned := ride.finish(gauge_m, envelope):
         yield learned

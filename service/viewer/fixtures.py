@@ -4,8 +4,8 @@ import numpy as np
 
 from ...pipeline import Config
 from ...stages.core.arrays import F64
-from ...stages.line.fixtures import VOXEL_M
 from ...stages.line.line import FixtureReport
+from ...stages.line.tables import VOXEL_M
 from .document import as_text, frame_document
 
 ADVICE = (

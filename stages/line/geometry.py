@@ -34,6 +34,12 @@ def frames_along(turns: F32, phase: float) -> F64:
     return frames
 
 
+def continued(frames: F64, by_m: int) -> F64:
+    """`frames`, and so many more metres that turn as its last ones do."""
+    turn = turns_of(frames[-by_m:]).mean(axis=0)
+    return np.concatenate([frames[:-1], moved(frames_along(np.tile(turn, (by_m + 2, 1)), 0.0), frames[-1])])
+
+
 def moved(frames: F64, onto: F64) -> F64:
     """`frames`, which are given in the axes of the frame `onto`, in the axes that it is given in."""
     placed = (frames.reshape(-1, 3) @ onto[AHEAD:]).reshape(frames.shape)

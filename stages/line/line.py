@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,13 +10,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..core.arrays import F64, I64
+from ..core.arrays import F64, I64, Mask
+from ..core.axis import ACROSS, ALONG
 from ..core.errors import InputError
 from ..core.settings import TrackSettings
 from .line_file import read_tables, write_tables
-from .tables import Tables
+from .shapes import BUFFER_DEPTH_M, blocking_face_m, by_number, could_hold_person
+from .surroundings import marked_cells_m
+from .tables import Fixtures, Tables
 
 SAME_GAUGE_M = 0.02
+END_WITHIN_M = 10  # what blocks the track this near to the last metre of a route is the end of the track
+AROUND_M, BESIDE_M = 3, 4.0  # a fixture is shown with its surroundings up to here: along, and sideways
 
 
 class FixtureReport(NamedTuple):
@@ -23,6 +29,10 @@ class FixtureReport(NamedTuple):
     route: str
     chainage_m: float
     voxels_m: F64  # (n, 3) from its near face, left and up
+    approved: bool
+    could_hold_person: bool
+    ends_track: bool  # it is a part of the buffers at the end of its route
+    surroundings_m: F64  # (n, 3) the middles of the cells around it that hold a surface, in the axes of `voxels_m`
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,27 +69,73 @@ class Line(Tables):
         return replace(self, route=name)
 
     def check_gauge(self, track: TrackSettings) -> None:
-        gauge_m = track.gauge_m if track.rails else None
+        self.check_same_gauge(track.gauge_m if track.rails else None)
+
+    def check_same_gauge(self, gauge_m: float | None) -> None:
         if (gauge_m is None) != (self.gauge_m is None) or abs((gauge_m or 0) - (self.gauge_m or 0)) > SAME_GAUGE_M:
             learned, given = (f"a gauge of {one:g} m" if one else "no rails" for one in (self.gauge_m, gauge_m))
             raise InputError(f"the line was learned with {learned}, and the settings give {given}; check --config")
 
-    def without_fixtures(self, numbers: list[int]) -> Self:
-        if unknown := sorted(set(numbers) - set(self.fixtures.number.tolist())):
-            raise InputError(f"the line has no fixture {unknown[0]}; `learn` lists their numbers")
-        return replace(self, fixtures=self.fixtures.where(~np.isin(self.fixtures.number, numbers)))
+    def without_fixtures(self, numbers: Iterable[int]) -> Self:
+        return replace(self, fixtures=self.fixtures.where(~self._voxels_of(numbers)))
+
+    def with_approved(self, numbers: Iterable[int] | None = None) -> Self:
+        """With these fixtures excused from now on, or all of them."""
+        chosen = self._voxels_of(self.fixtures.number.tolist() if numbers is None else numbers)
+        return replace(self, fixtures=self.fixtures._replace(approved=self.fixtures.approved | chosen))
+
+    def _voxels_of(self, numbers: Iterable[int]) -> Mask:
+        numbers = set(numbers)
+        if unknown := numbers - set(self.fixtures.number.tolist()):
+            raise InputError(f"the line has no fixture {min(unknown)}; `learn` lists their numbers")
+        return np.isin(self.fixtures.number, list(numbers))
+
+    @cached_property
+    def has_unapproved_fixtures(self) -> bool:
+        return not self.fixtures.approved.all()
+
+    @cached_property
+    def approved_fixtures(self) -> Fixtures:
+        return self.fixtures.where(self.fixtures.approved)
+
+    def end_m(self, route_name: str) -> float | None:
+        """The chainage of the approved buffers at the end of this route; None if the route merely stops."""
+        return self._ends_m.get(route_name)
+
+    @cached_property
+    def _ends_m(self) -> dict[str, float | None]:
+        return {route.name: self._buffers_m(k, self.approved_fixtures) for k, route in enumerate(self.routes)}
+
+    def _buffers_m(self, route: int, fixtures: Fixtures) -> float | None:
+        _, start_m, metres = self.routes[route]
+        at = self.positions[route, fixtures.metre]
+        at_the_end = at >= max(len(metres) - END_WITHIN_M, 0)
+        return blocking_face_m(fixtures.placed(start_m + at)[at_the_end], fixtures.shown_m2[at_the_end])
 
     def fixture_reports(self) -> list[FixtureReport]:
-        reports = []
-        for number in np.unique(self.fixtures.number).tolist():
-            own = self.fixtures.where(self.fixtures.number == number)
-            route = int(np.argmax((self.positions[:, own.metre] >= 0).sum(axis=1)))
-            at = self.positions[route, own.metre]
-            voxels_m = own.place_m[at >= 0] + np.outer(at[at >= 0], (1.0, 0, 0))
-            near_m = float(voxels_m[:, 0].min())
-            name, start_m, _ = self.routes[route]
-            reports.append(FixtureReport(number, name, start_m + near_m, voxels_m - (near_m, 0, 0)))
-        return reports
+        buffers_m = [self._buffers_m(route, self.fixtures) for route in range(len(self.routes))]
+        return [self._report(self.fixtures.where(own), buffers_m) for own in by_number(self.fixtures.number)]
+
+    def _report(self, fixture: Fixtures, buffers_m: list[float | None]) -> FixtureReport:
+        """By the route that holds most of it."""
+        route = int(np.argmax((self.positions[:, fixture.metre] >= 0).sum(axis=1)))
+        name, start_m, metres = self.routes[route]
+        fixture = fixture.where(self.positions[route, fixture.metre] >= 0)
+        voxels_m = fixture.placed(self.positions[route, fixture.metre])
+        near_m = float(voxels_m[:, ALONG].min())
+        end_m = buffers_m[route]
+        first = max(int(near_m) - AROUND_M, 0)
+        around_m = marked_cells_m(self.metres.surroundings[metres[first : int(near_m) + AROUND_M + 1]])
+        return FixtureReport(
+            number=int(fixture.number[0]),
+            route=name,
+            chainage_m=start_m + near_m,
+            voxels_m=voxels_m - (near_m, 0, 0),
+            approved=bool(fixture.approved.all()),
+            could_hold_person=could_hold_person(voxels_m, fixture.shown_m2),
+            ends_track=end_m is not None and abs(start_m + near_m - end_m) < BUFFER_DEPTH_M,
+            surroundings_m=around_m[np.abs(around_m[:, ACROSS]) < BESIDE_M] + (first - near_m, 0, 0),
+        )
 
     @cached_property
     def positions(self) -> I64:
@@ -91,5 +147,6 @@ class Line(Tables):
 
     @cached_property
     def digest(self) -> str:
-        parts = self.metres.turns, self.metres.signature, *self.fixtures, *(route.metres for route in self.routes)
+        metres = self.metres.turns, self.metres.signature, self.metres.gradient_percent
+        parts = *metres, *self.fixtures, *(route.metres for route in self.routes)
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()[:12]

@@ -17,6 +17,7 @@ from .fit import REACH_M, Drift, fit_line
 from .geometry import frames_along, inverse, moved
 from .line import Line
 from .search import Search
+from .shapes import buffers_seen_m
 from .sight import contradicted_at_m, parts_at_m, sharpened
 from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
 
@@ -24,6 +25,8 @@ ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
 BEFORE_A_TURNOUT = ON_RAILS[0]._replace(heading_rad=4e-3), ON_RAILS[1]
 IN_A_TURNOUT = Drift(0.06, 0.015, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
 IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
+RUNNING_IN = Drift(0.04, 0.004, 1e-3, 8e-6), Drift(0.03, 0.003, 7e-4, 6e-6)  # on a short stretch of rails
+RUN_IN_M = TO_M + 10  # from the buffers
 ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
 FITS = 0.6  # of the near returns
 FOUND_SIGMA_M, LEAST_SIGMA_M, LOST_SIGMA_M = 0.7, 0.15, 1.5
@@ -98,8 +101,13 @@ class Locator:
             return None
         route = route or self._line.route
         self._branch(route)
-        returns = _pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
-        found = [self._locate(place, sight, *returns) for place in self._known.places]
+        far, near = _pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
+        found = [
+            self._run_in(place, sight, track_points, far)
+            if self._is_running_in(place)
+            else self._locate(place, sight, far, near)
+            for place in self._known.places
+        ]
         for place, location in zip(self._known.places, found, strict=True):
             place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
             place.fitted_m += abs(run_m) if location else 0.0
@@ -146,7 +154,19 @@ class Locator:
         self._known.places = places
 
     def _is_on_route(self, place: Place) -> bool:
+        """A route is of use while enough of it lies ahead to check the place, or right up to its buffers."""
+        if self._is_running_in(place):
+            return self._to_buffers_m(place) > 0
         return 0 <= place.at_m < len(self._line.routes[place.route].metres) - TO_M - 2
+
+    def _to_buffers_m(self, place: Place) -> float:
+        name, start_m, _ = self._line.routes[place.route]
+        end_m = self._line.end_m(name)
+        return math.inf if end_m is None else end_m - start_m - place.at_m
+
+    def _is_running_in(self, place: Place) -> bool:
+        """So near the buffers too little is in view to doubt a proven place, and no other track can be reached."""
+        return place.fitted_m >= PROVEN_M and self._to_buffers_m(place) < RUN_IN_M
 
     def _ahead(self, place: Place) -> I64:
         return self._line.routes[place.route].metres[int(place.at_m) :][: REACH_M + 2]
@@ -184,8 +204,28 @@ class Locator:
         if not parting:
             self._known.usual_offset_m = usual_m + (place.under[0] - usual_m) / MOUNT_MEMORY
         self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
+        return self._location(place, sharpened(fit.axis, sight), metres, phase)
+
+    def _run_in(self, place: Place, sight: Axis, track_points: F32, far: F32) -> Location:
+        """The last metres before the buffers, whose range gives the place."""
+        metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
+        frames = frames_along(known.turns[metres], phase)
+        # The frame's own axis runs on through the buffers, on no evidence. So anchor the line where rails still show.
+        at = int(min(ANCHOR_M, self._to_buffers_m(place) / 2, len(sight.points) - 1))
+        anchor = moved(inverse(frames[at])[None], sight.frames[at])[0]
+        axis = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, RUNNING_IN).axis
+        axis = sharpened(replace(axis, trusted_m=len(frames) - 1.0, likely_m=0.0), sight)
+        expected_m = self._to_buffers_m(place)
+        within_m = FOUND_SIGMA_M + 2 * math.sqrt(place.variance_m2)
+        seen_m = buffers_seen_m(track_points.reshape(3, -1), expected_m, within_m)
+        if seen_m is not None:
+            gain = place.variance_m2 / (place.variance_m2 + FOUND_SIGMA_M**2)
+            place.at_m += gain * (expected_m - seen_m)
+            place.variance_m2 = max((1 - gain) * place.variance_m2, LEAST_SIGMA_M**2)
+        return self._location(place, axis, metres, phase)
+
+    def _location(self, place: Place, axis: Axis, metres: I64, phase: float) -> Location:
         name, start_m, _ = self._line.routes[place.route]
-        axis = sharpened(fit.axis, sight)
         return Location(name, start_m + place.at_m, math.sqrt(place.variance_m2), axis, metres, phase)
 
     def _refine(self, place: Place, points: F32, metres: I64) -> None:

@@ -1,6 +1,6 @@
 """Adds a ride to a line: it refines the metres that it shares with a route, and its other ones are new."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import binary_erosion, uniform_filter1d
@@ -14,7 +14,9 @@ from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_shape
 from .signature import FROM_M
 from .tables import Fixtures, Metres, Route
 
-WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3
+WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3  # a ride is compared with a route in windows, one at every step
+# One window may stand out at a wrong place, above all where its right place lies off the route's end.
+LEAST_VOTES, SURE_VOTES = 2, 5
 SHAPE_WEIGHT = 0.35  # of a sector: neighbours share their errors, though each is the median of many frames
 SAME_TURN_RAD, TURN_OVER_M = 0.015, 20  # two routes that part turn apart by more
 MARGIN_M = 30  # before routes part, each keeps its own metres, since the place of parting is known only so well
@@ -22,11 +24,20 @@ SAME_FIXTURE_M = (1.2, 0.12, 0.12)
 FIRST_ROUTE = "main"
 
 
+@dataclass(slots=True)
+class Run:
+    """One way to lay a ride on a route."""
+
+    offsets: dict[int, int]  # by step of the ride: its position on the route, less that on the ride
+    votes: int = 0  # of the windows that stood out there, each on its own
+
+
 def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
     """The line with the ride, and the route that the ride was found to run on, or was added as."""
     if line is None:
         empty = Metres._make(column[:0] for column in ride.metres)
         line = Line(ride.gauge_m, empty, (), ride.fixtures.where(np.zeros(0, np.int64)))
+    line.check_same_gauge(ride.gauge_m)
     matches = [_match(line, route, ride.metres) for route in line.routes]
     same = [k for k, at in enumerate(matches) if _runs_along(at, len(line.routes[k].metres))]
     names = [route.name for route in line.routes]
@@ -50,29 +61,39 @@ def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
         name, routes[followed] = names[followed], _extended(routes[followed], metre, matches[followed])
     fixtures, next_fixture = _fixtures(line, ride.fixtures, metre)
     metres = _refined(line.metres, ride.metres, metre, is_new)
-    return replace(line, metres=metres, routes=tuple(routes), fixtures=fixtures, next_fixture=next_fixture), name
+    return Line(line.gauge_m, metres, tuple(routes), fixtures, line.envelope or ride.envelope, next_fixture), name
 
 
 def _match(line: Line, route: Route, ride: Metres) -> I64:
     """For each metre of the ride, its position on the route, or -1."""
     known, seen = (_padded(signature) for signature in (line.metres.signature[route.metres], ride.signature))
     starts = range(0, len(ride.turns), STEP_M)
-    runs: list[dict[int, int]] = []  # each holds an offset by step
-    for step, start in enumerate(starts):
-        if (
-            not any(step in run for run in runs)
-            and (offset := _found(known, seen[start:][:WINDOW_M], start)) is not None
-        ):
-            # Tunnels repeat, so a place that stands out is carried on, both ways, as far as it fits.
-            runs.append(_carried(known, seen, starts[step::-1], offset) | _carried(known, seen, starts[step:], offset))
     offsets = np.full(len(starts), np.nan)
-    for run in sorted((run for run in runs if len(run) >= LEAST_STEPS), key=len):
-        offsets[list(run)] = list(run.values())
+    for run in sorted(_runs(known, seen, starts), key=lambda run: (run.votes, len(run.offsets))):
+        offsets[list(run.offsets)] = list(run.offsets.values())
     at = np.arange(len(ride.turns)) + offsets.repeat(STEP_M)[: len(ride.turns)]
     at = np.where((at >= 0) & (at < len(route.metres)), at, -1).astype(np.int64)
     turned_rad = np.where(at >= 0, ride.turns[:, Z] - line.metres.turns[route.metres[at], Z], 0)
     apart = np.abs(uniform_filter1d(turned_rad, TURN_OVER_M)) * TURN_OVER_M > SAME_TURN_RAD
     return np.where(apart, -1, at)
+
+
+def _runs(known: F32, seen: F32, starts: range) -> list[Run]:
+    runs: list[Run] = []
+    for step, start in enumerate(starts):
+        here = [run for run in runs if step in run.offsets]
+        if any(run.votes >= SURE_VOTES for run in here):
+            continue
+        offset = _found(known, seen[start:][:WINDOW_M], start)
+        if offset is None:
+            continue
+        run = next((run for run in here if abs(run.offsets[step] - offset) <= SAME_PLACE_M), None)
+        if run is None:
+            # Tunnels repeat, so a place that stands out is carried on, both ways, as far as it fits.
+            run = Run(_carried(known, seen, starts[step::-1], offset) | _carried(known, seen, starts[step:], offset))
+            runs.append(run)
+        run.votes += 1
+    return [run for run in runs if run.votes >= LEAST_VOTES and len(run.offsets) >= LEAST_STEPS]
 
 
 def _padded(signature: F32) -> F32:
@@ -139,14 +160,18 @@ def _refined(old: Metres, ride: Metres, metre: I64, is_new: Mask) -> Metres:
     known.rides[at] += 1
     share = 1 / known.rides[at, None]
     known.turns[at] += share * (again.turns - known.turns[at])
-    mean = known.signature[at] + share * (again.signature - known.signature[at])
-    known.signature[at] = np.where(np.isnan(mean), np.fmin(known.signature[at], again.signature), mean).astype(
-        np.float16
-    )
+    known.signature[at] = _mixed(known.signature[at], again.signature, share).astype(np.float16)  # it packs smaller
+    known.gradient_percent[at] = _mixed(known.gradient_percent[at], again.gradient_percent, share[:, 0])
     known.parting[at] |= again.parting
     unseen = ~known.surroundings[at].any(axis=(1, 2))  # adding every ride's cells would fill them all in time
     known.surroundings[at[unseen]] = again.surroundings[unseen]
     return known
+
+
+def _mixed(old: F32, new: F32, share: F64) -> F64:
+    """The running mean; where one of the two is NaN, the other."""
+    mean = old + share * (new - old)
+    return np.where(np.isnan(mean), np.fmin(old, new), mean)
 
 
 def _fixtures(line: Line, ridden: Fixtures, metre: I64) -> tuple[Fixtures, int]:
@@ -155,7 +180,7 @@ def _fixtures(line: Line, ridden: Fixtures, metre: I64) -> tuple[Fixtures, int]:
     ride_metre[metre] = np.arange(len(metre))
 
     def places(fixtures: Fixtures, at: I64) -> F64:
-        return np.divide(fixtures.place_m + np.outer(at, (1, 0, 0)), SAME_FIXTURE_M, dtype=float)
+        return fixtures.placed(at) / SAME_FIXTURE_M
 
     gaps, _ = KDTree(places(ridden, ridden.metre)).query(places(old, ride_metre[old.metre]), p=np.inf)
     old = old.where((ride_metre[old.metre] < FROM_M) | (gaps <= 1))

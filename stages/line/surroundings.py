@@ -23,6 +23,12 @@ def mark_cells(track_points: F32, cells: U8) -> None:
             cells[int(metre), int(row), int(column) >> 3] |= 1 << (int(column) & 7)
 
 
+def marked_cells_m(cells: U8) -> F64:
+    """(n, 3) the middles of the marked cells: along from the first metre's start, left and up."""
+    metre, row, column = np.add(np.nonzero(np.unpackbits(cells, axis=2, bitorder="little")), 0.5)
+    return np.column_stack([metre, column * CELL_M - HALF_WIDTH_M, row * CELL_M + BOTTOM_M])
+
+
 @fast_kernel
 def count_hits(cells: U8, metres: I64, phase: float, points: F64, off_y: F64, off_z: F64) -> tuple[F64, int]:
     """(up, sideways): how many of `points` (n, 3) lie in a marked cell, for each shift; and how many were tried.

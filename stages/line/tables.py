@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..core.arrays import F32, I32, I64, U8, Mask
+import numpy as np
+
+from ..core.arrays import F32, F64, I32, I64, U8, Mask
+from ..core.settings import EnvelopeSettings
+
+VOXEL_M = (0.25, 0.05, 0.05)  # of a fixture: along, sideways and up
 
 
 class Metres(NamedTuple):
@@ -14,6 +19,7 @@ class Metres(NamedTuple):
     signature: F32  # (n, sectors) how near the surroundings come, in each direction; NaN where nothing showed
     parting: Mask  # from here the rails that show best are not the ones that were driven
     rides: I32
+    gradient_percent: F32  # negative is downhill; NaN where no ride had a measured one
 
 
 class Route(NamedTuple):
@@ -28,10 +34,16 @@ class Fixtures(NamedTuple):
     metre: I64
     place_m: F32  # (n, 3) along from that metre's start, left and up
     number: I64  # of the fixture that it belongs to
-    area_m2: F32  # that this whole fixture showed to the sensor
+    shown_m2: F32  # the area that this voxel showed to the sensor, in the mean frame
+    inset_m: F32  # how far it lies from the rim of a face that stopped every ray; 0 if it is in no such face
+    approved: Mask
 
     def where(self, kept: Mask | I64) -> "Fixtures":
         return Fixtures._make(column[kept] for column in self)
+
+    def placed(self, starts_m: I64) -> F64:
+        """(n, 3) along, left and up, given where each voxel's metre starts."""
+        return self.place_m + np.outer(starts_m, (1.0, 0.0, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,4 +52,5 @@ class Tables:
     metres: Metres
     routes: tuple[Route, ...]
     fixtures: Fixtures
+    envelope: EnvelopeSettings | None = None  # in which the fixtures were found; version 1 did not store it
     next_fixture: int = 1  # numbers are never used twice

@@ -49,5 +49,5 @@ class LearnedRoutes:
 
     def _along(self, frame: Frame, name: str, axis: Axis, location: Location) -> Corridor:
         points = axis.to_track_frame(frame.image)
-        suspects = without_fixtures(points, axis, frame.layout, self._line.fixtures, location.metres, location.phase)
+        suspects = without_fixtures(points, frame, axis, self._line, location)
         return Corridor(name, axis, points, suspects, location=location)

@@ -14,6 +14,8 @@ from railsight.stages.line import line_file
 from railsight.stages.line.fit import fit_line
 from tests.pipeline.drives import person
 
+pytestmark = pytest.mark.slow  # the rides take a full-sized sensor
+
 HALL = Stretch(length_m=130, shape="box", neighbour_m=4.1)
 BEFORE = Stretch(length_m=70), Stretch(length_m=70, shape="horseshoe")
 STRAIGHT_ON = *BEFORE, HALL.model_copy(update={"switch": "facing"}), HALL
@@ -34,7 +36,7 @@ def clouds(scenario):
 
 @cache
 def learned():
-    return learn(clouds(RIDE), CONFIG).line
+    return learn(clouds(RIDE), CONFIG).line.with_approved()
 
 
 @cache
@@ -64,7 +66,7 @@ def test_the_place_is_found_and_kept_through_a_stop_reversing_and_a_gap():
 
 
 def test_fixtures_are_listed_and_raise_no_alarm():
-    post, weeds = learned().fixture_reports()
+    post, weeds, *_ = learned().fixture_reports()
     assert (weeds.chainage_m - post.chainage_m, post.voxels_m[:, 2].max()) == pytest.approx((20, 1.9), abs=0.4)
     assert intruders_m(*follow(None)[-1])
     assert {result.decision.level for result, _ in follow(learned(), duration_s=8)[-30:]} == {"clear"}
@@ -99,7 +101,7 @@ def test_a_second_ride_refines_the_route_and_unlearns_what_it_did_not_see():
     line, ((name, _),) = learn(clouds(again), CONFIG, learned())
     (route,), (post,) = line.routes, line.fixture_reports()
     assert (name, route.start_m, line.metres.rides.max()) == ("main", pytest.approx(-40, abs=4), 2)
-    assert (post.number, post.chainage_m) == learned().fixture_reports()[0][::2]
+    assert (post.number, post.chainage_m) == learned().fixture_reports()[0][:3:2]
 
 
 def test_on_another_line_the_results_are_those_without_one():
@@ -170,13 +172,17 @@ def test_the_file_is_small_and_comes_back_whole(tmp_path):
 def test_a_damaged_newer_or_unfitting_file_names_its_cause(tmp_path, monkeypatch):
     content, rng = learned().to_bytes(), np.random.default_rng(0)
     with monkeypatch.context() as newer:
-        newer.setattr(line_file, "VERSION", 2)
+        newer.setattr(line_file, "VERSION", 3)
         cases = [
-            (learned().to_bytes(), "version 2, newer"),
+            (learned().to_bytes(), "version 3, newer"),
             (content[:-50], "damaged"),
             (b"", "damaged"),
             (b"a,b", "no line file"),
         ]
+    endless = replace(learned(), routes=(learned().routes[0]._replace(metres=np.zeros(200_001, np.int64)),))
+    with monkeypatch.context() as larger:
+        larger.setattr(line_file, "LONGEST_M", 300_000)
+        cases += [(endless.to_bytes(), "more than 200 km")]
     cases += [
         (content[:at] + bytes(20) + content[at + 20 :], "damaged") for at in rng.integers(500, len(content) - 3000, 20)
     ]

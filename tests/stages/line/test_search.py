@@ -30,7 +30,7 @@ def points_of(radius_m):
 def found(learned_m, ridden_m, start_m):
     """The run until a place is given, and that place's error; None within 150 m. The train sees walls 3 cm farther."""
     signature = nearest_by_sector(points_of(learned_m), 0.0, LENGTH_M, 1.0)
-    metres = Metres(None, None, signature, None, None)
+    metres = Metres(None, None, signature, None, None, None)
     search = Search(Line(1.435, metres, (Route("main", 0, np.arange(LENGTH_M)),), None))
     for run_m in range(0, 150, 2):
         if place := search.update(points_of(ridden_m[start_m + run_m :][:TO_M] + 0.03), 2.0):
