@@ -22,6 +22,10 @@ class GpuBackend:
         self.timing_ms: dict[str, float] = {}
         await_device(self.client)
 
+    @property
+    def unfused_reason(self) -> str | None:
+        return self.client.status.unfused
+
     def see(self, cloud: Cloud, layout: ScanLayout) -> View:
         started = perf_counter()
         for call in self.client.ways_to_see(cloud, layout):

@@ -44,8 +44,11 @@ def pin(memory: U8, device: torch.device) -> str | None:
 
 
 def load_kernels(device: torch.device) -> Launcher:
+    if not torch.version.cuda:
+        raise RuntimeError("this torch is not built for NVIDIA's CUDA")
     major, minor = torch.cuda.get_device_capability(device)
-    return Launcher(compile_cuda(kernel_source(), f"sm_{major}{minor}"))
+    cuda_major = int(str(torch.version.cuda).partition(".")[0])
+    return Launcher(compile_cuda(kernel_source(), f"sm_{major}{minor}", cuda_major))
 
 
 def timed_ms(launch: Launch, device: torch.device) -> Callable[[], float | None]:

@@ -11,9 +11,10 @@ from typing import Literal
 EXACT = ("--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false", "--std=c++17")
 
 
-def compile_cuda(source: str, architecture: str, form: Literal["CUBIN", "PTX"] = "CUBIN") -> bytes:
-    """For an architecture such as `sm_87`. Raises `RuntimeError`."""
-    nvrtc, program = _library(), c_void_p()
+def compile_cuda(source: str, architecture: str, cuda_major: int, form: Literal["CUBIN", "PTX"] = "CUBIN") -> bytes:
+    """For an architecture such as `sm_87`, with the NVRTC of that CUDA. Raises `RuntimeError`."""
+    nvrtc = _library(cuda_major)
+    program = c_void_p()
     options = [option.encode() for option in (*EXACT, f"--gpu-architecture={architecture}")]
 
     def fetch(what: str) -> bytes:
@@ -33,12 +34,18 @@ def compile_cuda(source: str, architecture: str, form: Literal["CUBIN", "PTX"] =
 
 
 @cache
-def _library() -> ctypes.CDLL:
-    """The one from NVIDIA's wheel, on which torch depends; else the system's, as on a Jetson."""
-    in_wheels = [path for folder in sys.path for path in sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"))]
-    for name in (*in_wheels, "libnvrtc.so.13", "libnvrtc.so.12"):
+def _library(cuda_major: int) -> ctypes.CDLL:
+    """The one from NVIDIA's wheel, on which torch depends; else the system's, as on a Jetson.
+
+    The wheels of several CUDA versions may be installed, and a driver refuses code from a newer one than its own.
+    """
+    name = f"libnvrtc.so.{cuda_major}"
+    for wheel in (path for folder in sys.path for path in Path(folder).glob(f"nvidia/*/lib/{name}")):
         with suppress(OSError):
-            for builtins in name.parent.glob("libnvrtc-builtins.so.*") if isinstance(name, Path) else ():
+            for builtins in wheel.parent.glob(f"libnvrtc-builtins.so.{cuda_major}*"):
                 ctypes.CDLL(str(builtins))  # NVRTC asks for it by name, and a wheel's folder is not searched
-            return ctypes.CDLL(str(name))
-    raise RuntimeError("NVRTC is not installed")
+            return ctypes.CDLL(str(wheel))
+    try:
+        return ctypes.CDLL(name)
+    except OSError as error:
+        raise RuntimeError(f"NVRTC is not installed for CUDA {cuda_major}, which torch was built for") from error

@@ -51,6 +51,11 @@ class FallbackBackend:
         )
         self._left_s, self._retired = deadline_s, False
         self._said: set[str] = set()
+        self._why_set_aside: str | None = None
+
+    @property
+    def unfused_reason(self) -> str | None:
+        return self._why_set_aside or self._gpu.status.unfused
 
     def wait_for_device(self) -> None:
         """Raises `GpuError` if there is none."""
@@ -134,6 +139,7 @@ class FallbackBackend:
                 raise GpuError(reason)
             log.warning("the fused kernels are set aside for torch's operations", reason=reason)
             self._gpu.set_fused_aside()
+            self._why_set_aside = f"the fused kernels were set aside: {reason}"
             return False
         if had_returns:
             self._proven.add(key)

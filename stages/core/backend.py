@@ -24,6 +24,11 @@ class Backend(Protocol):
         ...
 
     @property
+    def unfused_reason(self) -> str | None:
+        """Why the GPU runs torch's operations in place of the fused kernels."""
+        ...
+
+    @property
     def timing_ms(self) -> dict[str, float]:
         """The parts of the latest `see`."""
         ...

@@ -37,12 +37,29 @@ def driver(tmp_path_factory):
 
 
 def compiled(architecture, form):
-    try:
-        return nvrtc.compile_cuda(kernel_source(), architecture, form)
-    except RuntimeError as error:
-        if "not installed" in str(error):
-            pytest.skip("there is no NVRTC")
-        raise
+    for cuda_major in (13, 12):
+        try:
+            return nvrtc.compile_cuda(kernel_source(), architecture, cuda_major, form)
+        except RuntimeError as error:
+            if "not installed" not in str(error):
+                raise
+    pytest.skip("there is no NVRTC")
+
+
+@pytest.mark.parametrize("cuda_major", [12, 13])
+def test_the_compiler_is_that_of_torchs_cuda(tmp_path, monkeypatch, cuda_major):
+    wheels = {13: tmp_path / "nvidia/cu13/lib/libnvrtc.so.13", 12: tmp_path / "nvidia/cuda_nvrtc/lib/libnvrtc.so.12"}
+    for library in wheels.values():
+        library.parent.mkdir(parents=True)
+        library.touch()
+    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    monkeypatch.setattr(nvrtc.ctypes, "CDLL", str)
+    assert nvrtc._library.__wrapped__(cuda_major) == str(wheels[cuda_major])
+
+
+def test_another_cudas_compiler_is_not_taken():
+    with pytest.raises(RuntimeError, match="not installed for CUDA 7"):
+        nvrtc.compile_cuda("", "sm_90", 7)
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_90"])
@@ -123,6 +140,7 @@ def test_without_a_compiler_torch_serves():
 
     backend = FallbackBackend(LocalLink(lambda body: body, missing))
     assert serve(backend, 4) == ["the GPU serves torch's operations in CUDA graphs (NVRTC is not installed)"]
+    assert backend.unfused_reason == "NVRTC is not installed"
 
 
 def test_fused_kernels_that_compute_otherwise_give_way_to_torch(driver, monkeypatch):
@@ -132,6 +150,7 @@ def test_fused_kernels_that_compute_otherwise_give_way_to_torch(driver, monkeypa
     set_aside, serves = serve(backend, 5)
     assert "set aside" in set_aside and "torch's operations" in serves
     assert (backend.name, backend.fallback_reason) == ("gpu", None)
+    assert "differs from the CPU" in backend.unfused_reason
 
 
 def test_once_proven_only_what_is_read_comes_back(driver):
@@ -141,6 +160,7 @@ def test_once_proven_only_what_is_read_comes_back(driver):
     unread[:] = 7
     serve(backend, 1)
     assert (unread == 7).all() and not link.requests[-2].whole
+    assert backend.unfused_reason is None
 
 
 @pytest.mark.parametrize("slower", ["gpu", "cpu"])
