@@ -16,7 +16,7 @@ from ..source import Frame, Topic, losing
 from ..transforms import Link, pose_of
 from .clouds import cloud_decoder
 from .mounts import fixed_links
-from .packet_messages import read_packets
+from .packet_messages import imu_packet_topics, read_packets
 from .parts import Parts
 from .sides import Sides, choose_imu
 from .storage import Message
@@ -65,7 +65,7 @@ class Bag:
 
         topic = self._chosen
         sides = sides or Sides([], topic.name, None)
-        for index, message in enumerate(self._messages(sides, [], losses)):
+        for index, message in enumerate(self._messages(sides, imu_packet_topics(self.topics, topic.name), losses)):
             with losing(losses, f"message {index}"):
                 frame_id, packets = read_packets(message.unpacked(), message.encoding, topic.type)
                 yield batch_of(packets, message.log_ns / 1e9, frame_id or topic.name)

@@ -11,7 +11,19 @@ _PACKET_STARTS = b"\xee\xff", b"\xff\xee", b"\xff\xdd", b"\xff\xcc", b"\xff\xbb"
 
 def holds_packets(topic: Topic) -> bool:
     package, name = type_name(topic.type)
-    return name in _SCANS or (package.startswith("ouster") and name == "PacketMsg" and "imu" not in topic.name)
+    return name in _SCANS or (package.startswith("ouster") and name == "PacketMsg" and not _is_imus(topic))
+
+
+def _is_imus(topic: Topic) -> bool:
+    return "imu" in topic.name.rpartition("/")[2]
+
+
+def imu_packet_topics(topics: list[Topic], lidar_topic: str) -> list[str]:
+    """Ouster's driver keeps the packets of the sensor's IMU on a topic beside those of its LiDAR."""
+    namespace = lidar_topic.rpartition("/")[0]
+    beside = (topic for topic in topics if topic.name.rpartition("/")[0] == namespace)
+    kinds = {topic.type for topic in topics if topic.name == lidar_topic}
+    return [topic.name for topic in beside if topic.type in kinds and not holds_packets(topic)]
 
 
 def read_packets(message: Buffer, encoding: str, message_type: str) -> tuple[str, list[memoryview]]:

@@ -1,12 +1,34 @@
 """Some packets, as any transport delivers them."""
 
+import re
 from collections.abc import Sequence
+from ipaddress import IPv4Address
 from typing import NamedTuple
 
 import numpy as np
 
-from ...stages.core.arrays import F64, I64, U8
+from ...stages.core.arrays import F64, I64, U8, Mask
 from ...stages.core.compiled import kernel
+
+
+class Sender(NamedTuple):
+    address: int
+    port: int  # to which it sends
+    frame_id: str = ""  # a bag has this in place of the two
+
+    @property
+    def name(self) -> str:
+        return self.frame_id or str(IPv4Address(self.address))
+
+    @property
+    def full_name(self) -> str:
+        return self.frame_id or f"{self.name}:{self.port}"
+
+    def answers_to(self, frame_id: str) -> bool:
+        """Whether `sensor.frame_id` allows it. A name that is no address says nothing of a sender on a network."""
+        if self.frame_id:
+            return frame_id.lstrip("/") in ("", self.frame_id.lstrip("/"))
+        return frame_id in (self.name, self.full_name) or not re.match(r"\d+\.\d+", frame_id)
 
 
 class Batch(NamedTuple):
@@ -14,8 +36,19 @@ class Batch(NamedTuple):
     starts: I64
     sizes: I64
     times_s: F64  # of their arrival
-    senders: I64  # IPv4 addresses
-    name: str = ""  # of the one sender, where there are no addresses
+    addresses: I64  # IPv4, of their senders
+    ports: I64  # to which they were sent
+    frame_id: str = ""  # of the one sender, where there are no addresses
+
+    def sender(self, index: int) -> Sender:
+        return Sender(int(self.addresses[index]), int(self.ports[index]), self.frame_id)
+
+    def is_from(self, sender: Sender) -> Mask:
+        return (self.addresses == sender.address) & (self.ports == sender.port) & (self.frame_id == sender.frame_id)
+
+    def only(self, which: Mask) -> "Batch":
+        columns = ("starts", "sizes", "times_s", "addresses", "ports")
+        return self._replace(**{name: getattr(self, name)[which] for name in columns})
 
     def packet(self, index: int) -> U8:
         return self.data[self.starts[index] : self.starts[index] + self.sizes[index]]
@@ -28,8 +61,9 @@ class Batch(NamedTuple):
 def batch_of(
     packets: Sequence[bytes | memoryview],
     times_s: float | Sequence[float],
-    name: str = "",
-    senders: int | Sequence[int] = 0,
+    frame_id: str = "",
+    addresses: int | Sequence[int] = 0,
+    ports: int | Sequence[int] = 0,
 ) -> Batch:
     sizes = np.array([len(packet) for packet in packets], np.int64)
     data = np.frombuffer(bytearray().join(packets), np.uint8)
@@ -37,9 +71,10 @@ def batch_of(
         data,
         np.cumsum(sizes) - sizes,
         sizes,
-        np.zeros(len(sizes)) + times_s,
-        0 * sizes + np.asarray(senders, np.int64),
-        name,
+        np.full(len(sizes), times_s, np.float64),
+        np.full(len(sizes), addresses, np.int64),
+        np.full(len(sizes), ports, np.int64),
+        frame_id,
     )
 
 

@@ -19,6 +19,7 @@ class Sources(NamedTuple):
     embedded: str | None = None  # its text, from the bag
     folders: Sequence[Path] = ()
     stem: str = ""  # of the recording, whose namesake is preferred
+    firing_times: str = ""  # `sensor.firing_times`, a second file that is used only where it is named
 
 
 def find_calibration(sources: Sources, suffix: str, parse: Callable[[str], Parsed], sensor: str, remedy: str) -> Parsed:

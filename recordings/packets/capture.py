@@ -15,6 +15,7 @@ from .batch import Batch, batch_of
 BATCH_PACKETS = 400
 MAX_RECORD_BYTES = 2**20
 FRAGMENTS_KEPT, FRAGMENTS_FOR_S = 64, 0.5  # packets that still lack a piece; their 16-bit numbers come round again
+MOST_SHORTENED = 10_000  # more packets than the whole ones; the rest of such a capture is not worth reading
 CUT_OFF = "it is cut off, and what followed is lost"
 _PCAP = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e6),
@@ -38,11 +39,12 @@ _IPV4, _VLANS, _UDP = b"\x08\x00", (b"\x81\x00", b"\x88\xa8", b"\x91\x00"), 17
 _IP_HEAD = struct.Struct(">BxHHHxB2xI")  # version, size, id, fragment, protocol, sender
 _MORE_FRAGMENTS, _OFFSET_BITS = 0x2000, 0x1FFF
 
-Record = tuple[float, int, bytes]  # its time, link type and bytes
+Record = tuple[float, int, bytes, int]  # its time, link type and bytes, and how many bytes it had on the wire
+Datagram = tuple[bytes, float, int, int]  # its payload, time, sender's address, and the port that it went to
 
 
 def read_capture(path: Path, losses: list[str]) -> Iterator[Batch]:
-    waiting: list[tuple[bytes, float, int]] = []
+    waiting: list[Datagram] = []
     with losing(losses, path.name), path.open("rb") as file:
         for datagram in _datagrams(_pcap(file) if file.peek(4)[:4] in _PCAP else _pcapng(file)):
             waiting.append(datagram)
@@ -53,9 +55,9 @@ def read_capture(path: Path, losses: list[str]) -> Iterator[Batch]:
         yield _batch(waiting)
 
 
-def _batch(datagrams: list[tuple[bytes, float, int]]) -> Batch:
-    packets, times_s, senders = zip(*datagrams, strict=True)
-    return batch_of(packets, times_s, senders=senders)
+def _batch(datagrams: list[Datagram]) -> Batch:
+    packets, times_s, addresses, ports = zip(*datagrams, strict=True)
+    return batch_of(packets, times_s, addresses=addresses, ports=ports)
 
 
 def _exactly(file: BinaryIO, size: int) -> bytes:
@@ -69,10 +71,11 @@ def _exactly(file: BinaryIO, size: int) -> bytes:
 def _pcap(file: BinaryIO) -> Iterator[Record]:
     head = _exactly(file, 24)
     order, ticks_a_second = _PCAP[head[:4]]
-    link, record = struct.unpack_from(f"{order}I", head, 20)[0] & 0xFFFF, struct.Struct(f"{order}III4x")
+    link = struct.unpack_from(f"{order}I", head, 20)[0] & 0xFFFF
+    record = struct.Struct(f"{order}IIII")
     while head := file.read(record.size):
-        seconds, ticks, size = record.unpack(head)
-        yield seconds + ticks / ticks_a_second, link, _exactly(file, size)
+        seconds, ticks, size, sent_bytes = record.unpack(head)
+        yield seconds + ticks / ticks_a_second, link, _exactly(file, size), sent_bytes
 
 
 def _pcapng(file: BinaryIO) -> Iterator[Record]:
@@ -87,11 +90,11 @@ def _pcapng(file: BinaryIO) -> Iterator[Record]:
         if kind == _INTERFACE:
             interfaces.append((struct.unpack_from(f"{order}H", body)[0], _ticks_a_second(body[8:-4], order)))
         elif kind in (_PACKET, _SIMPLE_PACKET):
-            number, high, low, size = struct.unpack_from(f"{order}IIII", body) if kind == _PACKET else (0, 0, 0, 0)
+            number, high, low, size, sent_bytes = struct.unpack_from(f"{order}5I", body) if kind == _PACKET else [0] * 5
             if number >= len(interfaces):
                 raise InputError("a packet is of no known interface, so it is corrupt")
             time_s = (high << 32 | low) / interfaces[number][1] or time_s
-            yield time_s, interfaces[number][0], body[20 : 20 + size] if kind == _PACKET else body[4:-4]
+            yield time_s, interfaces[number][0], body[20 : 20 + size] if kind == _PACKET else body[4:-4], sent_bytes
 
 
 def _ticks_a_second(options: bytes, order: str) -> float:
@@ -103,10 +106,11 @@ def _ticks_a_second(options: bytes, order: str) -> float:
     return 1e6
 
 
-def _datagrams(records: Iterator[Record]) -> Iterator[tuple[bytes, float, int]]:
-    """Each one's payload, time and sender."""
+def _datagrams(records: Iterator[Record]) -> Iterator[Datagram]:
+    """Packets of which the capture kept only the start are left out. If most are such, it is of no use."""
     fragments = _Fragments()
-    for time_s, link, frame in records:
+    shortened = whole = kept_bytes = 0
+    for time_s, link, frame, sent_bytes in records:
         if link not in _LINKS:
             raise InputError(f"its link type {link} is not known; capture on the Ethernet port, or on `any`")
         named_at, at = _LINKS[link]
@@ -118,13 +122,24 @@ def _datagrams(records: Iterator[Record]) -> Iterator[tuple[bytes, float, int]]:
         version, size, number, fragment, transport, sender = _IP_HEAD.unpack_from(frame, at)
         if version >> 4 != 4 or transport != _UDP:
             continue
+        if len(frame) < min(sent_bytes, at + size):
+            shortened += 1
+            kept_bytes = len(frame)
+            if shortened > whole + MOST_SHORTENED:
+                break
+            continue
         # Velodyne's sensors state a wrong size for a packet that is whole, so its own header is believed instead.
         udp, start = frame[at + 4 * (version & 0x0F) :], 8 * (fragment & _OFFSET_BITS)
         if fragment & (_MORE_FRAGMENTS | _OFFSET_BITS):
             piece = udp[: size - 4 * (version & 0x0F)]
             udp = fragments.add((sender, number), start, piece, not fragment & _MORE_FRAGMENTS, time_s)
         if len(udp) >= 8:
-            yield udp[8 : int.from_bytes(udp[4:6])], time_s, sender
+            whole += 1
+            yield udp[8 : int.from_bytes(udp[4:6])], time_s, sender, int.from_bytes(udp[2:4])
+    if shortened > whole:
+        raise InputError(
+            f"it kept only the first {kept_bytes:,} bytes of each packet; capture whole packets, as `tcpdump -s 0` does"
+        )
 
 
 class _Fragments:

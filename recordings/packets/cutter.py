@@ -5,45 +5,117 @@ import numpy as np
 from ...stages.core.arrays import F64, I8
 from ...stages.core.compiled import kernel
 from ...stages.core.physics import LONGEST_SWEEP_S
-from .sensor import Window
+from .sensor import Headers, Window
 
 STALE, OUTSIDE, INSIDE, FIRST, LAST = 0, 1, 2, 4, 8  # marks; the last two add to INSIDE
 STALE_WITHIN_S = 0.25  # a packet from farther back shows that the clock was set
 SAME_TURN = 1e-4
-TIME, PLACE, BEGAN, IS_OPEN, END, END_BEFORE = range(6)  # of the state
+WIDEST_PACKET_TURN = 0.07  # 32 of an Ouster's 512 columns
+FASTEST_TURN_S, USUAL_TURN_S = 0.04, 0.1
+CLOCK_SLACK_S = 0.001  # more than a sensor's clock jitters from one packet to the next
+MOTOR_WANDER = 0.05  # a share of its speed, within one turn
+SMOOTHING = 0.05  # enough to even out the rounding of azimuths and times
+LONGEST_HIDDEN_STEP_S = 1.0  # a clock that steps by more has found the true time, and the stamps follow it
+
+# Places in the state.
+TIME, PLACE, NUMBER, ARRIVAL = range(4)  # of the latest packet that was taken
+ADVANCE, INTERVAL = range(4, 6)  # from one packet to the next, smoothed
+AGE, IS_OPEN, END, END_BEFORE = range(6, 10)  # of the sweep; and where the last two ended
+CLOCK_STEPS = 10  # the sum of those that are kept out of the stamps
 
 
 class Cutter:
-    def __init__(self) -> None:
-        self._state = np.array([-np.inf, 2.0, -np.inf, 0.0, 2.0, 3.0])
+    def __init__(self, window: Window, direction: int) -> None:
+        """`direction` is 1 for a head that spins clockwise, and else -1."""
+        self.window = window
+        self.direction = direction
+        self._state = np.zeros(CLOCK_STEPS + 1)
+        self._state[[TIME, PLACE, NUMBER, END, END_BEFORE]] = -np.inf, 2.0, np.nan, 2.0, 3.0
 
-    def mark(self, turn: F64, time_s: F64, window: Window) -> I8:
-        """`turn` rises as the head spins."""
-        return _mark((turn - window.start) % 1, time_s, window.span, self._state)
+    def mark(self, headers: Headers, arrivals_s: F64) -> tuple[I8, F64]:
+        """Each packet's mark, and by how much the sensor's clock had been stepped until then."""
+        places = (self.direction * headers.turn - self.window.start) % 1
+        numbers = np.full(len(places), np.nan) if headers.sequence is None else headers.sequence.astype(float)
+        return _mark(places, headers.time_s, numbers, arrivals_s, self.window.span, self._state)
 
-    def turn_left(self, window: Window) -> float:
-        state = self._state
-        end = min(window.span, state[END]) if abs(state[END] - state[END_BEFORE]) < SAME_TURN else window.span
+    @property
+    def turn_left(self) -> float:
+        """From the latest packet to the one that ends a sweep."""
+        state, span = self._state, self.window.span
+        end = min(span, state[END]) if abs(state[END] - state[END_BEFORE]) < SAME_TURN else span
         return float(end - state[PLACE]) % 1
 
 
+def seconds_a_turn(turn: F64, time_s: F64) -> float:
+    """From the neighbouring packets between which the clock ran on."""
+    advances = np.abs((np.diff(turn) + 0.5) % 1 - 0.5)
+    intervals_s = np.diff(time_s)
+    ran_on = (intervals_s > 0) & (intervals_s < advances * LONGEST_SWEEP_S + CLOCK_SLACK_S)
+    ran_on &= advances < WIDEST_PACKET_TURN
+    turn_s = intervals_s[ran_on].sum() / max(advances[ran_on].sum(), SAME_TURN)
+    return float(turn_s) if FASTEST_TURN_S < turn_s < LONGEST_SWEEP_S else USUAL_TURN_S
+
+
 @kernel
-def _mark(places: F64, times_s: F64, span: float, state: F64) -> I8:
+def _mark(places: F64, times_s: F64, numbers: F64, arrivals_s: F64, span: float, state: F64) -> tuple[I8, F64]:
     marks = np.full(len(places), STALE, np.int8)
+    clock_steps_s = np.zeros(len(places))
     for i in range(len(places)):
-        place, behind_s = places[i], state[TIME] - times_s[i]
-        if 0 < behind_s < STALE_WITHIN_S or (behind_s == 0 and not 0 < (place - state[PLACE]) % 1 < 0.5):
+        place = places[i]
+        advance = (place - state[PLACE]) % 1
+        interval_s = times_s[i] - state[TIME]
+        has_next_number = numbers[i] == state[NUMBER] + 1
+        is_neighbour = has_next_number or (np.isnan(numbers[i]) and advance < 1.5 * state[ADVANCE])
+
+        step_s = _clock_step_s(advance, interval_s, arrivals_s[i] - state[ARRIVAL], is_neighbour, state)
+        interval_s -= step_s
+        is_old = -STALE_WITHIN_S < interval_s < 0 or (interval_s == 0 and not 0 < advance < 0.5)
+        if is_old and not has_next_number:
             continue
+        state[CLOCK_STEPS] = state[CLOCK_STEPS] + step_s if abs(step_s) < LONGEST_HIDDEN_STEP_S else 0.0
+
         # If a whole turn is lost, the azimuth goes on as if nothing had happened.
-        lost_a_turn = -behind_s > STALE_WITHIN_S / 3 and place - state[PLACE] < 0.4
-        begins = place < state[PLACE] or lost_a_turn or not 0 <= times_s[i] - state[BEGAN] < LONGEST_SWEEP_S
+        lost_a_turn = interval_s > STALE_WITHIN_S / 3 and place - state[PLACE] < 0.4
+        state[AGE] += interval_s
+        begins = place < state[PLACE] or lost_a_turn or not 0 <= state[AGE] < LONGEST_SWEEP_S
         if begins:
-            state[END], state[END_BEFORE] = state[PLACE], state[END]
-            state[BEGAN], state[IS_OPEN] = times_s[i], place < span
-        state[TIME], state[PLACE], marks[i] = times_s[i], place, OUTSIDE
+            state[END_BEFORE] = state[END]
+            state[END] = state[PLACE]
+            state[AGE] = 0.0
+            state[IS_OPEN] = place < span
+        if _ran_on(advance, interval_s):
+            weight = SMOOTHING if state[ADVANCE] else 1.0
+            state[ADVANCE] += weight * (advance - state[ADVANCE])
+            state[INTERVAL] += weight * (interval_s - state[INTERVAL])
+        state[TIME], state[PLACE], state[NUMBER], state[ARRIVAL] = times_s[i], place, numbers[i], arrivals_s[i]
+
+        marks[i] = OUTSIDE
+        clock_steps_s[i] = state[CLOCK_STEPS]
         if state[IS_OPEN]:
             # A sensor with a narrowed view falls silent, always at the same place. Waiting for more would cost a turn.
             falls_silent = abs(state[END] - state[END_BEFORE]) < SAME_TURN and state[END] - SAME_TURN < place < 0.98
             ends = place >= span or falls_silent
-            marks[i], state[IS_OPEN] = INSIDE + FIRST * begins + LAST * ends, not ends
-    return marks
+            marks[i] = INSIDE + FIRST * begins + LAST * ends
+            state[IS_OPEN] = not ends
+    return marks, clock_steps_s
+
+
+@kernel
+def _clock_step_s(advance: float, interval_s: float, waited_s: float, is_neighbour: bool, state: F64) -> float:
+    """By how much the sensor's clock was stepped since the last packet. The head turns evenly, so it is the witness."""
+    if not (state[INTERVAL] and 0 < advance < 1 - WIDEST_PACKET_TURN):
+        return 0.0
+    turning_s = advance * state[INTERVAL] / state[ADVANCE]
+    if advance < WIDEST_PACKET_TURN:
+        return interval_s - turning_s if is_neighbour and not _ran_on(advance, interval_s) else 0.0
+    # Over a gap, such as the silence of a narrowed view, the arrival must agree with the head. A clock that is ahead
+    # there is believed, since a turn may be lost.
+    came_on_time = abs(waited_s - turning_s) < turning_s / 3
+    is_behind = interval_s < (1 - MOTOR_WANDER) * turning_s - CLOCK_SLACK_S
+    return interval_s - turning_s if came_on_time and is_behind else 0.0
+
+
+@kernel
+def _ran_on(advance: float, interval_s: float) -> bool:
+    """Whether the head and the clock both moved as they do between two neighbouring packets."""
+    return 0 < advance < WIDEST_PACKET_TURN and 0 <= interval_s < advance * LONGEST_SWEEP_S + CLOCK_SLACK_S

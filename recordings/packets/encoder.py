@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ...stages.core.arrays import F32, F64, U8
+from .hesai_crc import parts_of, write_crcs
+from .hesai_models import layout_of
 
 CHANNELS, UNIT_M, VIEW_DEG = 128, 0.004, 40.0
 LAST_AND_FIRST, NORMAL_STATE, SEQUENCE_IMU_AND_SAFETY = 0x3B, 1 << 5, 0x07
@@ -35,12 +37,16 @@ def encode(azimuth_rad: F64, ranges_m: F32, intensity: F32, times_s: F64, first_
 
 
 def restamp(data: U8, times_s: F64, first_sequence: int) -> None:
+    """Give the packets their times and numbers, and the CRCs that go with them."""
     packets = data.view(_PACKET)[:, 0]
     seconds, packets["microseconds"] = np.divmod(np.rint(times_s * 1e6).astype(np.int64), 10**6)
     for second in np.unique(seconds).tolist():
         year, *rest = datetime.fromtimestamp(second, UTC).timetuple()[:6]
         packets["utc"][seconds == second] = year - 1900, *rest
     packets["sequence"] = (first_sequence + np.arange(len(packets))) % 2**32
+    layout = layout_of(data[0])
+    assert layout
+    write_crcs(data, parts_of(layout))
 
 
 def angles_csv(elevation_rad: F64, offset_rad: F64) -> str:

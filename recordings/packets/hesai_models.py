@@ -1,44 +1,91 @@
-"""Hesai's packet layouts, and their files of angles."""
+"""Hesai's models, each with its own packet layout, states and distance codes."""
 
-import math
-import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
+from ...stages.core.arrays import U8
+from ...stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT
+from .sensor import ON_THE_WINDOW_M
 
-from ...stages.core.arrays import F64, U8
-from ...stages.core.errors import InputError
-
-SAFETY_BYTES, CRC_BYTES, SEQUENCE_BYTES = 17, 4, 4
-HAS_SEQUENCE, HAS_SAFETY, EXTRA_BYTE_FLAGS = 0x01, 0x04, 0x70
+SAFETY_BYTES, CRC_BYTES, SEQUENCE_BYTES, IMU_BYTES = 17, 4, 4, 22
+HAS_SEQUENCE, HAS_IMU, HAS_SAFETY, EXTRA_BYTE_FLAGS = 0x01, 0x02, 0x04, 0x70  # in the header's last byte
+FIRST_OT128, FIRST_JT128 = 128, 137  # by the fifth byte, which tells the models of protocol 1.4 apart
 
 
 class Tail(NamedTuple):
     """Offsets from its start."""
 
+    rpm: int
     utc: int
     microseconds: int
     size: int  # without the sequence number that may follow
-    power_state: int | None = None
 
 
-class Protocol(NamedTuple):
-    names: dict[int, str]  # by the number of channels
+class Flag(NamedTuple):
+    """A byte of the tail that is 1 while the sensor is in that state."""
+
+    at: int
+    state: str
+
+
+class Model(NamedTuple):
+    name: str
+    channels: int
     height_deg: float  # of the view, about
     header_bytes: int
     channel_bytes: int
     tail: Tail
-    has_crc: bool = False
+    flag: Flag | None = None
+    safety_states: Mapping[int, str | None] | None = None  # any other is a fault; None if it has no such block
+    codes_m: tuple[float, ...] = (0.0,)  # the lowest distances are codes, and stand for these ranges; 0 is no return
+    blocked_code: int = -1  # the one that says that the window is blocked
+    has_firing_modes: bool = False  # its tail says in which of several patterns each block was fired
 
 
-PROTOCOLS = {  # by the four bytes with which a packet starts
-    b"\xee\xff\x01\x04": Protocol({128: "Pandar128 or OT128"}, 40, 12, 3, Tail(15, 21, 26, 11), True),
-    b"\xee\xff\x03\x01": Protocol({64: "QT64"}, 104, 12, 4, Tail(18, 12, 24)),
-    b"\xee\xff\x03\x02": Protocol({128: "QT128"}, 105, 12, 4, Tail(15, 21, 26), True),
-    b"\xee\xff\x06\x01": Protocol({16: "XT16", 32: "XT32"}, 35, 12, 4, Tail(13, 19, 24)),
-    b"\xee\xff\x40\x06": Protocol({64: "Pandar64"}, 40, 8, 3, Tail(16, 10, 22)),
+_LONG_TAIL = Tail(rpm=13, utc=15, microseconds=21, size=26)
+_XT_TAIL = Tail(rpm=11, utc=13, microseconds=19, size=24)
+_PANDAR_TAIL = Tail(rpm=8, utc=16, microseconds=10, size=22)
+_DEGRADED = dict.fromkeys((2, 3, 4, 5), SENSOR_DEGRADED)  # warning, about to degrade, degraded, about to shut down
+
+PANDAR128 = Model(
+    "Pandar128",
+    channels=128,
+    height_deg=40,
+    header_bytes=12,
+    channel_bytes=3,
+    tail=_LONG_TAIL,
+    flag=Flag(11, SENSOR_FAULT),  # shut down
+    safety_states={1: None, **_DEGRADED},  # 0 is starting, and 6 shut down
+    codes_m=(0.0, ON_THE_WINDOW_M, ON_THE_WINDOW_M, 0.0),  # not fired; within 0.3 m; too near for this channel; no echo
+    blocked_code=1,
+    has_firing_modes=True,
+)
+OT128 = PANDAR128._replace(name="OT128")  # its manual adds state 7, standby, which is a fault too
+QT128 = Model(
+    "QT128",
+    channels=128,
+    height_deg=105,
+    header_bytes=12,
+    channel_bytes=4,
+    tail=_LONG_TAIL,
+    safety_states={0: None, 1: None, **_DEGRADED},  # its manual calls 0 starting, but a healthy unit sends it always
+    codes_m=(0.0, ON_THE_WINDOW_M, 0.0, 0.0),
+    blocked_code=1,
+)
+QT64 = Model("QT64", 64, 104, 12, 4, Tail(rpm=10, utc=18, microseconds=12, size=24))
+# The flag of these says that the sensor is too hot, and shuts down within a minute.
+XT16 = Model("XT16", 16, 35, 12, 4, _XT_TAIL, Flag(9, SENSOR_DEGRADED))
+XT32 = Model("XT32", 32, 35, 12, 4, _XT_TAIL, Flag(9, SENSOR_DEGRADED))
+PANDAR64 = Model("Pandar64", 64, 40, 8, 3, _PANDAR_TAIL, Flag(5, SENSOR_DEGRADED))
+PANDAR40 = Model("Pandar40P", 40, 40, 0, 3, _PANDAR_TAIL, Flag(5, SENSOR_DEGRADED))  # each block starts with FF EE
+
+MODELS = {  # by the four bytes with which a packet starts
+    b"\xee\xff\x01\x04": [PANDAR128],
+    b"\xee\xff\x03\x01": [QT64],
+    b"\xee\xff\x03\x02": [QT128],
+    b"\xee\xff\x06\x01": [XT16, XT32],
+    b"\xee\xff\x40\x06": [PANDAR64],
 }
-PANDAR40 = Protocol({40: "Pandar40P"}, 40, 0, 3, Tail(16, 10, 22))  # no header: each block starts with FF EE
 OTHERS = {
     b"\x04\x01": "AT128",
     b"\x04\x03": "AT128",
@@ -50,51 +97,62 @@ OTHERS = {
 
 
 class Layout(NamedTuple):
-    """Of the packets of one sensor in one mode."""
+    """Of the packets of one sensor in one mode. Places are offsets in bytes, and None for a part that is not sent."""
 
-    name: str
-    protocol: Protocol
-    channels: int
+    model: Model
     blocks: int
-    first_azimuth: int  # offsets in bytes
+    first_azimuth: int
     block_bytes: int
     channel_bytes: int
-    safety: int | None
-    tail: int
     unit_m: float
+    tail: int
+    sequence: int | None
+    safety: int | None = None
+    imu: int | None = None
+    tail_crc: int | None = None
 
 
 def layout_of(packet: U8) -> Layout | None:
     """None if it is no whole packet of a known model."""
-    head = packet[:12].tolist()
-    if len(packet) in (1262, 1266) and head[:2] == [0xFF, 0xEE] == packet[124:126].tolist():
-        return Layout("Hesai Pandar40P", PANDAR40, 40, 10, 2, 124, 3, None, 1240, 0.004)
-    if len(head) < 12 or not (protocol := PROTOCOLS.get(bytes(head[:4]))):
+    head = packet[:12].tobytes()
+    if len(packet) in (1262, 1266) and head[:2] == b"\xff\xee" == packet[124:126].tobytes():
+        return Layout(PANDAR40, 10, 2, 124, 3, 0.004, tail=1240, sequence=1262 if len(packet) == 1266 else None)
+    if len(head) < 12 or head[:4] not in MODELS or _is_jt128(head):
         return None
-    is_long = protocol.header_bytes == 12
-    channels, blocks, unit_mm, flags = (head[6], head[7], head[9], head[11]) if is_long else (head[2], head[3], 4, 0)
-    extra_bytes = (flags & EXTRA_BYTE_FLAGS).bit_count() if protocol.channel_bytes == 3 else 0
-    channel_bytes = protocol.channel_bytes + extra_bytes
-    block_bytes = 2 + channels * channel_bytes
-    body_end = protocol.header_bytes + blocks * block_bytes + CRC_BYTES * protocol.has_crc
-    safety = body_end if protocol.has_crc and flags & HAS_SAFETY else None
-    tail = body_end + SAFETY_BYTES * (safety is not None)
-    if channels not in protocol.names or not blocks or not unit_mm or len(packet) < tail + protocol.tail.size:
+    if MODELS[head[:4]] == [PANDAR64]:
+        channels, blocks, unit_mm, flags = head[2], head[3], 4, HAS_SEQUENCE
+    else:
+        channels, blocks, unit_mm, flags = head[6], head[7], head[9], head[11]
+    model = next((model for model in MODELS[head[:4]] if model.channels == channels), None)
+    if not (model and blocks and unit_mm):
         return None
-    if _is_jt128(bytes(head)):
-        return None
-    name = f"Hesai {protocol.names[channels]}"
+    model = OT128 if model is PANDAR128 and head[4] >= FIRST_OT128 else model
+    layout = _lay_out(model, blocks, unit_mm / 1000, flags, len(packet))
+    return layout if len(packet) >= layout.tail + model.tail.size else None
+
+
+def _lay_out(model: Model, blocks: int, unit_m: float, flags: int, size: int) -> Layout:
+    """The models that can send a safety block also send CRCs, and have flags for the parts after the tail."""
+    has_crcs = model.safety_states is not None
+    extra_bytes = (flags & EXTRA_BYTE_FLAGS).bit_count() if model.channel_bytes == 3 else 0
+    channel_bytes = model.channel_bytes + extra_bytes
+    block_bytes = 2 + model.channels * channel_bytes
+    end = model.header_bytes + blocks * block_bytes + CRC_BYTES * has_crcs
+
+    def place(part_bytes: int, is_sent: object) -> int | None:
+        nonlocal end
+        start = end
+        end += part_bytes if is_sent else 0
+        return start if is_sent and end <= size else None
+
+    safety = place(SAFETY_BYTES, has_crcs and flags & HAS_SAFETY)
+    tail = end
+    end += model.tail.size
+    sequence = place(SEQUENCE_BYTES, flags & HAS_SEQUENCE)
+    imu = place(IMU_BYTES, has_crcs and flags & HAS_IMU)
+    tail_crc = place(CRC_BYTES, has_crcs)
     return Layout(
-        name,
-        protocol,
-        channels,
-        blocks,
-        protocol.header_bytes,
-        block_bytes,
-        channel_bytes,
-        safety,
-        tail,
-        unit_mm / 1000,
+        model, blocks, model.header_bytes, block_bytes, channel_bytes, unit_m, tail, sequence, safety, imu, tail_crc
     )
 
 
@@ -108,35 +166,4 @@ def describe_unknown(packet: U8) -> str | None:
 
 def _is_jt128(head: bytes) -> bool:
     """It shares the Pandar128's protocol, but its geometry differs."""
-    return head[2:4] == b"\x01\x04" and head[4] > 136
-
-
-def parse_angles(text: str, layout: Layout) -> F64:
-    """(2, channels): elevation and azimuth offset in radians. Headings and a checksum's line are passed over."""
-    rows = {}
-    for line in text.splitlines():
-        cells = (
-            re.split(r"[;\t]", line.replace(",", "."))
-            if re.search(r"[;\t]", line)
-            else re.split(r"\s*,\s*|\s+", line.strip())
-        )
-        cells = [cell for cell in (cell.strip(" \xa0\"'").replace("\u2212", "-") for cell in cells) if cell]
-        if len(cells) > 1 and re.fullmatch(r"[0-9]{1,4}(\.0+)?", cells[0]):
-            try:
-                channel, elevation, azimuth = map(float, cells)
-            except ValueError:
-                raise InputError(f"the row {line[:40]!r} is not a channel, an elevation and an azimuth") from None
-            if channel in rows or not (abs(elevation) < 90 and abs(azimuth) < 30):
-                raise InputError(f"the row {line[:40]!r} repeats a channel, or is not in degrees")
-            rows[channel] = elevation, azimuth
-    if sorted(rows) != list(range(1, layout.channels + 1)):
-        raise InputError(
-            f"it has {len(rows)} rows of channel, elevation and azimuth, in that order, "
-            f"and the sensor has the channels 1 to {layout.channels}"
-        )
-    angles_deg = np.array([rows[channel] for channel in sorted(rows)]).T
-    if abs(math.log(max(np.ptp(angles_deg[0]), 1) / layout.protocol.height_deg)) > math.log(1.6):
-        raise InputError(
-            f"its view is {np.ptp(angles_deg[0]):.0f}° high, and the sensor's {layout.protocol.height_deg}°"
-        )
-    return np.radians(angles_deg)
+    return head[2:4] == b"\x01\x04" and head[4] >= FIRST_JT128

@@ -1,164 +1,132 @@
 """Ouster's sensors, in each of their packet profiles."""
 
-import json
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from collections import defaultdict
+from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
-from ...stages.core.arrays import F64, I64, U8
-from ...stages.core.cloud import SENSOR_DEGRADED, Cloud, SensorPose
+from ...stages.core.arrays import F32, F64, I64, U8
+from ...stages.core.cloud import SENSOR_DEGRADED, WINDOW_BLOCKED, Cloud, SensorPose
 from ...stages.core.compiled import fast_kernel
-from ...stages.core.errors import InputError
 from .batch import numbers
 from .calibration import Sources, find_calibration
-from .sensor import POINT, Headers, Window
+from .ouster_metadata import HEADERS, LEGACY, PROFILES, parse_metadata
+from .sensor import BLOCKED_SHARE, ON_THE_WINDOW_M, POINT, POINT_WORDS, STANDARD_GRAVITY_MPS2, Headers, Sweep
 
 LEVEL = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
-THERMAL_AT, SHOT_LIMITING_AT, SERIAL_AT = 18, 19, 7  # in the packet's header
+LIDAR_PACKET = 1  # the first byte of a header
+THERMAL_AT, SHOT_LIMITING_AT = 18, 19  # in a header
+NUMBER_AT, STATUS_AT = 8, 10  # in a column, and in a reading of the IMU; both start with their time in ns
+BLOCKED_FROM = 128  # of the WINDOW field, which runs to 255
+LEGACY_IMU_BYTES, LEGACY_ACCELERATION_AT = 48, 24  # one reading, in g
+FIRST_READING_AT, READING_BYTES, ACCELERATION_AT = 132, 36, 12  # in the newer profile, which counts in m/s²
 REMEDY = "save the unit's metadata (.json) from http://SENSOR/api/v1/sensor/metadata, in the mode that it runs in"
 
 
-class Profile(NamedTuple):
-    pixel_bytes: int
-    range_bits: int
-    unit_mm: int
-    echoes: tuple[tuple[int, int], ...]  # where in a pixel each has its range and its reflectivity
-    header_bytes: int = 32  # and as many in the footer
-    column_header_bytes: int = 12
-    column_footer_bytes: int = 0
-    frame_at: int = 2  # of the frame's number
-
-    def packet_bytes(self, channels: int, columns: int) -> int:
-        return 2 * self.header_bytes + columns * self.column_bytes(channels)
-
-    def column_bytes(self, channels: int) -> int:
-        return self.column_header_bytes + channels * self.pixel_bytes + self.column_footer_bytes
-
-
-PROFILES = {
-    "LEGACY": Profile(12, 20, 1, ((0, 4),), 0, 16, 4, frame_at=10),
-    "RNG19_RFL8_SIG16_NIR16": Profile(12, 19, 1, ((0, 4),)),
-    "RNG19_RFL8_SIG16_NIR16_DUAL": Profile(16, 19, 1, ((0, 3), (4, 7))),
-    "FIVE_WORD_PIXEL": Profile(20, 19, 1, ((0, 3), (4, 7))),
-    "RNG15_RFL8_NIR8": Profile(4, 15, 8, ((0, 2),)),
-    "RNG15_RFL8_NIR8_DUAL": Profile(8, 15, 8, ((0, 2), (4, 6))),
-    "FUSA_RNG15_RFL8_NIR8_DUAL": Profile(8, 15, 8, ((0, 2), (4, 6)), frame_at=4),
-}
-SIZES = {profile.packet_bytes(channels, 16) for profile in PROFILES.values() for channels in (16, 32, 64, 128)}
-
-
-@dataclass(frozen=True)
-class Metadata:
-    name: str
-    profile: Profile
-    columns: int  # of a turn
-    packet_columns: int
-    window: tuple[int, int]  # the first and last column that are sent
-    beams: F64  # (3, channels) each one's direction when the encoder looks along +x
-    beam_origin_m: tuple[float, float]  # outward and up, from the axis
-    to_sensor: F64  # (4, 4) in metres
-
-
 def is_ouster(packet: U8) -> bool:
-    """The packets have no mark, but their sizes are few, and their columns count up."""
-    for profile in PROFILES.values() if len(packet) in SIZES else ():
-        columns = packet[profile.header_bytes : len(packet) - profile.header_bytes]
-        if len(columns) % 16 == 0 and (np.diff(numbers(columns.reshape(16, -1), 8, "<u2")) == 1).mean() > 0.5:
+    """The packets have no mark, but their sizes follow a rule, and their columns count up."""
+    for header_bytes, columns in _shapes().get(len(packet), ()):
+        number = numbers(packet[header_bytes : len(packet) - header_bytes].reshape(columns, -1), NUMBER_AT, "<u2")
+        counts_up = 2 * np.count_nonzero(np.diff(number) == 1) >= columns - 1
+        if counts_up and (packet[0] == LIDAR_PACKET if header_bytes else columns >= 4):
             return True
     return False
 
 
+@cache
+def _shapes() -> dict[int, set[tuple[int, int]]]:
+    """By a packet's size: the bytes of header and the number of columns that it may have."""
+    shapes = defaultdict(set)
+    for profile, channels, columns in product(PROFILES.values(), (16, 32, 64, 128, 256), range(1, 33)):
+        header_bytes = 0 if profile is LEGACY else HEADERS["STANDARD"].size
+        shapes[2 * header_bytes + columns * profile.column_bytes(channels)].add((header_bytes, columns))
+    return dict(shapes)
+
+
 class Ouster:
+    doubt = None
+
     def __init__(self, packet: U8, sources: Sources) -> None:
-        self._meta = meta = find_calibration(sources, ".json", partial(_parse, packet=packet), "Ouster", REMEDY)
-        self.name, self.size = meta.name, len(packet)
+        self._meta = meta = find_calibration(sources, ".json", partial(parse_metadata, packet=packet), "Ouster", REMEDY)
+        self.name = meta.name
+        self.size = len(packet)
+        newer_imu_bytes = FIRST_READING_AT + meta.imu_readings * READING_BYTES + meta.header.size
+        self.imu_size: int | None = newer_imu_bytes if meta.imu_readings else LEGACY_IMU_BYTES
+        self.imu_port: int | None = meta.imu_port
         widest_rad = np.abs(np.arctan2(meta.beams[1], meta.beams[0])).max()
         self.spread_turn = float(widest_rad) / (2 * np.pi) + meta.packet_columns / meta.columns
         self._zero_turn = float(np.arctan2(*meta.to_sensor[:2, 0])) / (2 * np.pi)
 
     def headers(self, rows: U8) -> Headers:
-        meta, at = self._meta, self._meta.profile.header_bytes
-        column, (first, last) = numbers(rows, at + 8, "<u2"), (end // meta.packet_columns for end in meta.window)
-        frame, packets = numbers(rows, meta.profile.frame_at, "<u2"), meta.columns // meta.packet_columns
+        meta = self._meta
+        column = numbers(rows, meta.header.size + NUMBER_AT, "<u2")
+        sound = (column < meta.columns) & (column % meta.packet_columns == 0)
+        first, last = (end // meta.packet_columns for end in meta.window)
+        frame = numbers(rows, meta.header.frame_at, "<u2")
         sequence = frame * (last - first + 1) + column // meta.packet_columns if first <= last else None
-        sound = (column < meta.columns) & (column % (meta.columns // packets) == 0)
-        # Columns outside the sensor's window have no time, so the frame's number and the column give the order.
-        return Headers(
-            sound, (self._zero_turn + column / meta.columns) % 1, (frame + column / meta.columns) / 20, sequence
-        )
+        # Columns outside the sensor's window have no time, so a packet has that of its latest column.
+        times_ns = np.ascontiguousarray(self._columns(rows)[..., :NUMBER_AT]).view("<u8")[..., 0].max(axis=1)
+        return Headers(sound, (self._zero_turn + column / meta.columns) % 1, times_ns / 1e9, sequence)
 
-    def decode(self, rows: U8, window: Window) -> Cloud:
+    def accelerations_mps2(self, rows: U8) -> F64:
+        meta = self._meta
+        if meta.imu_readings:
+            readings = rows[:, FIRST_READING_AT : -meta.header.size].reshape(-1, READING_BYTES)
+            read_mps2 = _vectors(readings[readings[:, STATUS_AT] & 1 == 1], ACCELERATION_AT)
+        else:
+            read_mps2 = _vectors(rows, LEGACY_ACCELERATION_AT) * STANDARD_GRAVITY_MPS2
+        return read_mps2 @ meta.imu_to_sensor.T
+
+    def decode(self, sweep: Sweep) -> Cloud:
         meta, profile, channels = self._meta, self._meta.profile, self._meta.beams.shape[1]
-        columns = rows[:, profile.header_bytes : self.size - profile.header_bytes].reshape(
-            -1, profile.column_bytes(channels)
-        )
-        is_sound = columns[:, -1] == 0xFF if profile.column_footer_bytes else columns[:, 10] & 1 == 1
-        columns = columns[is_sound & (numbers(columns, 8, "<u2") < meta.columns)]
-        number = numbers(columns, 8, "<u2")
-        place = (number - int((window.start - self._zero_turn) * meta.columns)) % meta.columns
-        count = min(int(window.span * meta.columns) + 2 * meta.packet_columns + 1, meta.columns)
+        columns = self._columns(sweep.rows).reshape(-1, profile.column_bytes(channels))
+        is_valid = columns[:, -1] == 0xFF if profile.column_footer_bytes else columns[:, STATUS_AT] & 1 == 1
+        columns = columns[is_valid & (numbers(columns, NUMBER_AT, "<u2") < meta.columns)]
+        number = numbers(columns, NUMBER_AT, "<u2")
+        places = (number - int((sweep.window.start - self._zero_turn) * meta.columns)) % meta.columns
+        count = min(int(sweep.window.span * meta.columns) + 2 * meta.packet_columns + 1, meta.columns)
+        since_first = (np.arange(count) - (places[0] if len(places) else 0)) % meta.columns
+
         points = np.zeros((count, len(profile.echoes), channels), POINT)
         points["ring"] = np.arange(channels)
-        xyz = points.view(np.float32).reshape(*points.shape, 4)
-        pixels = np.array(
-            [profile.column_header_bytes, profile.pixel_bytes, 2**profile.range_bits - 1, profile.unit_mm]
+        points["time"] = (since_first / meta.columns * sweep.turn_s)[:, None, None]
+        blocked = _decode(
+            columns,
+            places,
+            -2 * np.pi * number / meta.columns,
+            np.array([profile.column_header_bytes, profile.pixel_bytes, 2**profile.range_bits - 1, profile.unit_mm]),
+            np.array(profile.echoes),
+            profile.window_at or 0,
+            meta.beams,
+            meta.beam_origin_m,
+            meta.to_sensor,
+            points.view(np.float32).reshape(*points.shape, POINT_WORDS),
         )
-        angle = -2 * np.pi * number / meta.columns
-        _decode(
-            columns, place, angle, pixels, np.array(profile.echoes), meta.beams, meta.beam_origin_m, meta.to_sensor, xyz
-        )
-        limited = profile.header_bytes and ((rows[:, THERMAL_AT] | rows[:, SHOT_LIMITING_AT]) & 0x0F).any()
         x, y, z = (meta.to_sensor @ [0, 0, meta.beam_origin_m[1], 1])[:3].tolist()
         return Cloud(
             points.reshape(-1),
             float(numbers(columns[:1], 0, "<i8")[0]) / 1e9 if len(columns) else None,
-            sensor_state=SENSOR_DEGRADED if limited else None,
+            sensor_state=self._state(sweep.rows, blocked / max(len(columns) * channels, 1)),
             pose=SensorPose((x, y, z), LEVEL, LEVEL),
         )
 
+    def _columns(self, rows: U8) -> U8:
+        """(packets, columns, bytes)"""
+        meta = self._meta
+        shape = len(rows), meta.packet_columns, meta.profile.column_bytes(meta.beams.shape[1])
+        return rows[:, meta.header.size : self.size - meta.header.size].reshape(shape)
 
-def _parse(text: str, packet: U8) -> Metadata:
-    try:
-        keys: dict[str, Any] = json.loads(text)
-        for part in [part for part in keys.values() if isinstance(part, dict)]:  # newer firmware nests them
-            keys = keys | part
-        up, aside = np.radians(np.array([keys["beam_altitude_angles"], keys["beam_azimuth_angles"]], float))
-        columns = int(keys.get("columns_per_frame") or keys["lidar_mode"].partition("x")[0])
-        first, last = map(int, keys.get("column_window", (0, columns - 1)))
-        to_sensor = np.array(keys["lidar_to_sensor_transform"], float).reshape(4, 4)
-        to_sensor[:3, 3] /= 1000
-        beam = keys.get("beam_to_lidar_transform") or [
-            0,
-            0,
-            0,
-            keys.get("lidar_origin_to_beam_origin_mm", 0),
-            *[0] * 12,
-        ]
-        meta = Metadata(
-            f"Ouster {keys.get('prod_line', '')!s:.30}".strip(),
-            PROFILES[keys.get("udp_profile_lidar", "LEGACY")],
-            columns,
-            int(keys.get("columns_per_packet", 16)),
-            (first, last),
-            np.array([np.cos(up) * np.cos(aside), -np.cos(up) * np.sin(aside), np.sin(up)]),
-            (float(beam[3]) / 1000, float(beam[11]) / 1000),
-            to_sensor,
-        )
-        serial = int(keys.get("prod_sn") or 0)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
-        raise InputError(
-            f"it is not Ouster's metadata in a known profile ({type(error).__name__}: {error!s:.60})"
-        ) from error
-    if not (0 < meta.packet_columns <= columns <= 4096 and np.isfinite(meta.beams.sum() + to_sensor.sum())):
-        raise InputError("its columns or angles are no sensor's")
-    if (size := meta.profile.packet_bytes(len(up), meta.packet_columns)) != len(packet):
-        raise InputError(f"it describes packets of {size:,} bytes, and these have {len(packet):,}")
-    sent = int.from_bytes(packet[SERIAL_AT : SERIAL_AT + 5].tobytes(), "little")
-    if meta.profile.header_bytes and meta.profile.frame_at == 2 and serial and sent not in (0, serial):
-        raise InputError(f"it is of the unit {serial}, and the packets are of {sent}")
-    return meta
+    def _state(self, rows: U8, blocked_share: float) -> str | None:
+        if self._meta.header.size and ((rows[:, THERMAL_AT] | rows[:, SHOT_LIMITING_AT]) & 0x0F).any():
+            return SENSOR_DEGRADED
+        return WINDOW_BLOCKED if blocked_share > BLOCKED_SHARE else None
+
+
+def _vectors(rows: U8, at: int) -> F64:
+    """Three floats from each row, where they are finite."""
+    vectors = np.ascontiguousarray(rows[:, at : at + 12]).view("<f4")
+    return vectors[np.isfinite(vectors).all(axis=1)].astype(float)
 
 
 @fast_kernel
@@ -168,34 +136,41 @@ def _decode(
     angles: F64,
     pixels: I64,
     echoes: I64,
+    window_at: int,
     beams: F64,
     origin_m: tuple[float, float],
     to_sensor: F64,
-    points: np.ndarray,
-) -> None:
-    """Each beam starts a little off the axis, and its range counts that stretch too."""
-    (first, pixel_bytes, mask, unit_mm), tags, lead_m = pixels, points.view(np.uint32), np.hypot(*origin_m)
+    points: F32,
+) -> int:
+    """Fill `points` (places, echoes, channels, words), and count the beams that the window blocks.
+
+    Each beam starts a little off the axis, and its range counts that stretch too.
+    A blocked beam keeps an echo that it has.
+    """
+    first, pixel_bytes, mask, unit_mm = pixels
+    tags = points.view(np.uint32)  # the fourth word holds the intensity and the ring
+    lead_m = np.hypot(*origin_m)
+    blocked = 0
     for k in range(len(columns)):
         cos, sin = np.cos(angles[k]), np.sin(angles[k])
         for echo in range(len(echoes) if places[k] < len(points) else 0):
+            at = echoes[echo, 0]
             for channel in range(beams.shape[1]):
                 pixel = columns[k, first + channel * pixel_bytes :]
-                at = echoes[echo, 0]
-                range_m = (
-                    ((pixel[at] | np.int64(pixel[at + 1]) << 8 | np.int64(pixel[at + 2]) << 16) & mask) * unit_mm / 1000
-                )
-                if range_m > lead_m:
-                    out, aside = (
-                        (range_m - lead_m) * beams[0, channel] + origin_m[0],
-                        (range_m - lead_m) * beams[1, channel],
-                    )
-                    x, y, z = (
-                        cos * out - sin * aside,
-                        sin * out + cos * aside,
-                        (range_m - lead_m) * beams[2, channel] + origin_m[1],
-                    )
+                units = (pixel[at] | np.int64(pixel[at + 1]) << 8 | np.int64(pixel[at + 2]) << 16) & mask
+                range_m = units * unit_mm / 1000 - lead_m
+                if echo == 0 and window_at and pixel[window_at] >= BLOCKED_FROM:
+                    blocked += 1
+                    range_m = range_m if range_m > 0 else ON_THE_WINDOW_M
+                if range_m > 0:
+                    out = range_m * beams[0, channel] + origin_m[0]
+                    aside = range_m * beams[1, channel]
+                    x = cos * out - sin * aside
+                    y = sin * out + cos * aside
+                    z = range_m * beams[2, channel] + origin_m[1]
                     for a in range(3):
                         points[places[k], echo, channel, a] = (
                             to_sensor[a, 0] * x + to_sensor[a, 1] * y + to_sensor[a, 2] * z + to_sensor[a, 3]
                         )
                     tags[places[k], echo, channel, 3] |= pixel[echoes[echo, 1]]
+    return blocked

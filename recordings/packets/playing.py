@@ -1,14 +1,18 @@
 """Recorded packets as the frames of a drive."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ...stages.core.errors import InputError
 from ...stages.core.settings import SensorSettings
-from ..source import Frame, Topic
+from ..source import Frame, Topic, some
 from .batch import Batch
 from .calibration import Sources
 from .capture import read_capture
+from .senders import list_sensors
 from .stream import UNUSED, PacketStream
 
 MOST_UNKNOWN_PACKETS = 200_000  # several seconds of any sensor
@@ -20,18 +24,25 @@ class Capture:
     frame_count: int | None = None
 
     def __init__(self, files: list[Path], sensor: SensorSettings) -> None:
-        self.files, self._sensor = files, sensor
+        self.files = sorted(files, key=_first_time_s) if len(files) > 1 else files
+        self._sensor = sensor
         self.format = "a capture of network packets" + (f" in {len(files)} files" if len(files) > 1 else "")
         self.topics: list[Topic] = []
         self.notes: list[str] = []
+        if self.files != files:
+            self.notes.append(f"the parts are played in the order of their times: {some([f.name for f in self.files])}")
 
     def frames(self, losses: list[str]) -> Iterator[Frame]:
         first = self.files[0]
-        return frames_of_packets(
-            self.batches(losses), self._sensor, [first.parent], first.stem, self.notes, None, losses
-        )
+        return frames_of_packets(self._read(losses), self._sensor, [first.parent], first.stem, self.notes, None, losses)
 
     def batches(self, losses: list[str]) -> Iterator[Batch]:
+        """The packets of the senders that `sensor.frame_id` allows, to be sent again."""
+        for batch in self._read(losses):
+            senders = map(batch.sender, range(len(batch.sizes)))
+            yield batch.only(np.array([sender.answers_to(self._sensor.frame_id) for sender in senders]))
+
+    def _read(self, losses: list[str]) -> Iterator[Batch]:
         return (batch for file in self.files for batch in read_capture(file, losses))
 
     def attachments(self) -> dict[str, bytes]:
@@ -48,7 +59,8 @@ def frames_of_packets(
     losses: list[str],
 ) -> Iterator[Frame]:
     """What was skipped is added to `notes` at the end."""
-    stream, index = PacketStream(sensor, Sources(sensor.calibration, embedded, folders, stem)), 0
+    stream = PacketStream(sensor, Sources(sensor.calibration, embedded, folders, stem))
+    index = 0
     for batch in batches:
         for cloud in stream.feed(batch):
             yield Frame(f"sweep {index}", cloud.stamp, lambda cloud=cloud: cloud)
@@ -59,17 +71,23 @@ def frames_of_packets(
         raise InputError(_why_no_sensor(stream, sensor, losses))
     yield from (Frame("the last sweep", cloud.stamp, lambda cloud=cloud: cloud) for cloud in stream.finish())
     counted = [f"{count:,} {UNUSED[kind]}" for kind, count in stream.counts.items() if count]
-    if counted and (note := f"packets that were not used: {', '.join(counted)}") not in notes:
-        notes.append(note)
+    unused = f"packets that were not used: {', '.join(counted)}" if counted else None
+    notes += [note for note in (stream.sensor.doubt, unused) if note and note not in notes]
+
+
+def _first_time_s(file: Path) -> float:
+    """A ring of files, as `tcpdump -W` writes it, starts again at its first name. One that is unreadable comes last."""
+    return next((float(batch.times_s[0]) for batch in read_capture(file, [])), math.inf)
 
 
 def _why_no_sensor(stream: PacketStream, sensor: SensorSettings, losses: list[str]) -> str:
     if stream.unknown:
         return f"its packets are of {stream.unknown}, which is not known; record its driver's PointCloud2 instead"
+    if heard := stream.roll_call.sensors:
+        return f"sensor.frame_id is {sensor.frame_id!r}, but the packets are of {list_sensors(heard)}; correct it"
     if losses:
         return f"no packet of a LiDAR can be read: {losses[0]}"
-    sender = f" from {sensor.frame_id}" if sensor.frame_id else ""
     return (
-        f"none of its {stream.counts['foreign']:,} UDP packets is a known Hesai, Ouster or Velodyne sensor's{sender}; "
+        f"none of its {stream.counts['foreign']:,} UDP packets is a known Hesai, Ouster or Velodyne sensor's; "
         "capture whole packets, or record the driver's PointCloud2 instead"
     )

@@ -1,156 +1,210 @@
 """From any packets to the sweeps of one sensor."""
 
 import math
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from dataclasses import replace
-from ipaddress import IPv4Address
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
-from ...stages.core.arrays import F64, I64, U8
-from ...stages.core.cloud import Cloud
+from ...stages.core.arrays import F64, I8, I64, U8
+from ...stages.core.cloud import Cloud, Vector
 from ...stages.core.errors import InputError
 from ...stages.core.scan_layout import HALF_SECTOR_RAD
 from ...stages.core.settings import SensorSettings
 from ...stages.layout.facing import facings
-from .batch import Batch
+from .batch import Batch, Sender
 from .calibration import Sources
-from .cutter import FIRST, INSIDE, LAST, STALE, Cutter
-from .hesai import Hesai
-from .hesai_models import describe_unknown, layout_of
-from .ouster import Ouster, is_ouster
-from .sensor import Sensor, Window
-from .velodyne import Velodyne, is_velodyne
+from .cutter import FIRST, INSIDE, LAST, STALE, Cutter, seconds_a_turn
+from .makers import known_model, open_sensor, unknown_model
+from .senders import RollCall, Twins
+from .sensor import Headers, Sensor, Sweep, Window
 
 MOST_SWEEP_BYTES = 2**25  # ten times the densest sensor's
 LONGEST_LOSS = 100_000  # packets; a longer jump of the sequence is a restart
 MARGIN_TURN = 1 / 360
 REVERSED_AFTER = 50  # packets in a row, each a little behind the last
+MOST_IMU_BATCHES = 4096  # more than a turn has packets; an IMU may go on while the LiDAR is silent
 UNUSED = {
     "lost": "lost",
-    "foreign": "from other senders",
-    "malformed": "short or of another kind",
+    "foreign": "from other senders or to other ports",
+    "malformed": "short, damaged or of another kind",
     "stale": "repeated or out of order",
 }
-OTHER_MAKERS = {b"\x55\xaa": "a RoboSense sensor", b"\x6a\x17": "a Seyond sensor", b"STDV": "a Cepton sensor"}
+
+
+@dataclass
+class _Pending:
+    """The sweep that has begun."""
+
+    rows: list[U8] = field(default_factory=list)
+    headers: list[Headers] = field(default_factory=list)
+    size: int = 0  # in bytes
+    clock_steps_s: float = 0.0  # until its first packet
+    arrived_s: float = 0.0  # its latest packet
 
 
 class PacketStream:
-    """It keeps to the sender that `sensor.frame_id` names, or else to the first one whose packets it knows.
+    """It reads the one sensor that sends, or the one that `sensor.frame_id` names.
 
     With `sector_only` and a known forward axis, a sweep is only the sector ahead, and ends as soon as that has passed.
     """
 
     def __init__(self, settings: SensorSettings, sources: Sources, sector_only: bool = False) -> None:
         self.counts: Counter[str] = Counter()  # of packets, by the keys of UNUSED
+        self.roll_call = RollCall(settings.frame_id)
         self.sensor: Sensor | None = None
+        self.sender = Sender(0, 0)
         self.unknown: str | None = None  # what the packets seem to be, while none is known
-        self._settings, self._sources, self._sector_only = settings, sources, sector_only
-        self._sender, self._name = _address(settings.frame_id), ""
-        self._window, self._cutter, self._direction = Window(0.0), Cutter(), 1
-        self._turns, self._sequence = np.zeros(0), None
-        self._pending: list[U8] = []
-        self._pending_bytes, self._arrived_s = 0, 0.0
-
-    @property
-    def sender(self) -> str:
-        return self._name
+        self._settings = settings
+        self._sources = sources._replace(firing_times=settings.firing_times)
+        self._sector_only = sector_only
+        self._twins = Twins(self.sender)
+        self._cutter = Cutter(Window(0.0), 1)
+        self._pending = _Pending()
+        self._turns = np.zeros(0)  # of the latest packets, to tell which way the head spins
+        self._sequence: int | None = None
+        self._imu_mps2: deque[F64] = deque(maxlen=MOST_IMU_BATCHES)  # the readings since the last sweep
 
     @property
     def turn_left(self) -> float:
         """From the latest packet to the one that ends a sweep."""
-        return self._cutter.turn_left(self._window)
+        return self._cutter.turn_left
 
     def feed(self, batch: Batch) -> Iterator[Cloud]:
-        """The sweeps that these packets complete. Raises `CalibrationError`."""
+        """The sweeps that these packets complete. Raises `CalibrationError` and `TwoSensorsError`."""
+        self.roll_call.hear(batch)
+        self.roll_call.require_one()
         if not (sensor := self.sensor or self._identify(batch)):
             self.counts["foreign"] += len(batch.sizes)
             return
-        ours = batch.senders == self._sender if not batch.name else batch.sizes >= 0
-        which = np.flatnonzero(ours & (batch.sizes == sensor.size))
-        rows = batch.rows(which, sensor.size)
-        sound, turn, time_s, sequence = sensor.headers(rows)
-        kept = np.flatnonzero(sound)
-        self._follow_direction(turn[kept])
-        marks = self._cutter.mark(self._direction * turn[kept], time_s[kept], self._window)
-        self.counts["foreign"] += len(ours) - int(np.count_nonzero(ours))
-        self.counts["malformed"] += int(np.count_nonzero(ours)) - len(kept)
-        self.counts["stale"] += int(np.count_nonzero(marks == STALE))
-        if sequence is not None:
-            self._count_lost(sequence[kept[marks != STALE]])
-        kept, marks = kept[marks >= INSIDE], marks[marks >= INSIDE]
-        cuts = sorted(
-            {0, len(kept), *np.flatnonzero(marks & FIRST).tolist(), *(np.flatnonzero(marks & LAST) + 1).tolist()}
-        )
-        for start, end in pairwise(cuts):
-            if marks[start] & FIRST:
+        which, rows, headers, imu_packets = self._sort_out(batch, sensor)
+        self._twins.follow(headers)
+        self._follow_direction(sensor, headers.turn)
+        arrivals_s = batch.times_s[which]
+        marks, clock_steps_s = self._cutter.mark(headers, arrivals_s)
+        self._count_stale_and_lost(marks, headers.sequence)
+
+        for run in _runs(marks):
+            first, last = int(run[0]), int(run[-1])
+            if marks[first] & FIRST:
                 yield from self.finish()
-            self._pending.append(rows[kept[start:end]])
-            self._pending_bytes += self._pending[-1].nbytes
-            self._arrived_s = float(batch.times_s[which[kept[end - 1]]])
-            if marks[end - 1] & LAST or self._pending_bytes > MOST_SWEEP_BYTES:
+            imu_packets = self._read_imu(sensor, batch, imu_packets, until=which[last])
+            self._add(rows[run], headers.only(run), clock_steps_s[first], arrivals_s[last])
+            if marks[last] & LAST or self._pending.size > MOST_SWEEP_BYTES:
                 yield from self.finish()
+        self._read_imu(sensor, batch, imu_packets, until=len(batch.sizes))
 
     def finish(self) -> Iterator[Cloud]:
         """The sweep so far, if one has begun."""
-        pending, self._pending, self._pending_bytes = self._pending, [], 0
-        if pending and self.sensor:
-            try:
-                cloud = self.sensor.decode(np.concatenate(pending), self._window)
-            except InputError:
-                self.counts["malformed"] += sum(map(len, pending))
-                return
-            yield replace(cloud, stamp=cloud.stamp or self._arrived_s, frame_id=self._name, received_at=self._arrived_s)
+        pending, self._pending = self._pending, _Pending()
+        if not (pending.rows and self.sensor):
+            return
+        rows = np.concatenate(pending.rows)
+        turn_s = seconds_a_turn(
+            np.concatenate([headers.turn for headers in pending.headers]),
+            np.concatenate([headers.time_s for headers in pending.headers]),
+        )
+        try:
+            cloud = self.sensor.decode(Sweep(rows, self._cutter.window, turn_s))
+        except InputError:
+            self.counts["malformed"] += len(rows)
+            return
+        if cloud.stamp:
+            stamp = cloud.stamp - pending.clock_steps_s
+        else:
+            stamp = pending.arrived_s - float(cloud.points["time"].max(initial=0.0))
+        name = self.sender.frame_id or self._settings.frame_id or self.sender.name
+        yield replace(cloud, stamp=stamp, frame_id=name, received_at=pending.arrived_s, imu_mps2=self._take_imu_mean())
 
     def _identify(self, batch: Batch) -> Sensor | None:
-        for index, sender in enumerate(batch.senders.tolist()):
-            if batch.name or self._sender in (None, sender):
-                self.sensor = _sensor_of(packet := batch.packet(index), self._sources)
-                if self.sensor:
-                    self._sender, self._name = sender, batch.name or str(IPv4Address(sender))
-                    if not batch.name and self._settings.frame_id:
-                        self._name = self._settings.frame_id
-                    self._window = self._window_for(self.sensor)
-                    return self.sensor
-                start = packet[:4].tobytes()
-                makers = (name for mark, name in OTHER_MAKERS.items() if start.startswith(mark))
-                self.unknown = describe_unknown(packet) or next(makers, self.unknown)
+        for index in range(len(batch.sizes)):
+            sender = batch.sender(index)
+            if not sender.answers_to(self._settings.frame_id):
+                continue
+            if model := known_model(packet := batch.packet(index)):
+                self.roll_call.add(sender, model)
+                self.roll_call.require_one()
+                self.sensor = open_sensor(packet, self._sources)
+                self.sender = sender
+                self._twins = Twins(sender)
+                self._cutter = self._cutter_for(self.sensor, direction=1)
+                return self.sensor
+            self.unknown = unknown_model(packet) or self.unknown
         return None
 
-    def _window_for(self, sensor: Sensor) -> Window:
+    def _sort_out(self, batch: Batch, sensor: Sensor) -> tuple[I64, U8, Headers, I64]:
+        """The sensor's sound packets: their places in the batch, bytes and headers. And the places of its IMU's."""
+        ours = batch.is_from(self.sender)
+        which = np.flatnonzero(ours & (batch.sizes == sensor.size))
+        rows = batch.rows(which, sensor.size)
+        headers = sensor.headers(rows)
+        if not headers.sound.all():
+            sound = np.flatnonzero(headers.sound)
+            which, rows, headers = which[sound], rows[sound], headers.only(sound)
+
+        imu_packets = which if sensor.imu_size == sensor.size else which[:0]
+        if sensor.imu_port is not None:
+            beside = ours | batch.is_from(self.sender._replace(port=sensor.imu_port))
+            imu_packets = np.flatnonzero(beside & (batch.sizes == sensor.imu_size))
+        unused = np.ones(len(ours), bool)
+        unused[which] = unused[imu_packets] = False
+        self.counts["foreign"] += int(np.count_nonzero(unused & ~ours))
+        self.counts["malformed"] += int(np.count_nonzero(unused & ours))
+        return which, rows, headers, imu_packets
+
+    def _add(self, rows: U8, headers: Headers, clock_steps_s: float, arrived_s: float) -> None:
+        pending = self._pending
+        if not pending.rows:
+            pending.clock_steps_s = float(clock_steps_s)
+        pending.rows.append(rows)
+        pending.headers.append(headers)
+        pending.size += rows.nbytes
+        pending.arrived_s = float(arrived_s)
+
+    def _read_imu(self, sensor: Sensor, batch: Batch, packets: I64, until: int) -> I64:
+        """Keep the readings until that place in the batch. Returns the packets that come after it."""
+        if sensor.imu_size and len(due := packets[packets <= until]):
+            self._imu_mps2.append(sensor.accelerations_mps2(batch.rows(due, sensor.imu_size)))
+        return packets[packets > until]
+
+    def _take_imu_mean(self) -> Vector | None:
+        readings_mps2 = np.concatenate([np.zeros((0, 3)), *self._imu_mps2])
+        self._imu_mps2.clear()
+        return tuple(readings_mps2.mean(axis=0).tolist()) if len(readings_mps2) else None
+
+    def _cutter_for(self, sensor: Sensor, direction: int) -> Cutter:
         """A whole turn is cut behind the vehicle, or at Hesai's own seam while the forward axis is unknown."""
         if self._settings.forward == "auto":
-            return Window(0.0)
+            return Cutter(Window(0.0), direction)
         x, y, up = facings(self._settings, None)[0].to_vehicle[0].tolist()
-        ahead = self._direction * math.atan2(x, y) / (2 * math.pi)
+        ahead = direction * math.atan2(x, y) / (2 * math.pi)
         half = HALF_SECTOR_RAD / (2 * math.pi) / max(1 - abs(up), 0.1) + sensor.spread_turn + MARGIN_TURN
-        return Window((ahead - half) % 1, 2 * half) if self._sector_only and half < 0.4 else Window((ahead + 0.5) % 1)
+        is_sector = self._sector_only and half < 0.4
+        return Cutter(Window((ahead - half) % 1, 2 * half) if is_sector else Window((ahead + 0.5) % 1), direction)
 
-    def _follow_direction(self, turn: F64) -> None:
-        self._turns = np.concatenate([self._turns, self._direction * turn])[-REVERSED_AFTER:]
-        if self.sensor and len(self._turns) == REVERSED_AFTER and (np.diff(self._turns) % 1 > 0.9).all():
-            self._direction, self._turns, self._pending = -self._direction, np.zeros(0), []
-            self._window, self._cutter = self._window_for(self.sensor), Cutter()
+    def _follow_direction(self, sensor: Sensor, turn: F64) -> None:
+        direction = self._cutter.direction
+        self._turns = np.concatenate([self._turns, direction * turn])[-REVERSED_AFTER:]
+        steps = np.diff(self._turns) % 1
+        if len(self._turns) == REVERSED_AFTER and steps.any() and (steps[steps > 0] > 0.9).all():
+            self._turns = np.zeros(0)
+            self._pending = _Pending()
+            self._cutter = self._cutter_for(sensor, -direction)
 
-    def _count_lost(self, sequence: I64) -> None:
-        if len(sequence):
+    def _count_stale_and_lost(self, marks: I8, sequence: I64 | None) -> None:
+        self.counts["stale"] += int(np.count_nonzero(marks == STALE))
+        if sequence is not None and len(sequence := sequence[marks != STALE]):
             gaps = np.diff(sequence, prepend=sequence[0] if self._sequence is None else self._sequence) - 1
             self.counts["lost"] += int(gaps[(gaps > 0) & (gaps < LONGEST_LOSS)].sum())
-            self._sequence = sequence[-1]
+            self._sequence = int(sequence[-1])
 
 
-def _sensor_of(packet: U8, sources: Sources) -> Sensor | None:
-    if layout := layout_of(packet):
-        return Hesai(layout, packet, sources)
-    if is_velodyne(packet):
-        return Velodyne(packet, sources)
-    return Ouster(packet, sources) if is_ouster(packet) else None
-
-
-def _address(frame_id: str) -> int | None:
-    try:
-        return int(IPv4Address(frame_id))
-    except ValueError:
-        return None
+def _runs(marks: I8) -> Iterator[I64]:
+    """The packets that belong to sweeps, split wherever a sweep begins or ends."""
+    inside = np.flatnonzero(marks >= INSIDE)
+    firsts = np.flatnonzero(marks[inside] & FIRST)
+    lasts = np.flatnonzero(marks[inside] & LAST)
+    cuts = sorted({0, len(inside), *firsts.tolist(), *(lasts + 1).tolist()})
+    return (inside[start:end] for start, end in pairwise(cuts))

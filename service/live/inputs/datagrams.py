@@ -43,6 +43,7 @@ class Datagrams:
                 f"cannot listen on {endpoint}: {str(error.strerror).lower()}; "
                 "give an address of this machine and the port that the sensor sends to, as in udp://0.0.0.0:2368"
             ) from error
+        self.address: tuple[str, int] = self.socket.getsockname()
         self.buffer_bytes = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
         self._data, self._starts = np.empty(SLOTS * SLOT_BYTES, np.uint8), np.arange(SLOTS) * SLOT_BYTES
         self._messages, self._parts, self._senders = (np.zeros(SLOTS, kind) for kind in (_MESSAGE, _PART, _SENDER))
@@ -55,9 +56,14 @@ class Datagrams:
         """What has arrived, without waiting. It is overwritten by the next call."""
         messages = ctypes.c_void_p(self._messages.ctypes.data)
         count = max(self._recvmmsg(self.socket.fileno(), messages, SLOTS, int(socket.MSG_DONTWAIT), None), 0)
-        sizes, senders = self._messages["size"][:count], self._senders["address"][:count]
-        arrived_s = np.full(count, time.monotonic())
-        return Batch(self._data, self._starts[:count], sizes.astype(np.int64), arrived_s, senders.astype(np.int64))
+        return Batch(
+            self._data,
+            self._starts[:count],
+            sizes=self._messages["size"][:count].astype(np.int64),
+            times_s=np.full(count, time.monotonic()),
+            addresses=self._senders["address"][:count].astype(np.int64),
+            ports=np.full(count, self.address[1], np.int64),
+        )
 
 
 def _addresses(records: np.ndarray) -> np.ndarray:

@@ -1,4 +1,5 @@
 import random
+import struct
 
 import numpy as np
 import pytest
@@ -10,16 +11,7 @@ from railsight.recordings.packets.calibration import Sources
 from railsight.recordings.packets.stream import PacketStream
 from tests.recordings import files
 from tests.recordings.packets import packets
-from tests.recordings.packets.packets import ANGLES, FAMILIES, FIRINGS, capture, recorded
-
-
-def returns(cloud):
-    xyz = files.table(cloud.points, "xyz")
-    return xyz[xyz.any(axis=1)]
-
-
-def same_sweeps(one, other):
-    return [cloud.points.tobytes() for cloud in one] == [cloud.points.tobytes() for cloud in other]
+from tests.recordings.packets.packets import ANGLES, FAMILIES, FIRINGS, capture, patched, recorded, returns, same_sweeps
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -61,34 +53,84 @@ def test_a_cut_off_capture_plays_what_it_has(tmp_path):
     assert len(list(drive := open_drive(path))) == 3 and "cut off" in drive.losses[0]
 
 
-@pytest.mark.parametrize("calibration", [None, packets.xt32()[2], "Channel,Elevation,Azimuth\n1,x,y\n"])
-def test_a_missing_or_unfitting_calibration_says_where_to_get_one(tmp_path, calibration):
-    path = capture(tmp_path / "ride.pcap", packets.pandar128()[0])
-    if calibration:
-        (tmp_path / "angles.csv").write_text(calibration)
-    with pytest.raises(InputError, match=r"calibration.*web page"):
-        open_drive(path)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_point_has_the_time_at_which_the_head_passed_it(tmp_path, family):
+    points = list(open_drive(recorded(tmp_path, family)))[1].points
+    points = points[(points["x"] != 0) | (points["y"] != 0)]
+    first = points[points["time"].argmin()]
+    turn = (np.arctan2(points["x"], points["y"]) - np.arctan2(first["x"], first["y"])) / (2 * np.pi)
+    assert np.abs((points["time"] / 0.1 - turn + 0.5) % 1 - 0.5).max() < 0.002
+    assert (first["time"], points["time"].max()) == pytest.approx((0, 0.1), abs=0.002)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_angles_as_a_spreadsheet_saves_them_give_the_same_points(tmp_path, encoding):
-    expected = list(open_drive(path := recorded(tmp_path)))
-    (tmp_path / "ride.csv").write_text(ANGLES.replace(",", ";").replace(".", ","), encoding, newline="\r\n")
-    assert same_sweeps(open_drive(path), expected)
+CLOCKS = {"pandar128": (826, "<I", 1e6), "xt32": (1071, "<I", 1e6), "vlp16": (1200, "<I", 1e6)}
 
 
-def test_channels_may_be_written_with_a_point(tmp_path):
-    expected = list(open_drive(path := recorded(tmp_path)))
-    (tmp_path / "ride.csv").write_text("\n".join(row.replace(",", ".0,", 1) for row in ANGLES.splitlines()))
-    assert same_sweeps(open_drive(path), expected)
+def with_clock_moved(packet, family, by_s):
+    if family == "ouster":
+        places = range(32, len(packet) - 32, 12 + 16 * 12)
+        code, ticks_a_second = "<Q", 1e9
+    else:
+        *places, code, ticks_a_second = CLOCKS[family]
+    for at in places:
+        ticks = struct.unpack_from(code, packet, at)[0] + round(by_s * ticks_a_second)
+        packet = patched(packet, at, struct.pack(code, ticks), packets.PANDAR128_CRCS if family == "pandar128" else ())
+    return packet
 
 
-@pytest.mark.parametrize("order", [(2, 1, 0), (1, 2, 0), (0, 2, 1)])
-def test_angles_in_another_order_of_columns_are_refused(tmp_path, order):
-    path, rows = recorded(tmp_path), (row.split(",") for row in ANGLES.splitlines())
-    (tmp_path / "ride.csv").write_text("\n".join(",".join(row[k] for k in order) for row in rows))
-    with pytest.raises(InputError, match=r"ride\.csv .* does not fit"):
-        open_drive(path)
+@pytest.mark.parametrize("step_s", [-0.004, -0.1, -0.3, 0.03, 0.2])
+@pytest.mark.parametrize("family", ["ouster", *CLOCKS])
+def test_a_clock_that_is_stepped_costs_no_ray_and_no_time(tmp_path, family, step_s):
+    sent, *calibration = FAMILIES[family]()
+    sent = [with_clock_moved(packet, family, 0.4) for packet in sent]
+    steady = list(open_drive(recorded(tmp_path, (sent, *calibration))))
+    half = len(sent) // 2
+    sent[half:] = [with_clock_moved(packet, family, step_s) for packet in sent[half:]]
+    stepped = list(open_drive(recorded(tmp_path, (sent, *calibration))))
+    assert [cloud.stamp for cloud in stepped] == pytest.approx([cloud.stamp for cloud in steady], abs=1e-4, rel=0)
+    for one, other in zip(steady, stepped, strict=True):
+        assert np.array_equal(returns(one), returns(other))
+        assert np.abs(one.points["time"] - other.points["time"]).max() < 1e-4
+
+
+@pytest.mark.parametrize("step_s", [-0.02, -0.2])
+@pytest.mark.parametrize("family", ["pandar128", "vlp16"])
+def test_a_clock_may_step_back_while_a_narrowed_view_is_silent(family, step_s):
+    sent = FAMILIES[family](turns=4)[0]
+    a_turn = len(sent) // 4
+    in_view = [k for k in range(len(sent)) if 0.1 < k / a_turn % 1 < 0.3]
+    stepped = [with_clock_moved(sent[k], family, 0.4 + step_s * (k > 2 * a_turn)) for k in in_view]
+    sweeps = PacketStream(Config().sensor, Sources(embedded=ANGLES))
+    clouds = [*sweeps.feed(batch_of(stepped, [1 + k / a_turn / 10 for k in in_view])), *sweeps.finish()]
+    assert np.diff([cloud.stamp for cloud in clouds]) == pytest.approx([0.1] * 3, abs=5e-4)
+    assert not sweeps.counts["stale"]
+
+
+@pytest.mark.parametrize("burst", [1, 7, 30])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_packet_twice_changes_nothing(tmp_path, family, burst):
+    def twice(sent):
+        return [packet for first in range(0, len(sent), burst) for packet in 2 * sent[first : first + burst]]
+
+    assert same_sweeps(open_drive(recorded(tmp_path, family, "b.pcap", twice)), open_drive(recorded(tmp_path, family)))
+
+
+@pytest.mark.parametrize("name", ["ride.pcap", "ride.pcapng"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_capture_of_only_each_packets_start_is_refused_with_the_remedy(tmp_path, family, name):
+    with pytest.raises(InputError, match=r"first 890 bytes .* whole packets"):
+        open_drive(recorded(tmp_path, family, name, snap_bytes=890, most_bytes=1480))
+
+
+def test_parts_are_played_in_the_order_of_their_times(tmp_path):
+    expected = list(open_drive(recorded(tmp_path)))
+    sent, folder = packets.pandar128()[0], tmp_path / "ring"
+    folder.mkdir()
+    (folder / "angles.csv").write_text(ANGLES)
+    capture(folder / "part1.pcap", sent[:500])
+    capture(folder / "part0.pcap", sent[500:], first_number=500)
+    assert same_sweeps(drive := open_drive(folder), expected)
+    assert any("part1.pcap, part0.pcap" in note for note in drive.notes)
 
 
 def test_an_unknown_sensor_is_named_as_far_as_it_can_be(tmp_path):
@@ -112,7 +154,7 @@ def test_a_sweep_ends_with_the_last_packet_of_the_sector_ahead():
     [(789, b"\xc0", "sensor_fault"), (789, b"\x40", "sensor_degraded"), (14, b"\1\0\0" * 9, "window_blocked")],
 )
 def test_what_the_sensor_says_of_itself_reaches_the_result(at, data, state):
-    changed = [packet[:at] + data + packet[at + len(data) :] for packet in packets.pandar128()[0]]
+    changed = [patched(packet, at, data, packets.PANDAR128_CRCS) for packet in packets.pandar128()[0]]
     result = Pipeline().step(next(stream().feed(batch_of(changed, 0.0))))
     assert result.decision.level == "blind" and state in (result.blind_for, *result.warnings)
 
