@@ -2,33 +2,34 @@
 
 import os
 import re
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
 from ...stages.core.errors import InputError
+from .discovery import Discovery, tied_to_loopback
 
 try:
     from cyclonedds import core, domain, idl, pub, qos, sub, topic
 except ImportError as error:
     raise InputError("ROS 2 needs Cyclone DDS, which is not installed; install railsight with '.[ros2]'") from error
 
-TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)  # these messages are the same in Jazzy
+TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)  # these messages are the same in Jazzy and Kilted
 LAST_DOMAIN = 232
 NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
-# Cyclone reads several documents in turn, so that the user's own may follow and override this.
-BUFFER = '<CycloneDDS><Domain><Internal><SocketReceiveBufferSize max="64MiB"/></Internal></Domain></CycloneDDS>'
-LOOPBACK = """<CycloneDDS><Domain>
-<General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces><AllowMulticast>false</AllowMulticast>
-<MaxMessageSize>65500B</MaxMessageSize></General>
-<Discovery><ParticipantIndex>auto</ParticipantIndex><MaxAutoParticipantIndex>32</MaxAutoParticipantIndex>
-<Peers><Peer address="127.0.0.1"/></Peers></Discovery>
-</Domain></CycloneDDS>"""
 ANY_NAMES = qos.Policy.TypeConsistency.AllowTypeCoercion(True, True, True, False, False)  # some append `_` to members
+RELIABLE, LATCHED = qos.Policy.Reliability.Reliable(0), qos.Policy.Durability.TransientLocal
 _library: Any = idl
+
+
+class Membership(NamedTuple):
+    participant: Any
+    domain: Any  # which must outlive the participant
+    discovery: Discovery
 
 
 def topic_name(endpoint: str) -> str:
@@ -43,13 +44,20 @@ def receive_buffer_bytes() -> int:
 
 
 class Reader:
-    """Best effort, since a reliable reader would never match a sensor's best-effort writer."""
+    """Best effort, since a reliable reader would never match a sensor's best-effort writer.
 
-    def __init__(self, name: str, message_type: str, depth: int) -> None:
-        policies = qos.Qos(qos.Policy.Reliability.BestEffort, qos.Policy.History.KeepLast(depth), ANY_NAMES)
-        self._reader = sub.DataReader(join_domain()[0], _topic(name, message_type), policies)
+    A `latched` one is reliable, and also gets what was sent before it came, as it must for /tf_static.
+    """
+
+    def __init__(self, name: str, message_type: str, depth: int, latched: bool = False) -> None:
+        self.name = name
+        self.message_type = message_type
+        self._depth = depth
+        delivery = (RELIABLE, LATCHED) if latched else (qos.Policy.Reliability.BestEffort,)
+        policies = qos.Qos(*delivery, qos.Policy.History.KeepLast(depth), ANY_NAMES)
+        self._reader = sub.DataReader(join_domain().participant, _topic(name, message_type), policies)
         self._any = core.ReadCondition(self._reader, core.SampleState.Any | core.ViewState.Any | core.InstanceState.Any)
-        self._waitset = core.WaitSet(join_domain()[0])
+        self._waitset = core.WaitSet(join_domain().participant)
         self._waitset.attach(self._any)
 
     @property
@@ -70,13 +78,16 @@ class Reader:
                 return message
         return None
 
+    def take_all(self) -> list[bytes]:
+        return [sample.message for sample in self._reader.take(self._depth) if hasattr(sample, "message")]
+
 
 class Writer:
     """Reliable, which every reader matches. It keeps only the newest messages, so a slow reader holds nobody up."""
 
-    def __init__(self, name: str, message_type: str, depth: int = 1) -> None:
-        policies = qos.Qos(qos.Policy.Reliability.Reliable(0), qos.Policy.History.KeepLast(depth))
-        self._writer = pub.DataWriter(join_domain()[0], _topic(name, message_type), policies)
+    def __init__(self, name: str, message_type: str, depth: int = 1, latched: bool = False) -> None:
+        policies = qos.Qos(RELIABLE, qos.Policy.History.KeepLast(depth), *([LATCHED] if latched else []))
+        self._writer = pub.DataWriter(join_domain().participant, _topic(name, message_type), policies)
         self._sample = _sample_type(message_type)
 
     @property
@@ -96,20 +107,21 @@ class Writer:
 
 
 @cache
-def join_domain() -> tuple[Any, Any]:
-    """The participant, and its domain, which must outlive it."""
+def join_domain() -> Membership:
     number = os.environ.get("ROS_DOMAIN_ID", "").strip() or "0"
     if not number.isdecimal() or int(number) > LAST_DOMAIN:
         raise InputError(f"ROS_DOMAIN_ID is {number[:20]!r}; give a whole number from 0 to {LAST_DOMAIN}")
+    discovery = Discovery.of(os.environ)
     try:
-        configured = domain.Domain(int(number), f"{BUFFER},{os.environ.get('CYCLONEDDS_URI') or LOOPBACK}")
-        return domain.DomainParticipant(int(number)), configured
+        with tied_to_loopback() if discovery.is_local else nullcontext():
+            configured = domain.Domain(int(number), discovery.cyclone_config())
+            return Membership(domain.DomainParticipant(int(number)), configured, discovery)
     except (core.DDSException, UnicodeError) as error:
         raise InputError(f"cannot join the ROS 2 domain {number}: {error}; check CYCLONEDDS_URI") from error
 
 
 def _topic(name: str, message_type: str) -> Any:
-    return topic.Topic(join_domain()[0], f"rt{name}", _sample_type(message_type))
+    return topic.Topic(join_domain().participant, f"rt{name}", _sample_type(message_type))
 
 
 @cache

@@ -16,6 +16,7 @@ from ..viewer.shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
 from .dds import TYPESTORE, Writer, topic_name
 
 DIAGNOSTICS_TYPE, MARKERS_TYPE = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
+COMMON_DIAGNOSTICS = "/diagnostics"  # where ROS's own tools listen
 SEVERITY = {"clear": 0, "caution": 1, "brake": 2, "blind": 2}  # OK, WARN and ERROR
 CUBE, LINE_LIST, TEXT, DELETE_ALL = 1, 5, 9, 3
 RESULTS_KEPT = 10
@@ -26,7 +27,7 @@ class TopicOutput:
     def __init__(self, endpoint: str) -> None:
         name = topic_name(endpoint)
         self._results = Writer(f"{name}/result", TEXT_TYPE, RESULTS_KEPT)
-        self._diagnostics = Writer(f"{name}/diagnostics", DIAGNOSTICS_TYPE)
+        self._diagnostics = [Writer(topic, DIAGNOSTICS_TYPE) for topic in (f"{name}/diagnostics", COMMON_DIAGNOSTICS)]
         self._markers = Writer(f"{name}/markers", MARKERS_TYPE)
         self._frame_id = ""
 
@@ -38,8 +39,9 @@ class TopicOutput:
         self._frame_id = result.sensor or self._frame_id
         stamp = self._new("builtin_interfaces", "Time", *divmod(stamp_ns(result.stamp), 10**9))
         header = self._new("std_msgs", "Header", stamp, self._frame_id or "railsight")
-        if self._diagnostics.readers:
-            self._write(self._diagnostics, self._diagnosis(header, result, status))
+        for writer in self._diagnostics:
+            if writer.readers:
+                self._write(writer, self._diagnosis(header, result, status))
         if self._markers.readers:
             markers = [self._marker(header, "", 0, DELETE_ALL), *self._scene(header, result, pipeline)]
             self._write(self._markers, self._new("visualization_msgs", "MarkerArray", markers))
