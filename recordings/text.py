@@ -13,10 +13,10 @@ def decode(content: bytes) -> str:
     return content.decode(json.detect_encoding(content), "backslashreplace")
 
 
-def read_settings(path: Path) -> str:
+def read_settings(path: Path, most_bytes: int = MAX_SETTINGS_BYTES) -> str:
     """A small file that someone wrote: settings, a scenario or a table. Raises `OSError` too."""
     with path.open("rb") as file:
-        content = file.read(MAX_SETTINGS_BYTES + 1)
-    if len(content) > MAX_SETTINGS_BYTES:
-        raise InputError(f"it is over the limit of {MAX_SETTINGS_BYTES >> 20} MiB, so it is another kind of file")
+        content = file.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise InputError(f"it is over the limit of {most_bytes >> 20} MiB, so it is another kind of file")
     return decode(content)

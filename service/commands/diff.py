@@ -15,19 +15,23 @@ def diff(
     tolerance_m: Annotated[
         float, typer.Option(metavar="M", help="Distances closer than this are the same; inf compares only levels.")
     ] = 1.0,
+    verdicts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The verdicts on alarms; those in both folders by default.")
+    ] = None,
 ) -> None:
-    """Show where two runs' decisions differ. Exits 1 if they do."""
+    """Show where two runs' decisions differ, and which run is the better. Exits 1 if they differ."""
     from ..fleet.diff import compare_runs
 
     if not tolerance_m >= 0:
         raise InputError(f"--tolerance-m is {tolerance_m}; give 0 or more metres")
-    comparison = compare_runs(before, after, tolerance_m)
+    comparison = compare_runs(before, after, tolerance_m, verdicts)
     if not comparison.differing:
         print(f"The decisions are the same in all {comparison.frames:,} frames.")
         return
     print(
         *map(printable, comparison.lines),
-        f"The decisions differ in {comparison.differing:,} of {comparison.frames:,} frames.",
+        f"The decisions differ in {comparison.differing:,} of {comparison.frames:,} frames.\n",
+        *map(printable, comparison.balance.lines()),
         sep="\n",
     )
     raise typer.Exit(1)

@@ -1,17 +1,27 @@
-"""`railsight batch`: many drives, replayed side by side, resumable."""
+"""`railsight batch`: many drives, replayed side by side and resumable, and their review."""
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import structlog
 
-from .cluster import connect, run_jobs
+from ...simulation.figures import CONFIDENCE
+from ...simulation.verdicts import load_verdicts
+from ..replay.summary import percent
+from .album import Album
 from .folder import BatchFolder
 from .job import Job, Outcome
+from .judging import add_blanks, blank_for, judge, verdict_text
+from .review import Review
+from .review_page import alarms_to_show, review_page
 
 
 def run_batch(jobs: Sequence[Job], folder: BatchFolder, scheduler: str | None, workers: int | None) -> list[Outcome]:
     """Each job's outcome, in the jobs' order. Each is on disk as soon as it is known."""
+    from .cluster import connect, run_jobs  # journals alone need no Dask
+
     earlier = {job: folder.earlier(job.drive) for job in jobs}
     outcomes: dict[Job, Outcome] = {}
     with connect(scheduler, workers, len(earlier)) as client:
@@ -23,9 +33,41 @@ def run_batch(jobs: Sequence[Job], folder: BatchFolder, scheduler: str | None, w
             outcomes[job] = outcome
             news = outcome.status if fresh else "done earlier"
             structlog.get_logger().info(f"{len(outcomes)}/{len(earlier)} {news}", drive=outcome.drive)
-    in_order = [outcomes[job] for job in earlier]
-    folder.write_tables(in_order)
-    return in_order
+    return [outcomes[job] for job in earlier]
+
+
+def write_review(
+    journals: Sequence[Path], outcomes: Sequence[Outcome], folder: BatchFolder, verdicts_path: Path
+) -> dict[str, Any]:
+    """Writes the page and its tables, adds the new alarms to the verdicts, and returns the figures."""
+    with Album() as album:
+        review = Review(album)
+        review.add_journals(journals)
+        for outcome in outcomes:
+            review.add_drive(outcome, folder.logbook_of(Path(outcome.drive)))
+        verdicts = load_verdicts(verdicts_path) if verdicts_path.exists() else []
+        verdict_of, unmatched = judge(review.alarms, verdicts)
+        new = [alarm for alarm in alarms_to_show(review) if alarm not in verdict_of]
+        blanks = [blank_for(alarm) for alarm in new]
+        add_blanks(verdicts_path, blanks)
+        verdict_of |= {alarm: index for index, alarm in enumerate(new, len(verdicts))}
+        figures = review.figures() | {"unmatched_verdicts": [verdict_text(verdict) for verdict in unmatched]}
+        page = review_page(review, verdicts + blanks, verdict_of, unmatched, str(verdicts_path.resolve()))
+        folder.write_review(page, review.alarms, figures)
+    return figures
+
+
+def review_text(figures: dict[str, Any]) -> str:
+    blind = "" if figures["blind_share"] is None else f", blind for {percent(figures['blind_share'])} % of the time"
+    lines = [f"Watched {figures['watched_km']:,.2f} km in {figures['hours']:,.2f} h{blind}"]
+    for name, rates in (("Brakes ", figures["brake"]), ("Caution", figures["caution"])):
+        marks = ", ".join(f"{rates[mark]} {mark}" for mark in ("true", "false", "unsure", "unmarked"))
+        bound = rates["false_per_100_km_at_most"]
+        rate = "" if bound is None else f"; under {bound:,.2f} false in 100 km, with {CONFIDENCE:.0%} confidence"
+        lines.append(f"{name} {marks}{rate}")
+    lines += [f"Missed? {miss}" for miss in figures["possible_misses"]]
+    lines += [f"A verdict matches no alarm: {text}" for text in figures["unmatched_verdicts"]]
+    return "\n".join([*lines, *(f"damaged: {problem}" for problem in figures["damage"])])
 
 
 def batch_text(outcomes: Sequence[Outcome]) -> str:

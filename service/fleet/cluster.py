@@ -11,12 +11,12 @@ from distributed import Client, Future, KilledWorker, LocalCluster, as_completed
 from distributed.system import MEMORY_LIMIT
 
 from ...stages.core.errors import InputError
-from .job import Job, Outcome, run_job
+from .job import Job, Outcome, Replayed, run_job
 
 CONNECT_LIMIT_S = 10
 WORKER_BYTES = 2**30  # a worker's compiled kernels and the frames that it reads ahead, with room to spare
 
-Finished = tuple[Job, tuple[Outcome, bytes | None] | None]
+Finished = tuple[Job, tuple[Outcome, Replayed | None] | None]
 
 
 @contextmanager

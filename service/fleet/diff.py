@@ -1,4 +1,4 @@
-"""`railsight diff`: where two runs' decisions differ."""
+"""`railsight diff`: where two runs' decisions differ, and which is the better."""
 
 import json
 import math
@@ -9,16 +9,26 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from ...recordings.clock import DriveClock
+from ...recordings.source import some
+from ...simulation.verdicts import Verdict, load_verdicts
 from ...stages.core.errors import InputError
+from ..journal_rows import Row
+from ..wording import printable
+from .balance import Balance, Side
+from .folder import VERDICTS, drive_of
+from .logbook import DriveRows
 
 
 class _Frame(NamedTuple):
     number: int
     time_s: float
-    verdict: str
+    decision: str
     clear_m: float
     stopping_m: float | None
+    rows: list[Row]  # its own, after that of any gap before it
+
+
+_Frames = dict[tuple[float | None, int], _Frame]  # by the stamp, and by how often that has come
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,33 +36,66 @@ class Comparison:
     frames: int
     differing: int
     lines: list[str]  # one for each run of frames that differ in the same way
+    balance: Balance
 
 
-def compare_runs(before: Path, after: Path, tolerance_m: float) -> Comparison:
+def compare_runs(before: Path, after: Path, tolerance_m: float, verdicts_path: Path | None = None) -> Comparison:
     """Two files of results, or two batch folders, whose files are paired by name."""
     if before.is_dir() != after.is_dir() and before.exists() and after.exists():
         raise InputError(f"one of {before} and {after} is a folder; give two result files, or two batch folders")
+    paths = [verdicts_path] if verdicts_path else [path for run in (before, after) if (path := run / VERDICTS).exists()]
+    verdicts = list(dict.fromkeys(verdict for path in paths for verdict in load_verdicts(path)))
+    sides = Side(), Side()
     if not (before.is_dir() and after.is_dir()):
-        return _compare(_read(before), _read(after), tolerance_m)
+        first, second = _read(before), _read(after)
+        verdicts = _for_results(verdicts, first, drive := printable(str(before)))
+        _add_common(sides, drive, first, second)
+        return Comparison(*_compare(first, second, tolerance_m), Balance(*sides, verdicts))
     frames, differing, lines = 0, 0, []
     for name in sorted(_result_names(before) | _result_names(after)):
         first, second = (_read(run / name) if (run / name).exists() else {} for run in (before, after))
-        drive = _compare(first, second, tolerance_m)
-        frames, differing = frames + drive.frames, differing + drive.differing
-        lines += [name, *(f"  {line}" for line in drive.lines)] if drive.lines else []
-    return Comparison(frames, differing, lines)
+        _add_common(sides, printable(drive_of(before / name) or name), first, second)
+        drive_frames, drive_differing, drive_lines = _compare(first, second, tolerance_m)
+        frames += drive_frames
+        differing += drive_differing
+        lines += [name, *(f"  {line}" for line in drive_lines)] if drive_lines else []
+    return Comparison(frames, differing, lines, Balance(*sides, verdicts))
+
+
+def _add_common(sides: tuple[Side, Side], drive: str, first: _Frames, second: _Frames) -> None:
+    """Only the frames that both runs have are weighed, and by the first run's times."""
+    common = [key for key in first if key in second]
+    sides[0].add(drive, (row for key in common for row in first[key].rows))
+    retimed = (second[key].rows[-1].timed_as(first[key].rows[-1]) for key in common)
+    sides[1].add(drive, (row for key, own in zip(common, retimed, strict=True) for row in (*first[key].rows[:-1], own)))
+
+
+def _for_results(verdicts: list[Verdict], frames: _Frames, name: str) -> list[Verdict]:
+    """A file of results does not name its drive, so its verdicts are those whose stamps it has."""
+    times_s = {round(stamp, 3): frame.time_s for (stamp, _), frame in frames.items() if stamp is not None}
+    own = [v for v in verdicts if v.verdict and v.drive and v.stamp is not None and round(v.stamp, 3) in times_s]
+    if len(drives := sorted({verdict.drive for verdict in own})) > 1:
+        raise InputError(f"by their stamps, the results may be of {some(drives)}; compare two batch folders instead")
+    moved = []
+    for verdict in own:
+        from_s = times_s[round(verdict.stamp or 0.0, 3)]
+        span_s = {"from_s": from_s, "to_s": from_s + verdict.to_s - verdict.from_s}
+        moved.append(verdict.model_copy(update={"drive": name, **span_s}))
+    return moved + [verdict for verdict in verdicts if verdict not in own]
 
 
 def _result_names(folder: Path) -> set[str]:
     if names := {path.name for path in folder.glob("*.jsonl")}:
         return names
-    raise InputError(f"{folder} holds no .jsonl results; give the --out folder of `railsight batch`")
+    raise InputError(f"{folder} holds no .jsonl results; give the --out folder of a batch of drives")
 
 
-def _read(path: Path) -> dict[object, _Frame]:
+def _read(path: Path) -> _Frames:
     """Frames by their stamps, so that runs which begin at different places still pair up."""
-    frames: dict[object, _Frame] = {}
-    clock, repeats, line_number = DriveClock(), Counter(), 0
+    frames: _Frames = {}
+    drive_rows = DriveRows()
+    repeats: Counter[float | None] = Counter()
+    line_number = 0
     try:
         with path.open("rb") as lines:
             for line_number, line in enumerate(lines, 1):  # noqa: B007 - the error names it
@@ -62,34 +105,37 @@ def _read(path: Path) -> dict[object, _Frame]:
                 decision, stamp = result["decision"], result["stamp"]
                 level, reason, stopping_m = decision["level"], decision["reason"], decision["stopping_m"]
                 repeats[stamp] += 1
+                rows = drive_rows.of(result)
                 frames[stamp, repeats[stamp]] = _Frame(
                     number=int(result["frame"]),
-                    time_s=clock.advance(stamp),
-                    verdict=f"{level} ({reason})",
+                    time_s=drive_rows.time_s,
+                    decision=f"{level} ({reason})",
                     clear_m=float(decision["clear_m"]),
                     stopping_m=None if stopping_m is None else float(stopping_m),
+                    rows=rows,
                 )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; give a file from `replay --out`") from error
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"line {line_number} of {path} is not a result; give a file from `replay --out`") from error
     if not frames:
         raise InputError(f"{path} holds no results; give a file from `replay --out`")
     return frames
 
 
-def _compare(before: dict[object, _Frame], after: dict[object, _Frame], tolerance_m: float) -> Comparison:
+def _compare(before: _Frames, after: _Frames, tolerance_m: float) -> tuple[int, int, list[str]]:
+    """The frames, those that differ, and how."""
     keys = before | after
     changes = [(before.get(key) or after[key], *_change(before.get(key), after.get(key), tolerance_m)) for key in keys]
-    return Comparison(len(changes), sum(what is not None for _, what, _ in changes), list(_spans(changes)))
+    return len(changes), sum(what is not None for _, what, _ in changes), list(_spans(changes))
 
 
 def _change(before: _Frame | None, after: _Frame | None, tolerance_m: float) -> tuple[str | None, float]:
     """What differs, if anything, and by how many metres if it is a distance."""
     if before is None or after is None:
         return f"only in the {'first' if before else 'second'} run", 0
-    if before.verdict != after.verdict:
-        return f"{before.verdict} -> {after.verdict}", 0
+    if before.decision != after.decision:
+        return f"{before.decision} -> {after.decision}", 0
     distances = {"clear": (before.clear_m, after.clear_m), "stopping": (before.stopping_m, after.stopping_m)}
     for name, (old_m, new_m) in distances.items():
         if old_m is None or new_m is None:

@@ -1,4 +1,4 @@
-"""A batch's output folder: each drive's results and outcome, and the two tables."""
+"""A batch's output folder: each drive's results and outcome, and the tables."""
 
 import gzip
 import hashlib
@@ -6,23 +6,29 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
+from typing import Any
 
 from ...stages.core.errors import InputError
 from ..drafts import Draft, replacing
 from ..replay.events import Event
 from ..tables import write_table
-from .job import Outcome
+from .alarms import Alarm
+from .job import Outcome, Replayed
 
 _DRIVE_COLUMNS = ("drive", "status", "frames", "duration_s", "distance_m", "blind_frames", "results", "problem")
 _EVENT_COLUMNS = ("drive", *(field.name for field in fields(Event)))
+_ALARM_COLUMNS = tuple(field.name for field in fields(Alarm) if field.name != "picture_at")
+VERDICTS = "verdicts.toml"
 
 
 class BatchFolder:
     def __init__(self, path: Path) -> None:
-        self.path, self.events_table = path, path / "events.csv"
+        self.path = path
+        self.events_table = path / "events.csv"
+        self.review_page = path / "review.html"
         try:
             path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -34,24 +40,33 @@ class BatchFolder:
         digest = hashlib.sha256(bytes(drive)).hexdigest()[:8]
         return self.path / f"{re.sub(r'[^A-Za-z0-9_-]+', '_', drive.stem)[:80]}-{digest}.jsonl"
 
+    def logbook_of(self, drive: Path) -> Path:
+        return self.results_of(drive).with_suffix(".logbook")
+
     def earlier(self, drive: Path) -> Outcome | None:
         """What an earlier run finished, if its results are still here."""
         results = self.results_of(drive)
+        if not (results.is_file() and self.logbook_of(drive).is_file()):
+            return None
         try:
-            return Outcome(**json.loads(results.with_suffix(".json").read_bytes())) if results.is_file() else None
+            return Outcome(**json.loads(results.with_suffix(".json").read_bytes()))
         except (OSError, ValueError, TypeError):
             return None
 
-    def keep(self, outcome: Outcome, packed_results: bytes | None) -> None:
+    def keep(self, outcome: Outcome, replayed: Replayed | None) -> None:
         """The outcome goes first and comes back last, so that it never vouches for other results than its own."""
         results = self.results_of(Path(outcome.drive))
         results.with_suffix(".json").unlink(missing_ok=True)
-        if packed_results is None:
+        logbook = self.logbook_of(Path(outcome.drive))
+        if replayed is None:
+            logbook.unlink(missing_ok=True)
             if results.exists():  # they must not pass for this run's
                 results.replace(results.with_suffix(".old"))
             return
-        with replacing(results) as file, gzip.open(io.BytesIO(packed_results)) as lines:
+        with replacing(results) as file, gzip.open(io.BytesIO(replayed.results)) as lines:
             shutil.copyfileobj(lines, file)
+        with replacing(logbook) as file:
+            file.write(replayed.logbook)
         with replacing(results.with_suffix(".json")) as file:
             file.write(json.dumps(asdict(outcome)).encode())
 
@@ -63,3 +78,18 @@ class BatchFolder:
             for outcome in outcomes
         )
         write_table(self.path / "drives.csv", _DRIVE_COLUMNS, drives)
+
+    def write_review(self, page: Iterable[str], alarms: Iterable[Alarm], figures: dict[str, Any]) -> None:
+        write_table(self.path / "alarms.csv", _ALARM_COLUMNS, (asdict(alarm) for alarm in alarms))
+        with replacing(self.path / "review.json") as file:
+            file.write(json.dumps(figures, indent=2).encode())
+        with replacing(self.review_page) as file:
+            file.writelines(part.encode() for part in page)
+
+
+def drive_of(results: Path) -> str | None:
+    """The drive that a batch's file of results came from."""
+    try:
+        return str(json.loads(results.with_suffix(".json").read_bytes())["drive"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return None

@@ -5,19 +5,22 @@ import hashlib
 import io
 import json
 from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import structlog
 
 from ...pipeline import Config, InputError, Pipeline
 from ...recordings import Drive, open_drive
+from ..journal import Run
 from ..logs import configure_logging
 from ..options import load_line
 from ..replay.playback import play, settings_for
 from ..replay.summary import Summary
 from ..wording import losses_in_brief
+from .logbook import Logbook
 
 _DECIDING_PACKAGES = ("stages", "cpu", "gpu", "pipeline", "recordings")
 
@@ -44,10 +47,16 @@ class Outcome:
     distance_m: float | None = None
     blind_frames: int | None = None
     events: list[dict[str, Any]] = field(default_factory=list)
+    incident: dict[str, Any] | None = None  # its trigger, run_id and time, if the drive is one
 
 
-def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | None:
-    """The outcome, and the results as gzipped JSON lines. None if the job's fingerprint is still `done_as`."""
+class Replayed(NamedTuple):
+    results: bytes  # gzipped JSON lines
+    logbook: bytes
+
+
+def run_job(job: Job, done_as: str | None) -> tuple[Outcome, Replayed | None] | None:
+    """None if the job's fingerprint is still `done_as`."""
     if not structlog.is_configured():
         configure_logging(json=False)
     try:
@@ -60,15 +69,20 @@ def run_job(job: Job, done_as: str | None) -> tuple[Outcome, bytes | None] | Non
         return Outcome(str(job.drive), "failed", f"{type(error).__name__}: {error}"), None
 
 
-def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
-    config, summary, packed = settings_for(drive, job.config), Summary(), io.BytesIO()
+def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, Replayed]:
+    config = settings_for(drive, job.config)
+    summary = Summary()
+    packed = io.BytesIO()
+    logbook = Logbook(Run(0.0, "", version("railsight"), "", config.to_toml(), config.digest, None))
     with (
         Pipeline(config, job.backend, load_line(job.line, job.route, config)) as pipeline,
         gzip.open(packed, "wt", compresslevel=3) as lines,
     ):
         for _, result in play(drive, pipeline):
             summary.add(result)
-            lines.write(json.dumps(result.to_dict()) + "\n")
+            published = result.to_dict()
+            lines.write(json.dumps(published) + "\n")
+            logbook.add(published, pipeline)
     if summary.failed_frames:
         raise RuntimeError(f"a stage failed on {summary.failed_frames} frames; replay the drive to see why")
     outcome = Outcome(
@@ -79,10 +93,21 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, bytes]:
         frames=summary.frames,
         duration_s=summary.duration_s,
         distance_m=summary.distance_m if summary.had_speed else None,
-        blind_frames=summary.levels["blind"],
+        blind_frames=summary.blind_frames,
         events=[asdict(event) for event in summary.events],
+        incident=_about_incident(drive),
     )
-    return outcome, packed.getvalue()
+    return outcome, Replayed(packed.getvalue(), logbook.content())
+
+
+def _about_incident(drive: Drive) -> dict[str, Any] | None:
+    """The first incidents held no description, and were all saved for a brake."""
+    if "results.jsonl" not in drive.attachments:
+        return None
+    about = json.loads(drive.attachments.get("incident.json", "{}"))
+    return {"trigger": "brake", "run_id": "", "at": 0.0} | {
+        key: about[key] for key in ("trigger", "run_id", "at") if key in about
+    }
 
 
 def _fingerprint(job: Job, drive: Drive) -> str:

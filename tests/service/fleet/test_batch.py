@@ -108,6 +108,8 @@ def test_a_real_scheduler_that_loses_a_worker_in_mid_drive_gives_what_single_rep
     assert {row["drive"]: decided(tmp_path / row["results"]) for row in rows} == {str(d): r for d, r in replays.items()}
     brakes = {row["drive"]: int(row["last_frame"]) for row in table(tmp_path / "events.csv") if row["level"] == "brake"}
     assert brakes == {str(drive): len(results) - 1 for drive, results in replays.items()}
+    assert [(row["drive"], row["level"]) for row in table(tmp_path / "alarms.csv")] == [(d, "brake") for d in brakes]
+    assert (tmp_path / "review.html").read_text().count("<figure>") == len(replays)
 
 
 def test_local_processes_go_on_past_bad_drives_and_resume(replays, tmp_path):

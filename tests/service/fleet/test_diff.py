@@ -35,7 +35,7 @@ def test_neighbouring_frames_that_differ_alike_share_a_line(tmp_path):
         "frame 3 0.3 s only in the first run",
     ]
     run = CliRunner().invoke(app, ["diff", str(tmp_path / "a"), str(tmp_path / "b")])
-    assert (run.exit_code, run.output.splitlines()[-1]) == (1, "The decisions differ in 3 of 4 frames.")
+    assert (run.exit_code, run.output.splitlines()[2]) == (1, "The decisions differ in 3 of 4 frames.")
 
 
 def test_distances_differ_beyond_the_tolerance(tmp_path):
@@ -80,3 +80,57 @@ def test_a_folder_is_not_compared_with_a_file_and_must_hold_results(tmp_path):
         compare_runs(write(tmp_path / "a", staged.drive("clear")), tmp_path, 1.0)
     with pytest.raises(InputError, match=r"no \.jsonl"):
         compare_runs(tmp_path, tmp_path, 1.0)
+
+
+def weighed(tmp_path, before, after, *verdicts):
+    """Two batch folders of one drive. Each verdict is a mark and the second at which its alarm is."""
+    for name, levels in (("a", before), ("b", after)):
+        write(tmp_path / name / "x.jsonl", staged.drive(*levels) if isinstance(levels[0], str) else levels)
+        (tmp_path / name / "x.json").write_text('{"drive": "/archive/x.mcap"}')
+    entry = '[[alarm]]\nverdict = "{0}"\ndrive = "/archive/x.mcap"\nfrom_s = {1}\nto_s = {1}\nstamp = {2}\n'
+    (tmp_path / "a/verdicts.toml").write_text("".join(entry.format(mark, at, 1000 + at) for mark, at in verdicts))
+    return [" ".join(line.split()) for line in compare_runs(tmp_path / "a", tmp_path / "b", 1.0).balance.lines()]
+
+
+def two(first, second):
+    """Levels at 0 s and at 12 s, which are two alarms."""
+    return [first, *["clear"] * 119, second]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "conclusion"),
+    [
+        (two("brake", "brake"), two("brake", "clear"), "BETTER: it has fewer false alarms."),
+        (two("brake", "brake"), two("brake", "caution"), "BETTER: it has fewer false alarms."),
+        (two("clear", "clear"), two("brake", "clear"), "BETTER: it finds more true alarms."),
+        (two("brake", "clear"), two("brake", "brake"), "WORSE: it has more false alarms."),
+        (two("brake", "brake"), two("clear", "clear"), "WORSE: it loses a true alarm, or its brake."),
+        (two("brake", "brake"), two("caution", "clear"), "WORSE: it loses a true alarm, or its brake."),
+        (two("clear", "clear"), two("brake", "brake"), "finds more true alarms, but has more false alarms."),
+        (two("brake", "brake"), ["brake", *["blind"] * 120], "fewer false alarms, but has a longer blind time."),
+    ],
+)
+def test_the_verdicts_say_which_run_is_better(tmp_path, before, after, conclusion):
+    assert weighed(tmp_path, before, after, ("true", 0), ("false", 12))[-1].endswith(conclusion)
+
+
+def test_without_a_verdict_it_cannot_be_told_and_a_stray_one_is_listed(tmp_path):
+    lines = weighed(tmp_path, two("brake", "clear"), two("brake", "caution"), ("false", 6))
+    assert "Not marked 1 0 0 0" in lines
+    assert lines[-2].startswith("A verdict matches no alarm: false, at 6.0 s of /archive/x.mcap")
+    assert lines[-1].startswith("It cannot be told")
+
+
+def test_a_true_alarm_that_comes_later_has_less_reach(tmp_path):
+    people = [replace(staged.PERSON, distance_m=60 - 1.5 * k) for k in range(8)]
+    before = [staged.result("brake", k, tracks=[person]) for k, person in enumerate(people)]
+    lines = weighed(tmp_path, before, [*staged.drive(*["clear"] * 4), *before[4:]], ("true", 0.5))
+    assert "Reach for true alarms 60.0 -> 54.0 m" in lines
+    assert lines[-1] == "The second run is WORSE: it has a shorter reach for true alarms."
+
+
+def test_two_files_of_results_find_their_verdicts_by_the_stamps(tmp_path):
+    weighed(tmp_path, two("brake", "brake"), two("brake", "clear"), ("true", 0), ("false", 12))
+    excerpt = write(tmp_path / "excerpt.jsonl", staged.drive(*two("brake", "brake"))[50:])
+    balance = compare_runs(excerpt, tmp_path / "b/x.jsonl", 1.0, tmp_path / "a/verdicts.toml").balance
+    assert "BETTER" in balance.conclusion()
