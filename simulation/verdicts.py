@@ -84,14 +84,5 @@ def verdicts_of(tables: dict[str, Any], path: Path) -> list[Verdict]:
 
 def true_in(verdicts: list[Verdict], drive: str) -> list[Verdict]:
     """Those that say that something was really there in this drive."""
-    path = Path(drive).resolve()
-    return [verdict for verdict in verdicts if verdict.verdict == "true" and may_mean(verdict, path)]
-
-
-def may_mean(verdict: Verdict, drive: Path) -> bool:
-    """Whether it names this drive, or one of its name that has been moved. Many drives are all called `bag`."""
-    named = Path(verdict.drive)
-    try:
-        return bool(verdict.drive) and (named.resolve() == drive or (named.name == drive.name and not named.exists()))
-    except (OSError, ValueError):  # no path of this system
-        return False
+    path = str(Path(drive).resolve())  # as `batch` writes it; a name alone is not enough, as many are called `bag`
+    return [verdict for verdict in verdicts if verdict.verdict == "true" and verdict.drive == path]

@@ -1,15 +1,16 @@
 """Which verdict belongs to which alarm. An alarm moves a little when the settings change, and keeps its verdict."""
 
 import math
+import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import tomli_w
 
-from ...simulation.verdicts import TABLE, Verdict, may_mean, read_verdicts_text
+from ...simulation.verdicts import TABLE, Verdict, read_verdicts_text
 from ..drafts import replacing
 from ..wording import clock_text, in_words
 from .alarms import Alarm
@@ -70,8 +71,8 @@ def matches(wanted: Sequence[Verdict], among: Sequence[Verdict]) -> Iterable[tup
 
 def judge(alarms: Sequence[Alarm], verdicts: Sequence[Verdict]) -> tuple[dict[Alarm, int], list[Verdict]]:
     """Gives each alarm its verdict. Returns the index of each one's, and the marked verdicts that match no alarm."""
-    drives = {alarm.drive for alarm in alarms if alarm.drive}
-    found = list(matches([_following_moves(v, drives, alarms) for v in verdicts], [blank_for(a) for a in alarms]))
+    starts = {alarm.drive: alarm.stamp - alarm.from_s for alarm in alarms if alarm.drive and alarm.stamp is not None}
+    found = list(matches([_following_moves(v, starts) for v in verdicts], [blank_for(a) for a in alarms]))
     chosen: dict[Alarm, int] = {}
     for index, alarm_index, _ in sorted(found, key=lambda match: (bool(verdicts[match[0]].verdict), match[2])):
         chosen[alarms[alarm_index]] = index  # the best comes last
@@ -129,14 +130,11 @@ def _minutes(span: Span) -> range:
     return range(first, min(last, first + 24 * 60) + 1)
 
 
-def _following_moves(verdict: Verdict, drives: set[str], alarms: Sequence[Alarm]) -> Verdict:
+def _following_moves(verdict: Verdict, starts: Mapping[str, float]) -> Verdict:
     """A drive that was moved is known by its name, and by the stamp of its start."""
-    if not verdict.drive or verdict.drive in drives:
+    if not verdict.drive or verdict.stamp is None or verdict.drive in starts or os.path.exists(verdict.drive):  # noqa: PTH110 - it never raises
         return verdict
-    named = [
-        drive for drive in drives if Path(drive).name == Path(verdict.drive).name and may_mean(verdict, Path(drive))
-    ]
-    if named and verdict.stamp is not None:
-        starts = {a.drive: a.stamp - a.from_s for a in alarms if a.drive in named and a.stamp is not None}
-        named = [drive for drive, start in starts.items() if abs(start - verdict.stamp + verdict.from_s) < SLACK_S]
-    return verdict.model_copy(update={"drive": named[0]}) if len(named) == 1 else verdict
+    start = verdict.stamp - verdict.from_s
+    name = Path(verdict.drive).name
+    moved = [drive for drive, stamp in starts.items() if abs(stamp - start) < SLACK_S and Path(drive).name == name]
+    return verdict.model_copy(update={"drive": moved[0]}) if len(moved) == 1 else verdict
