@@ -49,7 +49,7 @@ def folder(tmp_path_factory):
 def test_the_fixtures_are_pictured(folder, page):  # noqa: F811
     page.goto((folder / "a.line.html").as_uri())
     expect(page.locator(".fixture h2")).to_contain_text(NAME)
-    assert page.locator("svg[aria-label='From the cab'] rect").count() > 30
+    assert page.get_attribute("svg[aria-label='From the cab'] .own", "d").count("M") > 30
 
 
 def test_results_reports_and_tables_give_the_chainage(run, folder, monkeypatch):
