@@ -35,9 +35,11 @@ def demo(
     scenario = SCENARIOS["demo"](0)
     clouds, settings = (cloud for cloud, _ in simulate(scenario)), settings_for(scenario)
     if view:
-        from ..viewer.player import view_drive
+        from ..viewer.player import Player
 
-        print(view_drive(clouds, settings, backend.value, http, name="A simulated drive through a metro tunnel").text())
+        player = Player(settings, name="A simulated drive through a metro tunnel")
+        player.serve(clouds, Pipeline(settings, backend.value), http)
+        print(player.summary.text())
         return
 
     summary, shown, say = Summary(), None, partial(typer.echo, err=out == STDOUT)

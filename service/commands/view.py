@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ..live.options import HttpHostOption
 from ..options import (
     BackendChoice,
     BackendOption,
@@ -25,6 +26,7 @@ def view(
     drive: DriveArgument,
     config: ConfigOption = None,
     http: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to serve the page.")] = "127.0.0.1:8080",
+    http_host: HttpHostOption = None,
     topic: TopicOption = None,
     start: StartOption = None,
     end: EndOption = None,
@@ -34,10 +36,11 @@ def view(
     route: RouteOption = None,
 ) -> None:
     """Play a recorded drive in a browser, with what the detector made of it."""
+    from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
     from ..replay.playback import finish, log_notes, settings_for
-    from ..viewer.player import view_drive
+    from ..viewer.player import Player
 
     configure_logging(json=False)
     check_span(start, end)
@@ -46,7 +49,7 @@ def view(
     settings = settings_for(recording, given)
     log_notes(recording)
     learned = load_line(line, route, settings)
-    clouds = recording.frames(start, end)
-    summary = view_drive(clouds, settings, backend.value, http, recording, start or 0.0, end, learned)
-    print(summary.text())
-    finish(recording, summary.failed_frames)
+    player = Player(settings, recording, start or 0.0, end)
+    player.serve(recording.frames(start, end), Pipeline(settings, backend.value, learned), http, http_host or [])
+    print(player.summary.text())
+    finish(recording, player.summary.failed_frames)

@@ -7,16 +7,16 @@ import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
-from typing import Any, Literal
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import Any
 
 import structlog
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...pipeline import Cloud, Config, Line, Pipeline, Result
+from ...pipeline import Cloud, Config, Pipeline, Result
 from ...recordings import Drive
 from ...stages.core.errors import InputError
 from ..live.health.http import HttpServer
@@ -82,6 +82,26 @@ class Player:
         with self._lock:
             self._frames.close()
 
+    def serve(self, clouds: Iterable[Cloud], pipeline: Pipeline, address: str, hosts: Sequence[str] = ()) -> None:
+        """Works through the clouds and serves the page, until Ctrl-C or SIGTERM. Closes the pipeline and itself."""
+        log = structlog.get_logger()
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with suppress(KeyboardInterrupt), closing(self), ExitStack() as serving:
+                with pipeline:
+                    server = serving.enter_context(HttpServer(address, self.routes, hosts))
+                    log.info(f"open {server.url} in a browser; Ctrl-C ends it")
+                    for _, result in play(clouds, pipeline):
+                        self.add(result, pipeline)
+                if not self.summary.frames:
+                    raise InputError("there is no frame to show; check the drive, --start and --end")
+                self.finished = True
+                log.info("the whole drive is ready", frames=self.summary.frames, events=len(self.summary.events))
+                while True:
+                    time.sleep(3600)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
     async def _serve_drive(self, request: Request) -> Response:
         with self._lock:
             drive: dict[str, Any] = self._backend | {
@@ -113,35 +133,3 @@ class Player:
                 return Response("no such frame", status_code=404)
             (body,) = self._frames.execute("SELECT body FROM frames WHERE frame = ?", (frame,)).fetchone()
         return Response(body, media_type="application/json", headers=self._page.headers)
-
-
-def view_drive(
-    clouds: Iterable[Cloud],
-    config: Config,
-    backend: Literal["auto", "gpu", "cpu"],
-    address: str,
-    drive: Drive | None = None,
-    start_s: float = 0.0,
-    end_s: float | None = None,
-    line: Line | None = None,
-    name: str = "",
-) -> Summary:
-    """Serves the page until Ctrl-C or SIGTERM. `drive` and its part, or `name`, say where the clouds come from."""
-    log = structlog.get_logger()
-    player = Player(config, drive, start_s, end_s, name)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt), closing(player), HttpServer(address, player.routes) as server:
-            with Pipeline(config, backend, line) as pipeline:
-                log.info(f"open {server.url} in a browser; Ctrl-C ends it")
-                for _, result in play(clouds, pipeline):
-                    player.add(result, pipeline)
-            if not player.summary.frames:
-                raise InputError("there is no frame to show; check the drive, --start and --end")
-            player.finished = True
-            log.info("the whole drive is ready", frames=player.summary.frames, events=len(player.summary.events))
-            while True:
-                time.sleep(3600)
-    finally:
-        signal.signal(signal.SIGTERM, before)
-    return player.summary

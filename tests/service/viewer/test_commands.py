@@ -2,13 +2,13 @@
 
 import re
 import subprocess
-import sys
 
 import pytest
 from mcap.reader import make_reader
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
+from benchmarks.live_rig import RAILSIGHT, Service
 from railsight.recordings import DriveWriter
 from railsight.service.cli import app
 from railsight.simulation.drive import simulate
@@ -48,7 +48,7 @@ def test_replay_of_a_part_says_that_it_is_an_excerpt(drive, page, tmp_path):
 
 
 def test_view_plays_a_drive_to_its_brake_and_ends_on_sigterm(drive, page):
-    command = [sys.executable, "-m", "railsight.service", "view", drive, "--http", "127.0.0.1:0", "--backend", "cpu"]
+    command = [*RAILSIGHT, "view", drive, "--http", "127.0.0.1:0", "--backend", "cpu"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as view:
         try:
             page.goto(next(found[0] for line in view.stderr if (found := re.search(r"http://\S+", line))))
@@ -59,6 +59,24 @@ def test_view_plays_a_drive_to_its_brake_and_ends_on_sigterm(drive, page):
             view.terminate()
         assert "brake" in view.communicate(timeout=60)[0]
     assert view.returncode == 0
+
+
+@pytest.mark.slow
+def test_the_live_pages_hold_a_brake_when_the_publisher_stops_and_when_the_service_dies(drive, page, tmp_path):
+    cab = page.context.browser.new_page()
+    endpoint = f"ipc://{tmp_path}/frames"
+    with Service(tmp_path, endpoint, "--backend", "cpu") as service:
+        page.goto(service.await_warm().url)
+        cab.goto(f"{service.url}/cab")
+        subprocess.run([*RAILSIGHT, "publish", drive, "--to", endpoint, "--rate", "0.5"], check=True, timeout=120)
+        for shown in (page, cab):
+            expect(shown.locator("#reason")).to_have_text("Held with no data. No frames from the sensor")
+        service.process.kill()
+        expect(page.locator("#reason")).to_contain_text("Held with no data. Connection lost")
+        expect(cab.locator("#reason")).to_have_text("Held with no data. Keep braking")
+    for shown in (page, cab):
+        expect(shown.locator("#level")).to_have_text("brake")
+        assert set(shown.locator("dd b").all_inner_texts()) == {"–"}
 
 
 def test_view_of_no_frames_says_so_and_does_not_wait(drive):
