@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import tomllib
 from typing import Any, Self
 
 import tomli_w
@@ -18,6 +17,7 @@ from ..stages.core.settings import (
     TrackSettings,
     VehicleSettings,
 )
+from ..stages.core.toml_text import parse_toml
 
 
 class Config(Table):
@@ -58,8 +58,8 @@ def tables_of(text: str) -> dict[str, Any]:
     if not isinstance(text, str):
         raise InputError(f"the settings must be TOML text, not {type(text).__name__}; read the file first")
     try:
-        return tomllib.loads(text.removeprefix("\ufeff"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return parse_toml(text)
+    except InputError as error:
         raise InputError(f"the settings are not valid TOML: {error}; write them as `gauge_m = 1.435`") from error
 
 

@@ -19,25 +19,29 @@ from ..stages.core.motion import Motion
 from ..stages.core.physics import LONGEST_GAP_S
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import Stopwatch, timed
-from ..stages.decision import Decider, Scene
+from ..stages.decision import decide
 from ..stages.layout.facing import Facing
 from ..stages.line.line import Line
 from ..stages.line.locator import Whereabouts
 from ..stages.motion.odometry import LidarOdometry
 from ..stages.routes.routes import Routes
+from ..stages.scene import Scene
 from ..stages.tracks.detector import Detector
 from ..stages.tracks.lookout import Lookout
 from ..stages.tracks.tracker import Tracker
+from ..stages.train.model import TrainModel
 from ..stages.visibility.visibility import VisibilityMeter
 from .backends.choice import open_backend
 from .config import Config
 from .diagnosis import Diagnosis
 from .memory import Memory
-from .reports import report
+from .reports import report, sensor_warnings, warnings_of
 from .result import MotionReport, Result
 from .sensor import Sensor
 
 log = structlog.get_logger()
+
+MOUNT_WARNING_S = 10.0  # long enough for a monitor that polls to see it
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +86,9 @@ class Pipeline:
             try:
                 tick = self._sensor.admit(cloud)
                 if not tick.is_repeat:
-                    self._let_time_pass(tick.dt_s)
+                    self._let_time_pass(cloud, tick.dt_s)
                     self._scene = self._perceive(cloud, tick)
-                    self._note_track(self._scene.motion)
+                    self._note_track(self._scene)
             except Exception as error:
                 self._scene = self._without_evidence(error, cloud, tick.dt_s)
             result = self._result(self._scene, self._frame, self._sensor.stamp)
@@ -103,26 +107,22 @@ class Pipeline:
         corridors = self._routes.update(frame, seen, motion, dt_s, cloud.route)
         views = self._lookout.watch(frame, corridors, motion.travelled_m(dt_s), dt_s)
         self._tracker.update(memory.tracks, views, motion, tick.dt_s)
+        track = seen.axis.frames[0] @ frame.facing.rotation
+        train = self._train.update(memory.train, cloud, track, corridors[0].gradient_percent, motion, dt_s)
         self.sight = Sight(frame.image, seen.axis, seen.points, motion, dt_s)
-        return Scene(
-            motion,
-            min(view.free_m for view in views),
-            views[0].blind_for,
-            course.plane,
-            corridors[0].axis,
-            views[0].visibility.rays_missing,
-            cloud.sensor_state,
-            location=corridors[0].location,
-            route_unknown=bool(self.line and cloud.route and not self.line.has_route(cloud.route)),
-        )
+        return Scene.of(train, course, views, warnings_of(cloud, views[0].visibility, self.line))
 
-    def _let_time_pass(self, dt_s: float) -> None:
+    def _let_time_pass(self, cloud: Cloud, dt_s: float) -> None:
+        self._train.hear(self._memory.train, cloud, dt_s)
         self._memory.since_s += dt_s
+        self._memory.mount_warning_s = max(self._memory.mount_warning_s - dt_s, 0.0)
         if dt_s > LONGEST_GAP_S:
             self._forget_axis()
 
-    def _note_track(self, motion: Motion) -> None:
-        self._memory.motion = motion
+    def _note_track(self, scene: Scene) -> None:
+        if scene.mount_moved:
+            self._memory.mount_warning_s = MOUNT_WARNING_S
+        self._memory.motion = scene.train.motion
         self._memory.since_s = 0.0
         self._sensor.note(track_found=True)
         self._diagnosis.note_track()
@@ -139,18 +139,20 @@ class Pipeline:
         motion = self._memory.motion.carried(self._memory.since_s)
         self._tracker.coast(self._memory.tracks, motion, dt_s)
         hint = self._diagnosis.hint(cloud) if reason in ("no_track", "no_data") else None
-        warning = cloud.sensor_state if cloud.sensor_state != reason else None
-        return Scene(motion, blind_for=reason, sensor_warning=warning, hint=hint)
+        train = self._train.describe(self._memory.train, motion)
+        return Scene(train, blind_for=reason, warnings=sensor_warnings(cloud), hint=hint)
 
-    def idle(self, reason: str) -> Result:
+    def idle(self, reason: str, hint: str | None = None) -> Result:
         """The result while no frame comes: `blind` for `reason`, or the brake that is held."""
-        return replace(self._result(Scene(self._scene.motion, blind_for=reason), None, None), motion=MotionReport())
+        scene = Scene(self._scene.train, blind_for=reason, hint=hint)
+        return replace(self._result(scene, None, None), motion=MotionReport())
 
     def acknowledge(self, idle_s: float = 0.0) -> list[int]:
         """An operator has checked the track: drop the intruders that can no longer be seen, and return their ids.
 
         One that is in view stays. `idle_s` is the time since the last frame, if the frames have stopped.
         """
+        self._memory.lost_for = None
         ended = self._memory.tracks.acknowledge(idle_s)
         log.info("acknowledged", track_ids=[t.id for t in ended], distances_m=[round(t.distance_m, 1) for t in ended])
         return [tracked.id for tracked in ended]
@@ -160,6 +162,7 @@ class Pipeline:
         before = self.config
         self.config, self.line = _checked(config, line)
         if before.model_copy(update={"braking": self.config.braking}) != self.config:
+            self._sensor.reconfigure(self.config)
             self._start_finding()
         self._start_deciding()
 
@@ -170,9 +173,11 @@ class Pipeline:
     def recall(self, memory: Memory) -> None:
         """Start again from this memory, as if its last frame had just passed."""
         self._memory = memory.copy()
-        self._scene = Scene(memory.motion.carried(memory.since_s), blind_for="no_data")
+        self._sensor = Sensor(self.config, self._backend)
         self._start_finding()
         self._start_deciding()
+        train = self._train.describe(memory.train, memory.motion.carried(memory.since_s))
+        self._scene = Scene(train, blind_for="no_data")
 
     def _start_finding(self) -> None:
         """The stages that learn from the frames as they go. All that they know, a few frames teach them again."""
@@ -180,7 +185,6 @@ class Pipeline:
         envelope = Envelope(config.envelope)
         meter = VisibilityMeter(envelope, config.evidence.lamina, config.vehicle.nose_m)
         cluster = timed("cluster")(self._backend.cluster)
-        self._sensor = Sensor(config, self._backend)
         self._axis = AxisFinder(config.track, config.evidence.walls)
         self._odometry = LidarOdometry(config.track, self._memory.motion)
         self._lookout = Lookout(meter, Detector(envelope, config.evidence.lamina, not config.track.rails, cluster))
@@ -195,22 +199,24 @@ class Pipeline:
             memory.routes.whereabouts = Whereabouts(line_digest)
         self._routes = Routes(config.track, envelope, self.line, memory.routes)
         self._tracker = Tracker(envelope, config.braking.top_speed_mps, config.evidence.over_frames)
-        margin_m = config.braking.margin_m + config.vehicle.nose_m  # distances count from the sensor
-        self._decider = Decider(config.braking.model_copy(update={"margin_m": margin_m}), memory.brake)
+        self._train = TrainModel(config.braking, config.vehicle)
 
     def _forget_axis(self) -> None:
         self._axis = AxisFinder(self.config.track, self.config.evidence.walls)
         self._routes.forget_switch()
 
     def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:
-        tracks = self._memory.tracks
+        memory = self._memory
+        if memory.lost_for:
+            scene = replace(scene, blind_for="state_lost", hint=memory.lost_for)
+        decision, memory.brake = decide(scene, memory.tracks.relevant, memory.brake)
         return Result(
             frame=frame,
             stamp=stamp,
             backend=self.backend_name,
-            decision=self._decider.decide(scene, tracks.relevant),
+            decision=decision,
             forward=self.facing and self.facing.side,
-            **report(scene, tracks),
+            **report(scene, memory, decision),
         )
 
     @property
@@ -235,6 +241,11 @@ class Pipeline:
     def fallback_reason(self) -> str | None:
         """Why the CPU serves although a GPU was asked for."""
         return self._backend.fallback_reason
+
+    @property
+    def unfused_reason(self) -> str | None:
+        """Why a GPU runs torch's own operations, and not the faster fused kernels."""
+        return self._backend.unfused_reason
 
     def close(self) -> None:
         self._backend.close()

@@ -5,46 +5,68 @@ from typing import Any
 import numpy as np
 
 from ..stages.core.axis import Axis, Plane
+from ..stages.core.cloud import SENSOR_DEGRADED, WINDOW_BLOCKED, Cloud
 from ..stages.core.motion import Motion
 from ..stages.core.timing import timed
-from ..stages.decision import Scene
+from ..stages.decision import Decision
+from ..stages.line.line import Line
 from ..stages.line.locator import Location
-from ..stages.tracks.objects import TrackedObject, Tracks
+from ..stages.scene import Scene
+from ..stages.tracks.objects import TrackedObject
+from ..stages.train.train import Train
+from ..stages.visibility.visibility import Visibility
+from .memory import Memory
 from .result import AxisReport, LineReport, MotionReport, PlaneReport, TrackReport
 
 AXIS_STEP_M = 5
 RUNNING_MPS = 4.0  # a person does not close faster than this by their own legs
+KNOWN_ACCELERATION_MPS2 = 0.5  # with a greater sigma, braking cannot be told from coasting
 CLOSING_MPS = 0.3  # less may be the noise of a steady gap
 
 
 @timed("decision")
-def report(scene: Scene, tracks: Tracks) -> dict[str, Any]:
+def report(scene: Scene, memory: Memory, decision: Decision) -> dict[str, Any]:
     """The fields of a `Result` that describe the scene."""
-    objects = tracks.relevant
+    objects = memory.tracks.relevant
     listed = [t for t in objects if (t.listed if scene.axis else t.intrudes)]
     return {
         "plane": report_plane(scene.plane) if scene.plane else PlaneReport(),
         "axis": report_axis(scene.axis) if scene.axis else AxisReport(),
-        "motion": report_motion(scene.motion),
+        "motion": report_motion(scene.train),
         "line": scene.location and _report_line(scene.location),
-        "tracks": report_tracks(listed, tracks.axes, scene.motion),
-        "blind_for": scene.blind_for,
+        "tracks": report_tracks(listed, memory.tracks.axes, scene.train.motion),
+        "blind_for": decision.reason if decision.level == "blind" else scene.blind_for,
         "hint": scene.hint,
-        "warnings": _warnings(scene, objects),
+        "warnings": _warnings(scene, memory),
     }
 
 
-def _warnings(scene: Scene, objects: list[TrackedObject]) -> list[str]:
-    motion = scene.motion
+def warnings_of(cloud: Cloud, visibility: Visibility, line: Line | None) -> tuple[str, ...]:
+    """Those of a frame that shows the track."""
+    applies = {
+        "rays_missing": visibility.rays_missing,
+        "poor_visibility": visibility.poor,
+        "fixtures_unapproved": line and line.has_unapproved_fixtures,
+        "route_unknown": line and cloud.route and not line.has_route(cloud.route),
+    }
+    return *(warning for warning in applies if applies[warning]), *sensor_warnings(cloud)
+
+
+def sensor_warnings(cloud: Cloud) -> tuple[str, ...]:
+    return (cloud.sensor_state,) if cloud.sensor_state in (SENSOR_DEGRADED, WINDOW_BLOCKED) else ()
+
+
+def _warnings(scene: Scene, memory: Memory) -> list[str]:
+    motion, objects = scene.train.motion, memory.tracks.objects
     closing_mps = max((t.closing_mps or 0.0 for t in objects if t.intrudes and t.in_view), default=0.0)
     outrun = motion.source == "wheels" and closing_mps > abs(motion.speed_mps or 0.0) + RUNNING_MPS
     applies = {
         "no_time": not motion.timed,
-        "odometer_wrong": motion.wheels_rejected or outrun,
-        "rays_missing": scene.rays_missing,
-        "route_unknown": scene.route_unknown,
+        "odometer_wrong": motion.wheels_rejected or motion.sign_in_doubt or outrun,
+        "mount_moved": memory.mount_warning_s > 0,
+        "restored": any(tracked.restored_s for tracked in objects),
     }
-    return [*(warning for warning in applies if applies[warning]), *filter(None, [scene.sensor_warning])]
+    return [*(warning for warning in applies if applies[warning]), *scene.train.warnings, *scene.warnings]
 
 
 def _report_line(location: Location) -> LineReport:
@@ -65,11 +87,15 @@ def report_axis(axis: Axis) -> AxisReport:
     )
 
 
-def report_motion(motion: Motion) -> MotionReport:
+def report_motion(train: Train) -> MotionReport:
+    motion = train.motion
+    gradient = {"gradient_percent": round(train.gradient_percent, 2), "gradient_source": train.gradient_source}
     if motion.known_mps is None or not motion.timed:
-        return MotionReport()
+        return MotionReport(**gradient)
     speed, sigma, yaw_rate = (_rounded(value, 3) for value in (motion.speed_mps, motion.sigma_mps, motion.yaw_rate_dps))
-    return MotionReport(speed, sigma, yaw_rate, motion.source)
+    is_known = motion.acceleration_sigma_mps2 < KNOWN_ACCELERATION_MPS2
+    acceleration = _rounded(motion.acceleration_mps2 if is_known else None, 2)
+    return MotionReport(speed, sigma, yaw_rate, motion.source, acceleration, **gradient)
 
 
 def report_tracks(objects: list[TrackedObject], axes: dict[str, Axis], motion: Motion) -> list[TrackReport]:
@@ -94,6 +120,7 @@ def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackRe
         returns=int(seen.returns) if tracked.in_view else 0,
         depth_m=round(seen.depth_m, 2),
         confidence=round(tracked.confidence, 3),
+        sideways_mps=_rounded(tracked.sideways_mps if motion.timed else None, 2),
     )
 
 

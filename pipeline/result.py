@@ -31,6 +31,9 @@ class MotionReport:
     sigma_mps: float | None = None
     yaw_rate_dps: float | None = None
     source: str | None = None
+    acceleration_mps2: float | None = None
+    gradient_percent: float | None = None
+    gradient_source: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +49,7 @@ class TrackReport:
     returns: int
     depth_m: float | None = None
     confidence: float | None = None
+    sideways_mps: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +81,7 @@ class Result:
     @classmethod
     def blind(cls, reason: str, *, backend: str, frame: int | None = None, stamp: float | None = None) -> Self:
         """A result that rests on no evidence at all."""
-        decision = Decision("blind", reason, None, 0.0, None, 0.0)
+        decision = Decision("blind", reason, None, 0.0, None, 0.0, 0.0)
         return cls(frame=frame, stamp=stamp, backend=backend, decision=decision, blind_for=reason)
 
     def to_dict(self) -> dict[str, Any]:

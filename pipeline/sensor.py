@@ -4,7 +4,7 @@ from typing import cast
 
 from ..stages.admission.admission import Admission, Tick
 from ..stages.core.backend import Backend
-from ..stages.core.cloud import SENSOR_FAULT, Cloud
+from ..stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT, WINDOW_BLOCKED, Cloud
 from ..stages.core.errors import NoEvidence
 from ..stages.core.images import View
 from ..stages.core.motion import Motion
@@ -15,6 +15,8 @@ from ..stages.frame import Frame
 from ..stages.layout.facing import Facing
 from .config import Config
 from .forward import ForwardFinder
+
+WORKING_STATES = (None, "", SENSOR_DEGRADED, WINDOW_BLOCKED)  # a state that nobody knows is a fault
 
 
 class Sensor:
@@ -35,12 +37,20 @@ class Sensor:
         """Of the latest cloud, if it has one."""
         return self._admission.stamp
 
+    def reconfigure(self, config: Config) -> None:
+        """The same sensor keeps its clocks and its last pictures, or a frozen one would pass for new."""
+        if config.sensor.frame_id != self._config.sensor.frame_id:
+            self._admission = Admission(config.sensor.frame_id)
+        self._config = config
+        self._forward = ForwardFinder(config)
+
     def admit(self, cloud: Cloud) -> Tick:
         return self._admission.admit(cloud)
 
     def see(self, cloud: Cloud, tick: Tick, motion: Motion) -> Frame:
         """`motion` is that of the frame before. Raises `NoEvidence`."""
-        if tick.refusal or cloud.sensor_state == SENSOR_FAULT:
+        self.view = None
+        if tick.refusal or cloud.sensor_state not in WORKING_STATES:
             raise NoEvidence(tick.refusal or SENSOR_FAULT)
         layout, view = self._project(cloud)
         solids = solid_returns(view.image, layout, self._config.sensor.min_range_m, self._config.vehicle.nose_m)

@@ -29,6 +29,8 @@ STAGES = [
     "routes",
     "visibility",
     "tracks",
+    "train",
+    "scene",
     "decision",
 ]
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.cloud import TIME_FIELDS, Cloud, as_seconds
+from ..core.cloud import Cloud, as_seconds
 from ..core.physics import LONGEST_GAP_S
+from ..core.point_times import has_noisy_times, time_field_name
 from ..core.timing import timed
 from .clock import Clock, Interval
 
@@ -59,7 +60,7 @@ class Admission:
         self._last_stamp, self._repeats = stamp, 0
 
         clocks = self._header, self._points, self._arrival
-        readings = stamp, None if frozen else _sweep_time(sample), cloud.received_at
+        readings = stamp, None if frozen or has_noisy_times(cloud.points) else _sweep_time(sample), cloud.received_at
         interval = _best([clock.tick(reading) for clock, reading in zip(clocks, readings, strict=True)])
         reasons = {
             "two_sensors": len(set(self._senders)) > 1,
@@ -113,9 +114,8 @@ def _is_same(picture: NDArray[np.floating], other: NDArray[np.floating]) -> bool
 
 def _sweep_time(sample: NDArray[np.void]) -> float | None:
     """The earliest of the points' own times. Narrower fields count from the sweep's start, and say nothing."""
-    for name in sample.dtype.names or ():
-        kind = sample.dtype[name]
-        if name.lower() in TIME_FIELDS and kind.kind in "iuf" and kind.itemsize == 8:
-            times = sample[name][sample[name] > 0]
-            return as_seconds(times.min().item()) if len(times) else None
-    return None
+    name = time_field_name(sample)
+    if name is None or sample.dtype[name].itemsize != 8:
+        return None
+    times = sample[name][sample[name] > 0]
+    return as_seconds(times.min().item()) if len(times) else None

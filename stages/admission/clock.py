@@ -40,11 +40,15 @@ ASSUMED = Interval(USUAL_PERIODS_S[0], math.inf, measured=False)
 class Clock:
     def __init__(self) -> None:
         self._reading = math.nan
+        self._went_back = False
         self._steps: deque[float] = deque(maxlen=WINDOW)  # NaN where a reading was missing or went back
 
     def tick(self, reading: float | None) -> Interval:
         before, self._reading = self._reading, math.nan if reading is None else reading
         step = self._reading - before
+        if self._went_back and step > ONE_PERIOD * median_low(self._known_steps() or [math.inf]):
+            step = math.nan  # the reading before was wrong, and this one only returns to the true time
+        self._went_back = step < 0
         self._steps.append(step if 0 <= step < math.inf else math.nan)
         step, known = self._steps[-1], self._known_steps()
         if not known or self.is_too_slow:

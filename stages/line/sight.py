@@ -16,7 +16,11 @@ AGREEMENT = 2.5  # sigmas
 
 def parts_at_m(axis: Axis, other: Axis) -> float:
     """As far as both are trusted."""
-    return _first(np.hypot(*_gaps_m(axis, other, min(axis.trusted_m, other.trusted_m))) > APART_M)
+    return apart_from_m(axis, other, min(axis.trusted_m, other.trusted_m))
+
+
+def apart_from_m(axis: Axis, other: Axis, within_m: float) -> float:
+    return _first(np.hypot(*_gaps_m(axis, other, within_m)) > APART_M)
 
 
 def contradicted_at_m(axis: Axis, sight: Axis) -> float:

@@ -101,8 +101,17 @@ class LidarOdometry:
             self._yaw_rate = best[0] * now.curvature
         yaw_rate_dps = None if self._yaw_rate is None else math.degrees(self._yaw_rate)
         source = "wheels" if blended and seen is None else "lidar" if shifted else "carried"
-        rejected = odometer_mps is not None and self._wheels.disproved
-        return Motion(*best, yaw_rate_dps, source, blended is not None, rejected)
+        mps2, sigma_mps2 = (self._speed.acceleration() if seen else self._wheels.acceleration()) or (None, 0.0)
+        return Motion(
+            *best,
+            yaw_rate_dps,
+            source,
+            timed=blended is not None,
+            wheels_rejected=odometer_mps is not None and self._wheels.disproved,
+            acceleration_mps2=mps2,
+            acceleration_sigma_mps2=sigma_mps2,
+            sign_in_doubt=source == "wheels" and best[0] < -best[1],
+        )
 
     def _measure(self, before: _Frame, now: _Frame, dt_s: float, wheels_mps: float | None) -> Shift | None:
         if HARDEST_BRAKING_MPS2 * dt_s**2 / 2 > MATCH_M:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..core.arrays import F64
+from ..core.motion import UNSEEN_JERK_MPS3
 from ..core.physics import USUAL_ACCELERATION_MPS2
 from .shift import Shift
 
@@ -21,7 +22,6 @@ OUTLIER_SIGMAS = 4.0  # a greater innovation counts for less
 MOST_OUTLIERS = 2  # running: a wrong stamp spoils two shifts. After more, it is the filter that is wrong
 REPORTED_SIGMA_MPS = 0.5  # a speed known less well than this is unknown
 FOLLOWED_SIGMA_MPS = 1.0  # and less well than this, no longer tells a lining's aliases apart
-UNSEEN_JERK = 1.5  # assumed while nothing is measured
 
 
 class SpeedFilter:
@@ -48,9 +48,14 @@ class SpeedFilter:
         sigma = math.sqrt(self._covariance[SPEED, SPEED])
         return (float(self._state[SPEED]), sigma) if self._following and sigma < REPORTED_SIGMA_MPS else None
 
+    def acceleration(self) -> tuple[float, float] | None:
+        """The acceleration now, and its sigma, while there is a speed."""
+        sigma = math.sqrt(self._covariance[ACCELERATION, ACCELERATION])
+        return self.estimate() and (float(self._state[ACCELERATION]), sigma)
+
     def coast(self, dt_s: float) -> None:
         if self._following:
-            self._predict(dt_s, UNSEEN_JERK)
+            self._predict(dt_s, UNSEEN_JERK_MPS3)
             self._reset(DISTANCE, 0.0, self._scatter)
             self._following = bool(self._covariance[SPEED, SPEED] < FOLLOWED_SIGMA_MPS**2)
 

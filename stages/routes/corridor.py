@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from ..core.arrays import F32
 from ..core.axis import Axis
 from ..line.locator import Location
@@ -25,5 +27,8 @@ class Corridor:
     suspects: F32  # the same, without the returns of approved fixtures
     switch: Switch = field(default_factory=Switch)  # a facing switch ahead, whose other route no line knows
     location: Location | None = None
+    confirmed_m: float = 0.0  # how far the rails, or the train's own travel, show that the train goes this way
+    end_of_track_m: float = math.inf  # to the approved buffers at the end of a learned route
+    gradient_percent: F32 = field(default_factory=lambda: np.zeros(0, np.float32))  # by metre, as it was learned
     from_m: float = -math.inf  # nearer than this, it runs within the expected corridor
-    ends_m: float = math.inf  # `clear_m` stops here, since the train may leave all corridors that are watched
+    shared_m: float = math.inf  # `clear_m` stops here, since the train may leave all corridors that are watched

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from ..core.axis import Axis
 from ..core.motion import Motion
 from ..core.timing import timed
@@ -10,7 +12,7 @@ from ..frame import Frame
 from ..line.fixtures import without_fixtures
 from ..line.line import Line
 from ..line.locator import Fix, Location, Locator, Whereabouts
-from ..line.sight import parts_at_m
+from ..line.sight import apart_from_m, parts_at_m
 from .corridor import EXPECTED, FRAME_AXIS, Corridor, route_corridor
 from .switches import Switch
 
@@ -30,24 +32,62 @@ class LearnedRoutes:
         if fix:
             corridors = [self._expected(frame, seen, fix)]
             corridors += [self._along(frame, route_corridor(other.route), other.axis, other) for other in fix.others]
-            corridors += [Corridor(FRAME_AXIS, seen.axis, seen.points, seen.points)] * fix.sight_parts
+            corridors += self._beside_the_line(seen, corridors, fix)
         expected, *others = corridors
         return [
-            replace(expected, ends_m=min(expected.ends_m, self._locator.unproven_parts_m)),
-            *(replace(other, from_m=parts_at_m(other.axis, expected.axis) - PARTING_M) for other in others),
+            replace(expected, shared_m=min(expected.shared_m, self._locator.unproven_parts_m)),
+            *(replace(other, from_m=_leaves_at_m(other.axis, expected.axis) - PARTING_M) for other in others),
         ]
 
     def _expected(self, frame: Frame, seen: Corridor, fix: Fix) -> Corridor:
         """On the line's axis, unless the frame's own agrees with it and reaches farther."""
         location = fix.location
-        parts = parts_at_m(location.axis, seen.axis) < math.inf
+        parts_m = parts_at_m(location.axis, seen.axis)
+        parts = parts_m < math.inf
         axis = location.axis if parts or location.axis.trusted_m >= seen.axis.trusted_m else seen.axis
         # A switch that the frame shows and no ride has taken is treated as it is with no line.
         is_known = fix.is_set or parts or fix.others or self._line.metres.parting[location.metres[0]]
         switch = Switch() if is_known else replace(seen.switch, axis_ends_m=math.inf)
-        return replace(self._along(frame, EXPECTED, axis, location), switch=switch, ends_m=switch.shared_m)
+        at_a_switch = self._is_at_a_switch(location, parts_m)
+        return replace(
+            self._along(frame, EXPECTED, axis, location),
+            switch=switch,
+            shared_m=switch.shared_m if at_a_switch else min(switch.shared_m, parts_m),  # one of the two is wrong
+            confirmed_m=axis.trusted_m if fix.is_set and at_a_switch else min(seen.confirmed_m, parts_m),
+        )
+
+    def _beside_the_line(self, seen: Corridor, learned: list[Corridor], fix: Fix) -> list[Corridor]:
+        """Memory never delays an alarm: where the frame's own axis leaves the expected one, it is watched as well.
+
+        Past a switch it follows the straight road, and that says nothing against a route that is set.
+        """
+        leaves_m = _leaves_at_m(seen.axis, learned[0].axis)
+        if leaves_m == math.inf or (fix.is_set and self._is_at_a_switch(fix.location, leaves_m)):
+            return []
+        suspects = np.where(np.isnan(learned[0].suspects), np.float32(np.nan), seen.points)
+        return [Corridor(FRAME_AXIS, seen.axis, seen.points, suspects)]
+
+    def _is_at_a_switch(self, location: Location, ahead_m: float) -> bool:
+        """Whether the learned route has left the straight road by then."""
+        return ahead_m < math.inf and bool(self._line.metres.parting[location.metres[: int(ahead_m) + 1]].any())
 
     def _along(self, frame: Frame, name: str, axis: Axis, location: Location) -> Corridor:
         points = axis.to_track_frame(frame.image)
         suspects = without_fixtures(points, frame, axis, self._line, location)
-        return Corridor(name, axis, points, suspects, location=location)
+        end_m = self._line.end_m(location.route)
+        return Corridor(
+            name,
+            axis,
+            points,
+            suspects,
+            location=location,
+            end_of_track_m=math.inf if end_m is None else max(end_m - location.chainage_m, 0.0),
+            gradient_percent=self._line.metres.gradient_percent[location.metres],
+        )
+
+
+def _leaves_at_m(axis: Axis, expected: Axis) -> float:
+    """As far as `axis` is good enough to show an intruder. It also leaves the expected one by outlasting it."""
+    reach_m = axis.trusted_m + axis.likely_m
+    ends_m = len(expected.points) if len(expected.points) < int(reach_m) else math.inf
+    return min(apart_from_m(axis, expected, reach_m), ends_m)

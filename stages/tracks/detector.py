@@ -296,8 +296,10 @@ def _describe(
         found[k, EVIDENCE] *= min(area_m2[k] / SMALLEST_M2, 1.0) ** 2
         if area_m2[k] < SMALLEST_M2 / 3:
             continue
+        # A vehicle that comes from the side goes on beyond the strip in which objects are looked for.
+        goes_on = found[k, LEFT] > BESIDE_M - SAME_FACE_M, found[k, RIGHT] < SAME_FACE_M - BESIDE_M, False
         if strongest[k] > 0 or (
-            found[k, RETURNS] >= 4 and found[k, LENGTH] < LONGEST_M and _stands_free(near, extremes[k])
+            found[k, RETURNS] >= 4 and found[k, LENGTH] < LONGEST_M and _stands_free(near, extremes[k], goes_on)
         ):
             for field in range(FIELDS):
                 found[kept, field] = found[k, field]
@@ -306,10 +308,12 @@ def _describe(
 
 
 @fast_kernel
-def _stands_free(near: F32, extremes: I64) -> bool:
-    """Whether nothing adjoins a cluster on its left, on its right and above it."""
+def _stands_free(near: F32, extremes: I64, goes_on: tuple[bool, bool, bool]) -> bool:
+    """Whether nothing adjoins a cluster on its left, on its right and above it, but for a side where it `goes_on`."""
     rows, columns = near.shape
     for side, (down, right) in enumerate(((0, -1), (0, 1), (-1, 0))):
+        if goes_on[side]:
+            continue
         row, column = divmod(extremes[side], columns)
         own = near[row, column]
         for step in (2, 3):  # the first ray out may still graze the object

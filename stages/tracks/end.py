@@ -18,14 +18,16 @@ POSSIBLE_FOR_S = 1.0  # how long an unseen object that is no intruder lasts, if 
 FORGET_S = 0.45  # and if it has none
 
 
-def note_leaving(tracked: TrackedObject, axis: Axis, dt_s: float) -> None:
-    """For an object that is in view."""
+def note_leaving(tracked: TrackedObject, axis: Axis, envelope: Envelope, dt_s: float) -> None:
+    """For an object that is in view. It must be outside the corridor in which it was confirmed, too."""
     seen = tracked.seen
-    tracked.outside_s = 0.0 if seen.touching else tracked.outside_s + min(dt_s, LEFT_S)
+    was_inside = tracked.was_inside(envelope)
+    tracked.outside_s = 0.0 if seen.touching or was_inside else tracked.outside_s + min(dt_s, LEFT_S)
     if tracked.outside_s > LEFT_S:
         tracked.acquit()
-    elif tracked.evidence < POSSIBLE and not seen.evidence and seen.distance_m < axis.trusted_m:
+    elif tracked.evidence < POSSIBLE and not (seen.evidence or was_inside) and seen.distance_m < axis.trusted_m:
         tracked.confirmed = False  # it only grazes the envelope
+        tracked.drift_m = 0.0
 
 
 def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope: Envelope) -> None:
@@ -34,7 +36,7 @@ def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope:
     if any(t.in_view and t.hits == 1 and t.evidence >= DOUBTFUL and not t.confirmed for t in objects):
         return
     for tracked in objects:
-        if tracked.confirmed and not tracked.in_view:
+        if tracked.confirmed and not (tracked.in_view or tracked.is_adrift):
             tracked.absence += _rays_through(tracked, visibility, envelope) ** 2
 
 

@@ -1,5 +1,6 @@
 """Position and rate along one coordinate."""
 
+import math
 from dataclasses import dataclass
 
 ACCELERATION_MPS2 = 2.5  # a person who sets off, or a train's emergency brake
@@ -14,6 +15,10 @@ class KalmanFilter1D:
     variance: float
     rate_variance: float
     covariance: float = 0.0
+
+    @property
+    def rate_sigma(self) -> float:
+        return math.sqrt(max(self.rate_variance, 0.0))
 
     def predict(self, dt_s: float) -> None:
         self.value += self.rate * dt_s

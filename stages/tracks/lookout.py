@@ -1,7 +1,7 @@
 """Looks down each corridor: how far it is free, and what stands there."""
 
-import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..frame import Frame
 from ..routes.corridor import FRAME_AXIS, Corridor
@@ -14,15 +14,15 @@ LEAST_SIGHT_M = 10.0  # no train stops within less, so it is as good as none
 UNDER_THE_VIEW_M = 5.0  # something this close behind the end of sight may be the very thing that ends it
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class CorridorView:
     corridor: Corridor
     visibility: Visibility
     detections: list[Detection]
 
-    @property
+    @cached_property
     def occupied_m(self) -> float:
-        return min((seen.distance_m for seen in self.detections if _occupies(seen)), default=math.inf)
+        return min([self.corridor.end_of_track_m, *(seen.distance_m for seen in self.detections if _occupies(seen))])
 
     @property
     def blind_for(self) -> str | None:
@@ -43,7 +43,12 @@ class CorridorView:
             return 0.0
         # Sight is measured by the metre, and ends in front of the very thing that was detected.
         seen_m, occupied_m = self.visibility.seen_m, self.occupied_m
-        return min(occupied_m if occupied_m <= seen_m + 1 else seen_m, self.corridor.ends_m)
+        return min(occupied_m if occupied_m <= seen_m + 1 else seen_m, self.corridor.shared_m)
+
+    @property
+    def free_low_m(self) -> float:
+        """As `free_m`, for a person who lies across the rails, or a 0.3 m object on them."""
+        return self.free_m if self.corridor.name == FRAME_AXIS else min(self.free_m, self.visibility.seen_low_m)
 
 
 class Lookout:

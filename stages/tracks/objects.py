@@ -1,13 +1,16 @@
 """The objects that are followed over frames."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ..core.axis import Axis
+from ..core.envelope import Envelope
 from ..echoes.dust import LOOSE_RETURNS
-from ..routes.corridor import EXPECTED, FRAME_AXIS
+from ..routes.corridor import EXPECTED
 from .detector import Detection
 from .kalman import KalmanFilter1D
+from .sideways import Ends
 
 CONFIRMED = 9.0  # evidence; more than any one frame can give
 DOUBTFUL = 5.5  # just under the most that one frame can give
@@ -27,28 +30,39 @@ class TrackedObject:
     id: int
     seen: Detection  # the latest one
     along: KalmanFilter1D  # the gap to its near face
-    aside: KalmanFilter1D
+    aside: KalmanFilter1D  # the middle of the part that the detector keeps
+    ends: Ends  # of the whole object, across the track
     farthest_m: float  # the gap if the train has run only what was measured since `seen`
     corridor: str = EXPECTED  # the one along which its place is given
+    on_our_way: bool = True  # false on a learned route that the train is not expected to take
+    drift_m: float = 0.0  # how far to the left of that corridor's axis lies the axis on which it was confirmed
+    settled_s: float = 0.0  # for how long the expected corridor has been confirmed at its place
     hits: int = 0
     tallest_m: float = 0.0  # a far post answers only some of the rays, and its top not in every frame
     evidence: float = 0.0
     absence: float = 0.0  # evidence that its place is empty, from the rays that have passed through it
     confirmed: bool = False  # inside its corridor's envelope
     entering: bool = False
+    leaves_in_s: float = math.inf  # until all of it has left the envelope sideways
     past_switch: bool = False  # it stands on the other route of a facing switch that no line knows
     in_view: bool = False  # in the latest frame
     unseen_s: float = 0.0
     outside_s: float = 0.0
+    restored_s: float = 0.0  # it came from before a restart, and counts as such until it has been in view for so long
 
     @property
     def intrudes(self) -> bool:
         """On a learned route that the train is not expected to take, a confirmed object is only a caution."""
-        return self.confirmed and self.corridor in (EXPECTED, FRAME_AXIS)
+        return self.confirmed and self.on_our_way
 
     @property
     def on_other_route(self) -> bool:
-        return self.past_switch or self.corridor != EXPECTED
+        return self.past_switch or (self.confirmed and not self.on_our_way)
+
+    @property
+    def is_adrift(self) -> bool:
+        """Its corridor no longer agrees with the one in which it was confirmed."""
+        return abs(self.drift_m) >= APART_M
 
     @property
     def distance_m(self) -> float:
@@ -57,6 +71,11 @@ class TrackedObject:
     @property
     def closing_mps(self) -> float | None:
         return -self.along.rate if self.hits > 1 and self.along.rate_variance < RATE_SIGMA_MPS**2 else None
+
+    @property
+    def sideways_mps(self) -> float | None:
+        is_known = self.hits > 1 and self.unseen_s < LISTED_FOR_S and self.ends.sigma_mps < RATE_SIGMA_MPS
+        return self.ends.sideways_mps if is_known else None
 
     @property
     def confidence(self) -> float:
@@ -79,11 +98,22 @@ class TrackedObject:
         return self.seen.returns <= LOOSE_RETURNS and self.seen.evidence > POSSIBLE and self.hits <= 2
 
     def copy(self) -> Self:
-        return replace(self, along=replace(self.along), aside=replace(self.aside))
+        return replace(self, along=replace(self.along), aside=replace(self.aside), ends=self.ends.copy())
+
+    def move(self, left_m: float) -> None:
+        """Its corridor has moved by so much to the right."""
+        self.seen = self.seen.moved(left_m)
+        self.aside.value += left_m
+        self.ends.move(left_m)
+
+    def was_inside(self, envelope: Envelope) -> bool:
+        """Whether its corridor has left it, so that it would still intrude in the one in which it was confirmed."""
+        gap_m = envelope.gap_m(self.seen.right_m, self.seen.left_m)
+        return envelope.gap_m(self.seen.right_m - self.drift_m, self.seen.left_m - self.drift_m) < 0 < gap_m
 
     def acquit(self) -> None:
         self.confirmed = False
-        self.evidence = 0.0
+        self.evidence = self.drift_m = self.settled_s = 0.0
 
 
 def sigma_at(axis: Axis, distance_m: float) -> float:
@@ -97,6 +127,7 @@ class Tracks:
 
     objects: list[TrackedObject] = field(default_factory=list)
     axes: dict[str, Axis] = field(default_factory=dict)  # of each corridor, in the last frame that showed the track
+    axes_age_s: float = 0.0  # the time since that frame
     last_id: int = 0
     speed_mps: float | None = None  # the train's, at the last frame
 

@@ -5,16 +5,16 @@ import math
 from ..core.envelope import Envelope
 from ..core.motion import Motion
 from ..core.timing import timed
-from ..routes.corridor import EXPECTED, FRAME_AXIS, route_corridor
 from ..routes.switches import STANDING_M, Switch
 from .association import associate
+from .corridors import follow_corridors
 from .detector import TALL_M, Detection
 from .end import has_ended, note_absence, note_leaving
 from .lookout import CorridorView
-from .objects import CONFIRMED, DOUBTFUL, TrackedObject, Tracks, sigma_at
-from .prediction import predict, steer
-from .start import is_worth_following, start
-from .update import is_entering, update
+from .objects import CONFIRMED, DOUBTFUL, WALKING_MPS, TrackedObject, Tracks, sigma_at
+from .prediction import predict
+from .start import first_gap, is_worth_following, start
+from .update import update, update_course
 
 EVIDENCE_MEMORY_S = 0.7  # the axis's error changes within this time, so older evidence is of another place
 
@@ -30,7 +30,7 @@ class Tracker:
     @timed("tracks")
     def update(self, tracks: Tracks, views: list[CorridorView], motion: Motion, dt_s: float) -> None:
         self._predict(tracks, motion, dt_s)
-        self._follow_corridors(tracks, views, motion, dt_s)
+        follow_corridors(tracks, [view.corridor for view in views], self._envelope, motion)
         for view in views:
             self._look(tracks, view, motion, dt_s)
         tracks.objects = [tracked for tracked in tracks.objects if not has_ended(tracked)]
@@ -47,18 +47,10 @@ class Tracker:
         before_mps, speed_mps = tracks.speed_mps, motion.known_mps
         gain_mps = 0.0 if speed_mps is None or before_mps is None else speed_mps - before_mps
         tracks.speed_mps = speed_mps
+        tracks.axes_age_s += dt_s
         for tracked in tracks.objects:
             predict(tracked, motion, gain_mps, dt_s)
             tracked.evidence *= math.exp(-dt_s / EVIDENCE_MEMORY_S) if self._over_frames else 0.0
-
-    def _follow_corridors(self, tracks: Tracks, views: list[CorridorView], motion: Motion, dt_s: float) -> None:
-        location = views[0].corridor.location
-        before, tracks.axes = tracks.axes, {view.corridor.name: view.corridor.axis for view in views}
-        for tracked in tracks.in_corridor(route_corridor(location.route) if location else FRAME_AXIS):
-            tracked.corridor = EXPECTED if tracked.confirmed else tracked.corridor
-        tracks.objects = [tracked for tracked in tracks.objects if tracked.corridor in tracks.axes]
-        for tracked in tracks.objects:
-            steer(tracked, before[tracked.corridor], tracks.axes[tracked.corridor], self._envelope, motion, dt_s)
 
     def _look(self, tracks: Tracks, view: CorridorView, motion: Motion, dt_s: float) -> None:
         name, axis = view.corridor.name, view.corridor.axis
@@ -74,12 +66,27 @@ class Tracker:
                 sightings[tracked.id] = sightings[tracked.id].joined(seen) if tracked.id in sightings else seen
         for tracked in objects:
             if seen := sightings.get(tracked.id):
-                evidence = update(tracked, seen, axis, objects)
-                tracked.evidence += evidence if self._over_frames else evidence * CONFIRMED / DOUBTFUL
-                tracked.confirmed |= tracked.evidence >= CONFIRMED
-                note_leaving(tracked, axis, dt_s)
-                tracked.entering = not tracked.confirmed and is_entering(tracked, self._envelope)
+                self._update(tracked, seen, view, objects, motion, dt_s)
         note_absence(objects, view.visibility, self._envelope)
+
+    def _update(
+        self,
+        tracked: TrackedObject,
+        seen: Detection,
+        view: CorridorView,
+        objects: list[TrackedObject],
+        motion: Motion,
+        dt_s: float,
+    ) -> None:
+        axis = view.corridor.axis
+        if tracked.is_held:  # its place was reckoned, so the miss says nothing of its speed
+            tracked.along = first_gap(seen, motion, WALKING_MPS, self._top_speed_mps)
+        evidence = update(tracked, seen, axis, objects)
+        tracked.evidence += evidence if self._over_frames else evidence * CONFIRMED / DOUBTFUL
+        tracked.confirmed |= tracked.evidence >= CONFIRMED
+        tracked.restored_s = max(tracked.restored_s - dt_s, 0.0)
+        note_leaving(tracked, axis, self._envelope, dt_s)
+        update_course(tracked, seen, view, self._envelope, dt_s)
 
     def _place_at_switch(self, tracked: TrackedObject, switch: Switch) -> None:
         """Mark what stands on the other route, and acquit what stands on the one that the train has left."""

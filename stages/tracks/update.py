@@ -6,19 +6,20 @@ from ..core.axis import Axis
 from ..core.envelope import Envelope
 from ..core.physics import PERSON_DEPTH_M
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
-from .detector import MOST_PER_RETURN, TALL_M, Detection
-from .kalman import KalmanFilter1D
-from .objects import APART_M, FACE_SIGMA_M, WALKING_MPS, TrackedObject, sigma_at
+from .detector import BESIDE_M, MOST_PER_RETURN, TALL_M, Detection
+from .lookout import CorridorView
+from .objects import APART_M, POSSIBLE, TrackedObject, sigma_at
+from .sideways import span_m
 
 MAST_SIGMAS = 5.0  # of the axis: its errors have long tails, and reach a mast about so often
-ENTERING_S = 1.0  # how far ahead a walker's course is worth extrapolating
+END_SIGMA_M = 0.05  # of an object's end, besides the spacing of the rays and the axis's error
+COURSE_HITS, COURSE_RETURNS = 4, 6  # with fewer frames or returns, a course is mostly chance
+LOWEST_BODY_M = 0.4
 
 
 def update(tracked: TrackedObject, seen: Detection, axis: Axis, objects: list[TrackedObject]) -> float:
     """Move the object to where it was seen. Returns the evidence that this sighting gives."""
     sigma_y_m = sigma_at(axis, seen.distance_m)
-    if tracked.is_held:  # its place was reckoned, so the miss says nothing of its speed
-        tracked.along = KalmanFilter1D(seen.distance_m, tracked.along.rate, FACE_SIGMA_M**2, WALKING_MPS**2)
     tracked.tallest_m = max(tracked.tallest_m, seen.top_m)
     evidence = seen.evidence * _discount(tracked, seen, sigma_y_m, objects)
     tracked.along.correct(seen.distance_m, 0.1 + 0.001 * seen.distance_m)
@@ -35,16 +36,22 @@ def update(tracked: TrackedObject, seen: Detection, axis: Axis, objects: list[Tr
     return evidence
 
 
-def is_entering(tracked: TrackedObject, envelope: Envelope) -> bool:
-    inward_mps = -math.copysign(1.0, tracked.aside.value) * tracked.aside.rate
-    seen = tracked.seen
-    certain = tracked.hits >= 5 and inward_mps > max(0.5, 1.5 * math.sqrt(tracked.aside.rate_variance))
-    could_walk = (
-        seen.returns >= 6
-        and seen.top_m - seen.bottom_m > 0.4
-        and seen.length_m < 3 * (seen.left_m - seen.right_m) + 0.5
+def update_course(tracked: TrackedObject, seen: Detection, view: CorridorView, envelope: Envelope, dt_s: float) -> None:
+    """Follow it across the track, and foresee whether it enters the envelope or leaves it."""
+    spacing_m = seen.distance_m * view.visibility.grid.step_rad
+    # The detector keeps only the part that is near the envelope, or within BESIDE_M of the axis.
+    is_cut_off = tracked.evidence > POSSIBLE or max(seen.left_m, -seen.right_m) > BESIDE_M - APART_M
+    span = span_m(view.corridor.points, seen) if is_cut_off else (seen.right_m, seen.left_m)
+    sigma_m = math.hypot(END_SIGMA_M, spacing_m / 2, sigma_at(view.corridor.axis, seen.distance_m))
+    tracked.ends.correct(span, sigma_m, dt_s)
+    tracked.leaves_in_s = math.inf if tracked.is_adrift else tracked.ends.leaves_in_s(envelope)
+    could_move = (
+        tracked.hits >= COURSE_HITS
+        and seen.returns >= COURSE_RETURNS
+        and seen.top_m - seen.bottom_m > LOWEST_BODY_M
+        and seen.length_m < 3 * (seen.left_m - seen.right_m) + 0.5  # a grazed wall's end wanders, and is long
     )
-    return certain and could_walk and envelope.gap_m(seen.right_m, seen.left_m) < inward_mps * ENTERING_S
+    tracked.entering = could_move and not tracked.confirmed and tracked.ends.cannot_stop_short(envelope)
 
 
 def _discount(tracked: TrackedObject, seen: Detection, sigma_y_m: float, objects: list[TrackedObject]) -> float:

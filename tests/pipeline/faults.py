@@ -1,5 +1,6 @@
 """Random sequences of faults, thrown at short drives. `python -m tests.pipeline.faults N` runs N of them."""
 
+import json
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -7,12 +8,14 @@ from functools import cache
 
 import numpy as np
 
-from railsight.pipeline import Pipeline
+from railsight.pipeline import Memory, Pipeline
+from railsight.pipeline.learning import learn
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Obstacle, Stretch
 from tests.pipeline.drives import drive, person
 
 SOUND_FRAMES = 3  # at the start: what was never seen cannot be held
+PLACED_FRAMES = 42  # likewise on a learned line
 SLACK_M = 2  # a repeated result is a frame old
 DRIVES = {
     "person": drive(duration_s=3, speeds=[(0, 10)], obstacles=[person(66, offset_m=0.3)]),
@@ -24,12 +27,28 @@ DRIVES = {
         obstacles=[Obstacle(kind="box", at_m=14, size_m=(0.5, 1.5, 0.3))],
     ).with_sensor(height_m=2.4),
 }
+# On a learned line, whose place is found before the brake is due.
+LINE = Stretch(length_m=60, cabinets=0.1), Stretch(length_m=40, shape="box"), Stretch(shape="horseshoe", cabinets=0.1)
+ON_A_LINE = "person on a learned line"
+DRIVES[ON_A_LINE] = drive(*LINE, start_m=20, duration_s=8, speeds=[(0, 10)], obstacles=[person(135)])
 
 
 @cache
 def recorded(name):
     scenario = DRIVES[name].with_sensor(model="small")
     return settings_for(scenario), list(simulate(scenario))
+
+
+@cache
+def learned_line():
+    ride = drive(*LINE, duration_s=11, speeds=[(0, 20)]).with_sensor(model="small")
+    return learn((cloud for cloud, _ in simulate(ride)), settings_for(ride)).line
+
+
+def restarted(pipeline, elapsed_s):
+    """A new pipeline, with the memory as it comes back from a file."""
+    memory = Memory.from_dict(json.loads(json.dumps(pipeline.remember().to_dict())))
+    return Pipeline(pipeline.config, line=pipeline.line, memory=memory.restarted(elapsed_s))
 
 
 def silenced(cloud, azimuth_deg=(-180, 180), elevation_deg=(-90, 90)):
@@ -75,27 +94,47 @@ def random_fault(rng, first):
     return faults[rng.integers(len(faults))]
 
 
-def broken_rules(seed):
+def handed_over(pipeline, rng, gap_s):
+    """After a reload, or a restart whose length the clock may not know."""
+    if rng.random() < 0.5:
+        return restarted(pipeline, rng.choice([gap_s, gap_s, None]))
+    pipeline.reconfigure(pipeline.config.but(sensor={"min_range_m": rng.choice([0.0, 0.5]).item()}), pipeline.line)
+    return pipeline
+
+
+def broken_rules(seed, handovers=0, with_line=False):
     """The frames, and among them each unsafe clear, released brake and failed stage."""
     rng = np.random.default_rng(seed)
-    config, frames = recorded(list(DRIVES)[seed % len(DRIVES)])
-    starts = rng.integers(SOUND_FRAMES, len(frames), rng.integers(1, 5))
+    config, frames = recorded(ON_A_LINE if with_line else list(DRIVES)[seed % 3])
+    first = PLACED_FRAMES if with_line else SOUND_FRAMES
+    starts = rng.integers(first, len(frames), rng.integers(1, 5))
     faults = [(range(start, start + rng.integers(1, 20)), random_fault(rng, frames[start - 1][0])) for start in starts]
-    pipeline, braked, found = Pipeline(config), False, Counter()
+    frames_lost = {start: rng.integers(0, 8) for start in rng.integers(first, len(frames), handovers)}
+    pipeline, braked, found = Pipeline(config, line=learned_line() if with_line else None), False, Counter()
+    resumes = stepped = 0
     for index, (cloud, truth) in enumerate(frames):
-        clouds = [cloud]
+        results = []
+        if index in frames_lost:
+            resumes = max(resumes, index + frames_lost[index])
+            pipeline = handed_over(pipeline, rng, (resumes - stepped) / 10)
+            results.append(pipeline.idle("starting"))
+        clouds = [cloud] if index >= resumes else []
         for during, fault in faults:
             clouds = [new for old in clouds for new in fault(old, truth)] if index in during else clouds
-        for result in map(pipeline.step, clouds):
+        stepped = index if clouds else stepped
+        for result in results + [pipeline.step(cloud) for cloud in clouds]:
             decision = result.decision
             found["frames"] += 1
             found["unsafe clear"] += decision.clear_m > truth.objects[0].distance_m + SLACK_M
             found["released brake"] += braked and decision.level != "brake"
             found["failed"] += result.blind_for == "internal_error"
-            braked |= decision.level == "brake" and result.motion.speed_mps is not None
+            is_certain = result.motion.speed_mps is not None and "restored" not in result.warnings
+            braked |= decision.level == "brake" and is_certain
+        assert not with_line or index != first - 1 or result.line, "the drive must find its place"
     found["braked"] += braked
     return found
 
 
 if __name__ == "__main__":
-    print(dict(sum(map(broken_rules, range(1000, 1000 + int(sys.argv[1]))), Counter())))
+    runs = (broken_rules(1000 + k, handovers=k % 4, with_line=k % 5 == 0) for k in range(int(sys.argv[1])))
+    print(dict(sum(runs, Counter())))

@@ -14,6 +14,13 @@ def test_random_faults_give_no_unsafe_clear_and_release_no_brake():
     assert sum(rules["braked"] for rules in found.values()) >= 15
 
 
+@pytest.mark.parametrize("with_line", [False, True])
+def test_reloads_and_restarts_among_the_faults_release_no_brake(with_line):
+    found = {seed: broken_rules(seed, handovers=3, with_line=with_line) for seed in range(8 if with_line else 15)}
+    assert {seed: +rules for seed, rules in found.items() if (+rules).keys() - {"frames", "braked"}} == {}
+    assert sum(rules["braked"] for rules in found.values()) >= len(found) / 2
+
+
 def test_dense_haze_ends_the_clear_stretch_before_the_person_in_it():
     haze = Haze(at_m=64, size_m=(30, 6, 6), density_per_m=0.3)
     results, _ = run(drive(duration_s=0.5, speeds=[(0, 0)], obstacles=[person(64)], hazes=[haze]))

@@ -66,6 +66,12 @@ def test_a_clock_that_is_set_takes_no_time_if_another_ran_on(jump_s):
     assert [tick.dt_s for tick in found] == pytest.approx([0.1] * 10, abs=1e-6)
 
 
+@pytest.mark.parametrize("wrong_s", [100.9, 100.5, 3.0])
+def test_one_old_stamp_makes_no_gap_after_it(wrong_s):
+    stamps = [wrong_s if k == 11 else 100 + k / 10 for k in range(15)]
+    assert [tick.dt_s for tick in by_stamps(stamps)[9:]] == pytest.approx([0.1] * 6)
+
+
 def test_a_copy_repeats_the_last_result_but_a_frozen_picture_is_refused():
     found = ticks([cloud(0, 5.0), cloud(1, 5.1), cloud(1, 5.1), cloud(1, 5.2), cloud(2, 5.3)])
     assert [(tick.is_repeat, tick.refusal) for tick in found[2:]] == [(True, None), (False, "frozen"), (False, None)]

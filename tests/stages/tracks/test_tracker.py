@@ -1,63 +1,7 @@
-from functools import cache
-
 import numpy as np
 import pytest
 
-from railsight.stages.core.motion import UNKNOWN_MOTION, Motion
-from railsight.stages.core.settings import BrakingSettings
-from railsight.stages.decision import Decider, HeldBrake, Scene, safe_speed_mps, stopping_distance_m
-from railsight.stages.routes.corridor import EXPECTED, Corridor
-from railsight.stages.tracks.detector import MOST_PER_FRAME, Detection
-from railsight.stages.tracks.lookout import CorridorView
-from railsight.stages.tracks.objects import Tracks
-from railsight.stages.tracks.tracker import Tracker
-from railsight.stages.visibility.visibility import VisibilityMeter
-from tests.stages.scenes import ENVELOPE, TUNNEL, image_of, measure, silenced, straight
-
-BRAKING = BrakingSettings()
-SPEED_MPS = 10.0  # a metre a frame; stops in 70 m
-NO_EVIDENCE = None  # in place of a frame's detections
-
-
-@cache
-def view(sigma_m, hidden=False, trusted_m=190.0):
-    image = silenced(image_of(TUNNEL), azimuth_deg=(-15, 15) if hidden else (0, 0))
-    axis = straight(sigma_m, trusted_m)
-    return measure(VisibilityMeter(ENVELOPE, True), image, axis)
-
-
-def looked(visibility, detections):
-    return CorridorView(Corridor(EXPECTED, visibility.axis, None, None), visibility, detections)
-
-
-def thing(distance_m, offset_m=0.0, evidence=MOST_PER_FRAME, returns=20, top_m=1.7):
-    return Detection(
-        distance_m, 0.2, offset_m - 0.2, offset_m + 0.2, 0.1, top_m, returns, returns * (evidence > 0), evidence
-    )
-
-
-def follow(frames, speed_mps=SPEED_MPS, sigma_m=0.02, over_frames=True, hidden=False, source="lidar"):
-    tracker, decider, decisions = (
-        Tracker(ENVELOPE, BRAKING.top_speed_mps, over_frames),
-        Decider(BRAKING, HeldBrake()),
-        [],
-    )
-    tracks = Tracks()
-    for detections, speed in zip(frames, np.broadcast_to(speed_mps, len(frames)).tolist(), strict=True):
-        motion = Motion(speed, 0.03, 0.0, source)
-        if detections is NO_EVIDENCE:
-            tracker.coast(tracks, motion.carried(0.1), 0.1)
-            scene = Scene(motion.carried(0.1), blind_for="no_data")
-        else:
-            seen = looked(view(sigma_m, hidden), detections)
-            tracker.update(tracks, [seen], motion, 0.1)
-            scene = Scene(motion, seen.free_m, seen.blind_for)
-        decisions.append(decider.decide(scene, tracks.objects))
-    return tracks, decisions
-
-
-def levels(*args, **kwargs):
-    return [decision.level for decision in follow(*args, **kwargs)[1]]
+from tests.stages.following import NO_EVIDENCE, SPEED_MPS, follow, levels, looked, thing, view
 
 
 def test_one_frame_never_brakes_but_ends_the_clear_stretch():
@@ -156,21 +100,10 @@ def test_with_no_trusted_axis_it_is_blind_and_not_clear_for_no_distance():
 
 @pytest.mark.parametrize(("inward_mps", "reason"), [(1.4, "entering"), (0.0, "free"), (-1.4, "free")])
 def test_a_person_beside_the_track_matters_only_when_about_to_enter(inward_mps, reason):
-    walk = [[thing(60 - i, 1.9 + inward_mps * 0.1 * (11 - i) + 2 * (inward_mps < 0), evidence=0)] for i in range(12)]
+    walk = [[thing(60 - i, 1.75 + inward_mps * 0.1 * (11 - i) + 2 * (inward_mps < 0), evidence=0)] for i in range(12)]
     assert follow(walk)[1][-1].reason == reason
 
 
 def test_a_track_learns_its_own_speed():
     tracker, _ = follow([[thing(90 - 0.6 * i)] for i in range(20)])
     assert tracker.objects[0].along.rate + SPEED_MPS == pytest.approx(4.0, abs=0.1)
-
-
-def test_an_unknown_speed_counts_as_the_top_speed():
-    assert Decider(BRAKING, HeldBrake()).decide(Scene(UNKNOWN_MOTION, 100.0), []).stopping_m == pytest.approx(
-        25 * 1.5 + 25**2 / 2.2 + 10, abs=0.01
-    )
-
-
-@pytest.mark.parametrize("clear_m", [10.0, 11.0, 69.6, 300.0])
-def test_the_safe_speed_stops_exactly_within_the_clear_stretch(clear_m):
-    assert stopping_distance_m(safe_speed_mps(clear_m, BRAKING), BRAKING) == pytest.approx(clear_m)

@@ -1,0 +1,73 @@
+"""Keeps each object in its place when the corridors move. If the axis, the path or the mount jumps, nobody has moved.
+
+An intruder keeps count of how far its corridor has drifted from the one in which it was confirmed. Until the rails, or
+the train's own travel, confirm the new corridor at that place, being outside it or unseen in it ends nothing.
+"""
+
+import math
+
+from ..core.axis import AHEAD, Axis, X, Y
+from ..core.envelope import Envelope
+from ..core.motion import Motion
+from ..routes.corridor import EXPECTED, FRAME_AXIS, Corridor
+from .objects import APART_M, TrackedObject, Tracks, sigma_at
+
+SETTLED_S = 0.5  # a corridor that has held so long is no glitch of a frame or two
+
+
+def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelope, motion: Motion) -> None:
+    """Give each object, as it was predicted, its place along this frame's corridors."""
+    axes = {corridor.name: corridor.axis for corridor in corridors}
+    tracks.objects = [tracked for tracked in tracks.objects if tracked.confirmed or tracked.corridor in axes]
+    for tracked in tracks.objects:
+        if not (tracked.confirmed or axes[tracked.corridor].source == "path"):
+            continue
+        x_m, y_m = _carried_place(tracked, tracks.axes[tracked.corridor], motion, tracks.axes_age_s)
+        moved_m = {name: axis.left_of(x_m, y_m) - tracked.aside.value for name, axis in axes.items()}
+        name = _best_corridor(tracked, moved_m) if tracked.confirmed else tracked.corridor
+        # On rails, nobody can tell whether the axis has moved or the sensor. A vehicle that steers knows its turn.
+        if name != tracked.corridor or (axes[name].source == "path" and motion.knows_its_turn):
+            tracked.move(moved_m[name])
+        tracked.corridor = name
+        if tracked.confirmed:
+            _note_drift(tracked, moved_m[name], corridors[0], envelope, tracks.axes_age_s)
+        elif _is_plainly_outside(tracked, axes[name], envelope):
+            tracked.acquit()
+    tracks.axes = axes
+    tracks.axes_age_s = 0.0
+
+
+def _carried_place(tracked: TrackedObject, before: Axis, motion: Motion, dt_s: float) -> tuple[float, float]:
+    """Where it is now, in the sensor's axes, by the axis of `dt_s` ago and the train's motion since."""
+    run_m = motion.travelled_m(dt_s) or 0.0
+    turn_rad = math.radians(motion.yaw_rate_dps or 0.0) * dt_s if motion.knows_its_turn else 0.0
+    ahead = before.frames[0, AHEAD]
+    x_m, y_m, _ = before.point(tracked.along.value + run_m, tracked.aside.value, 0.0)
+    x_m -= run_m
+    y_m -= run_m * (ahead[Y] / ahead[X] + turn_rad / 2)
+    return x_m + turn_rad * y_m, y_m - turn_rad * x_m
+
+
+def _best_corridor(tracked: TrackedObject, moved_m: dict[str, float]) -> str:
+    """One that agrees with the corridor in which it was confirmed, its present one first; else the expected one."""
+    agreeing = [name for name in moved_m if abs(tracked.drift_m + moved_m[name]) < APART_M]
+    return tracked.corridor if tracked.corridor in agreeing else next(iter(agreeing), EXPECTED)
+
+
+def _note_drift(tracked: TrackedObject, moved_m: float, expected: Corridor, envelope: Envelope, dt_s: float) -> None:
+    tracked.drift_m += moved_m
+    is_confirmed = tracked.distance_m <= expected.confirmed_m and abs(moved_m) < APART_M
+    tracked.settled_s = tracked.settled_s + min(dt_s, SETTLED_S / 2) if is_confirmed else 0.0
+    is_settled = tracked.settled_s > SETTLED_S
+    if is_settled and tracked.corridor == EXPECTED:
+        if tracked.was_inside(envelope) and _is_plainly_outside(tracked, expected.axis, envelope):
+            tracked.acquit()
+        tracked.drift_m = 0.0
+    if tracked.corridor in (EXPECTED, FRAME_AXIS):
+        tracked.on_our_way |= not tracked.is_adrift
+    elif is_settled:
+        tracked.on_our_way = False
+
+
+def _is_plainly_outside(tracked: TrackedObject, axis: Axis, envelope: Envelope) -> bool:
+    return envelope.gap_m(tracked.seen.right_m, tracked.seen.left_m) > sigma_at(axis, tracked.distance_m) / 2

@@ -1,0 +1,1 @@
+"""Takes the motion, the frame's readings and the settings. Says how far the train needs to stop."""
