@@ -47,6 +47,8 @@ REASONS = {
     "fixtures_unapproved": "The line has fixtures that wait for approval",
     "restored": "An intruder from before the restart is still held",
 }
+GRADIENT_SOURCES = {"frame": "as sent", "imu": "from the IMU", "line": "from the line", "setting": "assumed"}
+CANNOT_STOP = "the brakes cannot hold the gradient"  # what a result with no stopping distance means
 _LOSSES_NAMED = 3
 
 

@@ -6,9 +6,12 @@ from typing import NamedTuple, Self
 
 from ...pipeline import Result
 from ...pipeline.result import TrackReport
-from ..wording import in_words
+from ..wording import CANNOT_STOP, GRADIENT_SOURCES, in_words
 
 MAX_CHANGES = 50  # that one event lists
+# Smaller values may be noise, and are not put into words.
+LEAST_SIDEWAYS_MPS = 0.3
+LEAST_ACCELERATION_MPS2 = 0.2
 SPEED_SOURCES = {"lidar": "measured", "wheels": "measured by the odometer alone", "carried": "assumed to be as before"}
 
 
@@ -48,6 +51,10 @@ class Event:
     object_chainage_m: float | None = None
     changes: list[str] = field(default_factory=list)  # of its reason, or of how its object is seen
     episode: int  # shared by the events that have one cause
+    sideways_mps: float | None = None  # of the object, to the left
+    acceleration_mps2: float | None = None
+    gradient_percent: float | None = None
+    gradient_source: str | None = None
 
     @classmethod
     def begin(cls, level: str, reason: str, episode: int, result: Result, now: Moment) -> Self:
@@ -64,6 +71,9 @@ class Event:
             run_m=now.run_m,
             speed_mps=motion.speed_mps,
             speed_source="assumed" if motion.speed_mps is None else motion.source or "lidar",
+            acceleration_mps2=motion.acceleration_mps2,
+            gradient_percent=motion.gradient_percent,
+            gradient_source=motion.gradient_source,
             stopping_m=result.decision.stopping_m,
             chainage_m=result.line and result.line.chainage_m,
         )
@@ -77,6 +87,7 @@ class Event:
             self.range_m = track.distance_m
             self.offset_m = track.offset_m
             self.depth_m = track.depth_m
+            self.sideways_mps = track.sideways_mps
             _, self.width_m, self.height_m = track.size
             self.remembered = not track.returns
 
@@ -112,17 +123,29 @@ class Event:
         ]
         if self.depth_m is not None:
             parts.append(f"{abs(self.depth_m):.2f} m {'inside' if self.depth_m >= 0 else 'outside'} the envelope")
+        if self.sideways_mps and abs(self.sideways_mps) >= LEAST_SIDEWAYS_MPS:
+            parts.append(f"moving {'left' if self.sideways_mps > 0 else 'right'} at {abs(self.sideways_mps):.1f} m/s")
         if self.object_chainage_m is not None:
             parts.append(f"at chainage {self.object_chainage_m:,.0f} m of {self.route}")
         return ", ".join(parts)
 
     def train_text(self) -> str:
-        speed = "speed not known, so the highest that it may be is assumed"
+        parts = ["speed not known, so the highest that it may be is assumed"]
         if self.speed_mps is not None:
-            speed = f"doing {self.speed_mps * 3.6:z.0f} km/h ({SPEED_SOURCES[self.speed_source]})"
-        stopping = "" if self.stopping_m is None else f", stopping distance {self.stopping_m:.0f} m"
-        place = "" if self.chainage_m is None else f", at chainage {self.chainage_m:,.0f} m of {self.route}"
-        return speed + stopping + place
+            parts = [f"doing {self.speed_mps * 3.6:z.0f} km/h ({SPEED_SOURCES[self.speed_source]})"]
+        if self.acceleration_mps2 and abs(self.acceleration_mps2) >= LEAST_ACCELERATION_MPS2:
+            change = "accelerating" if self.acceleration_mps2 > 0 else "braking"
+            parts.append(f"{change} at {abs(self.acceleration_mps2):.1f} m/s²")
+        if self.gradient_percent:
+            slope = f"{abs(self.gradient_percent):.1f} % {'uphill' if self.gradient_percent > 0 else 'downhill'}"
+            parts.append(f"{slope} ({GRADIENT_SOURCES[self.gradient_source or 'setting']})")
+        if self.stopping_m is not None:
+            parts.append(f"stopping distance {self.stopping_m:.0f} m")
+        elif self.level != "blind":
+            parts.append(CANNOT_STOP)
+        if self.chainage_m is not None:
+            parts.append(f"at chainage {self.chainage_m:,.0f} m of {self.route}")
+        return ", ".join(parts)
 
 
 def cause_of(result: Result) -> TrackReport | None:

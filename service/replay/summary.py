@@ -40,6 +40,7 @@ class Summary:
         self._unmeasured_s = 0.0
         self._frames_with_speed = 0
         self._clear_sum_m = 0.0
+        self._clear_low_sum_m = 0.0
         self._sides: Counter[str] = Counter()
         self._backends: Counter[str] = Counter()
         self._first_step_ms: float | None = None  # apart, as it loads or compiles the kernels
@@ -55,6 +56,7 @@ class Summary:
         else:
             self._watched_s += self.period_s
             self._clear_sum_m += result.decision.clear_m
+            self._clear_low_sum_m += result.decision.clear_low_m or 0.0
         self.levels[result.decision.level] += 1
         self.faults.update(dict.fromkeys(filter(None, [blind_for, *result.warnings]), 1))
         self.hint = result.hint or self.hint
@@ -162,7 +164,8 @@ class Summary:
             "Forward": [", then ".join(self._sides) or "not found"],
         }
         if seeing := self.frames - self.blind_frames:
-            facts["Seen clear"] = [f"{self._clear_sum_m / seeing:.0f} m ahead on average"]
+            low = f", and {self._clear_low_sum_m / seeing:.0f} m low down" if self._clear_low_sum_m else ""
+            facts["Seen clear"] = [f"{self._clear_sum_m / seeing:.0f} m ahead on average{low}"]
         if self.unwatched_s:
             facts["Not watched"] = [f"{self.unwatched_s:.1f} s, or {percent(self.unwatched_share)} % of the time"]
         if faults := self.fault_lines():

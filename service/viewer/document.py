@@ -15,7 +15,7 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from ...pipeline import Config
-from ..wording import REASONS
+from ..wording import CANNOT_STOP, GRADIENT_SOURCES, REASONS
 
 UNCACHED = {"Cache-Control": "no-store"}
 _DRAWING = ("style.css", "page.js", "scene.js", "canvas.js", "panels.js")
@@ -23,7 +23,8 @@ _DRAWING = ("style.css", "page.js", "scene.js", "canvas.js", "panels.js")
 
 def frame_document(title: str, config: Config, *scripts: str) -> tuple[str, str]:
     """A document that can draw frames."""
-    return document(title, *_DRAWING, *scripts, SETTINGS=config.model_dump(mode="json"), REASONS=REASONS)
+    words = {"REASONS": REASONS, "GRADIENT_SOURCES": GRADIENT_SOURCES, "CANNOT_STOP": CANNOT_STOP}
+    return document(title, *_DRAWING, *scripts, SETTINGS=config.model_dump(mode="json"), **words)
 
 
 def document(title: str, *files: str, **constants: object) -> tuple[str, str]:

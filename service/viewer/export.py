@@ -22,6 +22,7 @@ _DECISION_FIELDS = {
     "reason": "string",
     "track_id": "integer",
     "clear_m": "number",
+    "clear_low_m": "number",
     "stopping_m": "number",
     "safe_speed_mps": "number",
     "speed_mps": "number",

@@ -1,5 +1,6 @@
 """Level, distances and speed along a drive, in a number of bins that does not grow with it."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable
 from itertools import pairwise
@@ -8,7 +9,7 @@ from typing import NamedTuple, Self
 from ...pipeline import Result
 from ..replay.episodes import blind_reason
 from ..replay.summary import SHORTEST_GAP_S, Summary
-from ..wording import clock_text
+from ..wording import CANNOT_STOP, clock_text
 from .chart import Band, Lane, Plot, Series, Span, chart, round_values
 
 MAX_BINS = 1200  # about one for each pixel of a chart
@@ -26,7 +27,7 @@ class Bin(NamedTuple):
     is_blind: bool  # also under a held brake
     clear_m: float
     clear_low_m: float | None
-    stopping_m: float | None
+    stopping_m: float | None  # infinite where the brakes cannot hold the gradient
     speed_kmh: float | None
     chainage_m: float | None
 
@@ -54,15 +55,17 @@ class Profile:
     def add(self, result: Result) -> None:
         frame, time_s, _ = self._summary.now
         speed_mps = result.motion.speed_mps
+        is_blind = blind_reason(result) is not None
+        stopping_m = result.decision.stopping_m
         new = Bin(
             first_frame=frame,
             start_s=time_s,
             end_s=time_s + self._summary.period_s,
             level=result.decision.level,
-            is_blind=blind_reason(result) is not None,
+            is_blind=is_blind,
             clear_m=result.decision.clear_m,
-            clear_low_m=getattr(result.decision, "clear_low_m", None),
-            stopping_m=result.decision.stopping_m,
+            clear_low_m=result.decision.clear_low_m,
+            stopping_m=math.inf if stopping_m is None and not is_blind else stopping_m,
             speed_kmh=None if speed_mps is None else 3.6 * abs(speed_mps),
             chainage_m=result.line and result.line.chainage_m,
         )
@@ -94,14 +97,17 @@ class Profile:
     def _distances(self, gaps: Band) -> Plot:
         # While the speed is unknown, the stopping distance is that from top speed, and would flatten all the rest.
         measured_m = (one.stopping_m or 0.0 for one in self.bins if one.speed_kmh is not None)
-        most_m = 1.05 * max(_LEAST_SCALE_M, *measured_m, *(one.clear_m for one in self.bins))
+        most_m = 1.05 * max(_LEAST_SCALE_M, *filter(math.isfinite, measured_m), *(one.clear_m for one in self.bins))
         farthest_m = max(one.stopping_m or 0.0 for one in self.bins)
         series = [
             self._series("seen clear", "clear", lambda one: one.clear_m),
             self._series("clear low down", "low", lambda one: one.clear_low_m),
-            self._series("stopping distance", "stopping", lambda one: one.stopping_m),
+            self._series(
+                "stopping distance", "stopping", lambda one: one.stopping_m and min(one.stopping_m, 2 * most_m)
+            ),
         ]
-        note = f"The stopping distance goes off the scale, up to {farthest_m:.0f} m" if farthest_m > most_m else ""
+        beyond = f"up to {farthest_m:.0f} m" if math.isfinite(farthest_m) else f"because {CANNOT_STOP}"
+        note = f"The stopping distance goes off the scale, {beyond}" if farthest_m > most_m else ""
         return Plot("m", most_m, series, [gaps], note)
 
     def _speeds(self, gaps: Band) -> Plot:

@@ -1,23 +1,25 @@
 // What the live page and the player share: one frame on the screen, and the user's choices.
 
 const SHRINK_AFTER_FRAMES = 30; // the view from above widens at once, but does not pump
-const GRADIENT_SOURCES = { frame: "as sent", imu: "from the IMU", line: "from the line", setting: "assumed" };
 const FIGURES = ["speed", "clear", "clear-low", "stopping", "safe-speed"];
 
 function explain(result) {
   const { level, reason, clear_m, stopping_m } = result.decision;
-  if (level === "clear")
-    return `Seen clear for ${figure(clear_m)} m${clear_m < stopping_m ? ", less than it takes to stop" : ""}`;
+  if (level === "clear") {
+    const caveat = stopping_m == null ? `, but ${CANNOT_STOP}` : clear_m < stopping_m ? ", less than it takes to stop" : "";
+    return `Seen clear for ${figure(clear_m)} m${caveat}`;
+  }
   const cause = causeOf(result);
   if (!cause) return inWords(reason);
   const where = `${inWords(reason)} at ${figure(cause.distance_m)} m`;
   if (!cause.returns) return `${where}, only remembered`;
+  if (reason === "crossing" && cause.sideways_mps) return `${where}, to the ${cause.sideways_mps > 0 ? "left" : "right"}`;
   return cause.ttc_s == null ? where : `${where}, ${figure(cause.ttc_s, 1)} s ahead`;
 }
 
 function gradientText({ gradient_percent, gradient_source }) {
   if (gradient_percent == null) return "";
-  return ` · gradient ${figure(gradient_percent, 1)} % ${GRADIENT_SOURCES[gradient_source] ?? ""}`;
+  return ` · gradient ${figure(gradient_percent, 1)} % ${GRADIENT_SOURCES[gradient_source]}`;
 }
 
 /** A frame that gave no evidence has nothing to draw or list: its objects' distances are only assumed. */

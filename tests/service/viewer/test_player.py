@@ -184,6 +184,17 @@ def test_a_drive_that_is_blind_throughout_has_its_cause_and_remedy_at_the_top(pa
         assert page.locator("#notices").bounding_box()["y"] < page.locator("main").bounding_box()["y"]
 
 
+def test_the_clear_distance_low_down_stands_beside_the_other_and_is_a_dash_where_a_result_lacks_it(page):
+    lacking = staged.result("clear", 1)
+    decision = replace(lacking.decision, clear_low_m=64.0)
+    with serving(results=[staged.result("clear", 0, decision=decision), lacking]) as url:
+        page.goto(f"{url}#0")
+        expect(page.locator("#clear, #clear-low")).to_have_text(["137", "64"])
+        page.keyboard.press("ArrowRight")
+        expect(page.locator("#clear, #clear-low")).to_have_text(["137", "–"])
+        assert page.locator("#timeline path.low").count() == 1
+
+
 def test_the_timeline_runs_in_time_and_shows_a_gap(page):
     with serving(results=[staged.result("clear", frame) for frame in [*range(10), *range(15, 25)]]) as url:
         page.goto(f"{url}#0")

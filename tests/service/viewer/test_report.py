@@ -157,6 +157,20 @@ def test_the_caution_and_the_brake_for_one_person_are_one_episode(page, tmp_path
     expect(page.locator(".status")).to_contain_text("Brakes1 Cautions only0")
 
 
+def test_an_event_tells_of_a_crossing_object_the_gradient_and_brakes_that_cannot_hold_it(page, tmp_path):
+    result = staged.result(
+        "caution",
+        decision=Decision("caution", "crossing", 7, 60, None, 0),
+        motion=MotionReport(15.0, acceleration_mps2=-0.8, gradient_percent=-4.0, gradient_source="imu"),
+        tracks=[replace(staged.PERSON, sideways_mps=-1.4)],
+    )
+    opened(page, tmp_path / "r.html", [result])
+    expect(page.locator(".event h2")).to_contain_text("Object crossing ahead at 60.0 m")
+    train = "braking at 0.8 m/s², 4.0 % downhill (from the IMU), the brakes cannot hold the gradient"
+    expect(page.locator(".event li")).to_contain_text(["moving right at 1.4 m/s", train])
+    expect(page.locator(".chart p")).to_contain_text("off the scale, because the brakes cannot hold the gradient")
+
+
 def eventful():
     return staged.drive("blind", *["clear"] * 5, "caution", "brake") + [staged.held_brake(frame) for frame in (20, 21)]
 
