@@ -21,6 +21,7 @@ ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
 ODOMETRY_FRESH_S = 0.25
 IMU_READINGS_KEPT = 200  # a frame's worth from the fastest IMU
 STATIC_MESSAGES_KEPT = 100  # each publisher of static transforms sends one
+STATIC_WAIT_S = 4.0  # Fast DDS hands over what it sent earlier only with its next heartbeat, which comes every 3 s
 USUAL_FRAME_BYTES = 8 * 10**6
 DISCOVERY_S = 3.0  # a publisher that can be found is found sooner
 
@@ -59,9 +60,11 @@ class TopicInput:
             return None
         if len(message) > self._buffer_bytes:
             self._warn_of_buffer(len(message))
+        self._mounts.update()
+        if self._mounts.are_on_their_way(arrived_at):
+            return None
 
         cloud = cloud_from_cdr(message)
-        self._mounts.update()
         cloud = replace(
             cloud,
             received_at=arrived_at,
@@ -148,6 +151,14 @@ class _Mounts:
         self.links: dict[str, Link] = {}
         self._log = log
         self._pose: tuple[str, SensorPose | None] | None = None  # with the frame that it is for
+        self._awaited_until: float | None = None
+
+    def are_on_their_way(self, now: float) -> bool:
+        """Whether they have a publisher that has yet to be heard. A cloud without its mount may be misread."""
+        if self.links or not any(reader.writers for reader in self.readers):
+            return False
+        self._awaited_until = self._awaited_until or now + STATIC_WAIT_S
+        return now < self._awaited_until
 
     def update(self) -> None:
         for message in (message for reader in self.readers for message in reader.take_all()):

@@ -218,6 +218,17 @@ def test_a_mount_that_was_published_earlier_places_the_sensor_and_turns_the_imu(
     assert "imu_axes_assumed" not in log.faults
 
 
+def test_clouds_wait_for_a_mount_that_is_announced_but_not_for_ever(dds, log, approach, monkeypatch):
+    _silent = dds.Writer("/late/tf_static", "tf2_msgs/msg/TFMessage", latched=True)
+    clouds = dds.Writer("/late/points", files.CLOUD_TYPE)
+    for wait_s, waits in ((600.0, True), (0.0, False)):
+        monkeypatch.setattr("railsight.service.ros2.input.STATIC_WAIT_S", wait_s)
+        source = open_input("ros2:/late/points", Config().sensor, None, log, backlog=1, sector_only=True)
+        source.subscribe()
+        clouds.write(cloud_to_cdr(approach[0]))
+        assert (source.receive(5) is None) == waits
+
+
 def test_with_no_publisher_the_log_says_what_to_set(dds, log, monkeypatch):
     monkeypatch.setattr("railsight.service.ros2.input.DISCOVERY_S", 0.0)
     source = open_input("ros2:/silent", Config().sensor, None, log, backlog=1, sector_only=True)
