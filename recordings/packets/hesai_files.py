@@ -20,6 +20,7 @@ FIRING_MODES = 8  # high resolution has four patterns; standard and energy savin
 NEAR_FIELD_M = 2.85  # a Pandar128 measures what is nearer with a second, weaker firing
 LONGEST_FIRING_S = 200e-6  # every model fires all its channels within less
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?", re.I)
+_CHANNEL = re.compile(r"0*[1-9][0-9]*(\.0*)?")
 _NOT_FIRED = ("-", "–", "—")
 
 
@@ -36,10 +37,12 @@ def parse_angles(text: str, model: Model) -> F64:
     width = 3 if headed is None else len(lines[headed])
     rows = []
     for cells in lines[0 if headed is None else headed + 1 :]:
-        if len(cells) > 1 and any(map(_NUMBER.fullmatch, cells)) and not _is_title(cells):
-            if len(cells) != width or not all(_NUMBER.fullmatch(cells[column]) for column in columns):
-                raise InputError(f"the row {_quoted(cells)} is not a channel, an elevation and an azimuth")
+        if len(cells) == width and all(_NUMBER.fullmatch(cells[column]) for column in columns):
             rows.append([float(cells[column]) for column in columns])
+        elif len(cells) > 1 and _NUMBER.fullmatch(
+            cells[0]
+        ):  # other lines are titles, such as `EEFF,1,1`, or a checksum
+            raise InputError(f"the row {_quoted(cells)} is not a channel, an elevation and an azimuth")
 
     elevation_deg, azimuth_deg = _by_channel(rows, model, "channel, elevation and azimuth").T
     if np.abs(elevation_deg).max() >= 90 or np.abs(azimuth_deg).max() >= WIDEST_OFFSET_DEG:
@@ -56,7 +59,7 @@ def parse_firing_times(text: str, model: Model) -> FiringTimes:
     lines = _cells(text)
     rows = []
     for cells in lines:
-        if len(cells) > 1 and _NUMBER.fullmatch(cells[0]) and float(cells[0]).is_integer():
+        if len(cells) > 1 and _CHANNEL.fullmatch(cells[0]):
             if not all(cell in _NOT_FIRED or _NUMBER.fullmatch(cell) for cell in cells) or len(cells) not in (7, 17):
                 raise InputError(f"the row {_quoted(cells)} is not a channel with 16 times (Pandar128) or 6 (OT128)")
             rows.append([0.0 if cell in _NOT_FIRED else float(cell) for cell in cells])
@@ -99,11 +102,6 @@ def _columns(cells: list[str]) -> list[int]:
     if any(len(found) != 1 for found in (channels, *angles)):
         raise InputError(f"its headings {_quoted(cells)} do not name one channel, one elevation and one azimuth")
     return [channels[0], angles[0][0], angles[1][0]]
-
-
-def _is_title(cells: list[str]) -> bool:
-    """Such as `EEFF,1,1`, a comment, or a total under the table."""
-    return not _NUMBER.fullmatch(cells[0])
 
 
 def _by_channel(rows: list[list[float]], model: Model, what: str) -> F64:

@@ -12,7 +12,6 @@ from ..source import Frame, Topic, some
 from .batch import Batch
 from .calibration import Sources
 from .capture import read_capture
-from .senders import list_sensors
 from .stream import UNUSED, PacketStream
 
 MOST_UNKNOWN_PACKETS = 200_000  # several seconds of any sensor
@@ -68,7 +67,7 @@ def frames_of_packets(
         if not stream.sensor and stream.counts["foreign"] > MOST_UNKNOWN_PACKETS:
             break
     if not stream.sensor:
-        raise InputError(_why_no_sensor(stream, sensor, losses))
+        raise InputError(_why_no_sensor(stream, losses))
     yield from (Frame("the last sweep", cloud.stamp, lambda cloud=cloud: cloud) for cloud in stream.finish())
     counted = [f"{count:,} {UNUSED[kind]}" for kind, count in stream.counts.items() if count]
     unused = f"packets that were not used: {', '.join(counted)}" if counted else None
@@ -80,11 +79,11 @@ def _first_time_s(file: Path) -> float:
     return next((float(batch.times_s[0]) for batch in read_capture(file, [])), math.inf)
 
 
-def _why_no_sensor(stream: PacketStream, sensor: SensorSettings, losses: list[str]) -> str:
+def _why_no_sensor(stream: PacketStream, losses: list[str]) -> str:
     if stream.unknown:
         return f"its packets are of {stream.unknown}, which is not known; record its driver's PointCloud2 instead"
-    if heard := stream.roll_call.sensors:
-        return f"sensor.frame_id is {sensor.frame_id!r}, but the packets are of {list_sensors(heard)}; correct it"
+    if cause := stream.roll_call.why_none_is_chosen():
+        return cause
     if losses:
         return f"no packet of a LiDAR can be read: {losses[0]}"
     return (

@@ -14,7 +14,7 @@ from .sensor import Headers
 
 LOOKED_AT = 16  # of each sender's packets of each size
 ENOUGH_PACKETS = 8  # of those, to be a sensor; other traffic looks like one now and then
-MOST_SENDERS = 10_000  # that are remembered
+MOST_SENDERS, MOST_SENSORS = 10_000, 100  # that are remembered
 NEAR_S, NEAR_TURN = 0.02, 0.05  # packets of one sensor that overtake each other are closer than this
 ENOUGH_RETURNS = 6  # in a row; a damaged packet, or a clock that is set, makes one at most
 BATCHES_KEPT = 64  # in which a repeated packet is looked for
@@ -52,6 +52,12 @@ class RollCall:
         senders = {sender for sender, _ in self._known}
         return [*self._known, *(heard for heard in self._unknown.items() if heard[0] not in senders)]
 
+    def why_none_is_chosen(self) -> str | None:
+        """For when no sensor is read, though some are heard."""
+        if self.sensors and not any(sender.answers_to(self._frame_id) for sender, _ in self.sensors):
+            return f"sensor.frame_id is {self._frame_id!r}, but the packets are of {_listed(self.sensors)}; correct it"
+        return None
+
     def require_one(self) -> None:
         """Raises `TwoSensorsError` unless `sensor.frame_id` leaves at most one."""
         left = [(sender, model) for sender, model in self.sensors if sender.answers_to(self._frame_id)]
@@ -60,21 +66,21 @@ class RollCall:
         if len({sender for sender, _ in left}) == 1:
             raise _inseparable(left[0][0])
         raise TwoSensorsError(
-            f"the packets are of {len(left)} sensors: {list_sensors(left)}; "
+            f"the packets are of {len(left)} sensors: {_listed(left)}; "
             "set sensor.frame_id to the name of the one that looks ahead"
         )
 
     def _look(self, sender: Sender, packet: U8, looks: list[str | None]) -> None:
         known = known_model(packet)
         looks.append(model := known or unknown_model(packet))
-        if model and Counter(looks)[model] == ENOUGH_PACKETS and len(self.sensors) < LOOKED_AT:
+        if model and Counter(looks)[model] == ENOUGH_PACKETS and len(self.sensors) < MOST_SENSORS:
             if known:
                 self.add(sender, model)
             else:
                 self._unknown[sender] = model
 
 
-def list_sensors(sensors: list[tuple[Sender, str]]) -> str:
+def _listed(sensors: list[tuple[Sender, str]]) -> str:
     """Each by the shortest name that `sensor.frame_id` takes for it alone."""
     namesakes = Counter(sender.name for sender, _ in sensors)
     return some([f'"{one.full_name if namesakes[one.name] > 1 else one.name}" ({model})' for one, model in sensors])

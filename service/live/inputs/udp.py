@@ -77,7 +77,8 @@ class PacketInput:
                 raise InputError(
                     f"the packets are of {stream.unknown}, which is not known; use its driver and --input ros2:/TOPIC"
                     if stream.unknown
-                    else "no packet is a known Hesai, Ouster or Velodyne sensor's; check the port and sensor.frame_id"
+                    else stream.roll_call.why_none_is_chosen()
+                    or "no packet is a known Hesai, Ouster or Velodyne sensor's; check the port"
                 )
         elif not was_known:
             self._log.change("sensor_found", sensor=stream.sensor.name, sender=stream.sender.name)

@@ -2,10 +2,10 @@ import struct
 
 import numpy as np
 import pytest
+from mcap.writer import Writer
 
 from railsight.recordings import open_drive
-from railsight.recordings.bags.packet_messages import imu_packet_topics
-from railsight.recordings.source import Topic
+from tests.recordings import files
 from tests.recordings.packets.packets import SENDER, ouster, range_m, recorded, returns, same_sweeps
 
 # A pixel's bytes: R is the range's 32 or 16 bits, F the reflectivity, W the window, and a dot anything else.
@@ -93,8 +93,18 @@ def test_the_units_own_imu_is_read_in_the_clouds_axes(tmp_path, imu, settings):
     assert all(cloud.imu_mps2 == pytest.approx((0, 0.04 * 9.80665, 9.80665)) for cloud in clouds)
 
 
-def test_a_bag_has_the_imus_packets_on_a_topic_beside_the_lidars():
-    names = "/front/lidar_packets", "/front/imu_packets", "/rear/imu_packets"
-    topics = [Topic(name, "ouster_sensor_msgs/msg/PacketMsg", 9) for name in names]
-    topics.append(Topic("/front/imu", "sensor_msgs/msg/Imu", 9))
-    assert imu_packet_topics(topics, "/front/lidar_packets") == ["/front/imu_packets"]
+def test_a_bag_has_the_imus_packets_on_a_topic_beside_the_lidars(tmp_path):
+    sent, _, metadata = ouster()
+    (tmp_path / "ride.json").write_text(metadata)
+    others = {"/front/imu_packets": legacy_imu((0, 0, 1)), "/rear/imu_packets": legacy_imu((9, 9, 9))}
+    with (tmp_path / "ride.mcap").open("wb") as file:
+        writer = Writer(file)
+        writer.start("ros2")
+        schema = writer.register_schema("ouster_sensor_msgs/msg/PacketMsg", "ros2msg", b"uint8[] buf")
+        channels = {name: writer.register_channel(name, "cdr", schema) for name in (*others, "/front/lidar_packets")}
+        for number, packet in enumerate(sent, 1):
+            for channel, data in zip(channels.values(), (*others.values(), packet), strict=True):
+                writer.add_message(channel, number * 10**6, b"\0\1\0\0" + files.u32(len(data)) + data, number * 10**6)
+        writer.finish()
+    readings = [cloud.imu_mps2 for cloud in open_drive(tmp_path / "ride.mcap")]
+    assert readings == [pytest.approx((0, 0, 9.80665))] * 4
