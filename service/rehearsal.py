@@ -32,6 +32,7 @@ LEARNING_RIDE = REHEARSAL.but(
     hazes=(),
 )
 SHUFFLED_FRAMES = 2
+ON_LINE_FRAMES = 22  # until the place is confirmed, and the person who was learned as a fixture is excused
 
 
 def rehearsals(config: Config, with_line: bool = False, with_packets: bool = False) -> list[Rehearsal]:
@@ -47,7 +48,7 @@ def rehearsals(config: Config, with_line: bool = False, with_packets: bool = Fal
     ]
     if with_line:
         ride = _clouds(LEARNING_RIDE)
-        drives.append(Rehearsal(rails, ride[: len(ordered)], learn(ride, rails).line))
+        drives.append(Rehearsal(rails, ride[:ON_LINE_FRAMES], learn(ride, rails).line.with_approved()))
     return drives
 
 

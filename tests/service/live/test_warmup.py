@@ -4,14 +4,19 @@ import sys
 import pytest
 
 from railsight.pipeline import Config
+from railsight.pipeline.learning import learn
+from railsight.recordings import DriveWriter
 from railsight.service.live.warmup import rehearse
-from railsight.service.rehearsal import rehearsals
+from railsight.service.rehearsal import LEARNING_RIDE, rehearsals
+from railsight.simulation.drive import simulate
+from railsight.simulation.scenario import Obstacle
 from railsight.stages.tracks.tracker import Tracker
 
 # In a process of its own, where no other test has run a kernel. Only the first call can compile or load one.
 SCRIPT = """
 import dataclasses, sys
-from railsight.pipeline import Config, Pipeline
+from railsight.pipeline import Config, Line, Pipeline
+from railsight.recordings import open_drive
 import railsight.service.cli, railsight.service.live.service
 from railsight.service.live.warmup import warm_up
 from railsight.service.live.wire import decode_frame, encode_frame
@@ -21,7 +26,7 @@ def signatures():
     ours = (kernel for kernel in KERNELS if "simulation" not in kernel.__module__)
     return {(kernel.__module__, kernel.__name__, signature) for kernel in ours for signature in kernel.signatures}
 
-warm_up(Config())
+warm_up(Config(), with_line=True)
 warm = signatures()
 assert not [name for name in sys.modules if name.startswith("railsight.simulation")]
 
@@ -46,13 +51,22 @@ for scenario, settings in [
             received = decode_frame(memoryview(encode_frame(sent, seq)), 0.0).cloud
             levels.add(pipeline.step(received).decision.level)
 assert "brake" in levels, levels
+with Pipeline(line=Line.load(sys.argv[1])) as pipeline:
+    assert [pipeline.step(cloud) for cloud in open_drive(sys.argv[2])][-1].line
 assert warm and signatures() == warm, signatures() - warm
 """
 
 
 @pytest.mark.slow
-def test_the_warm_up_loads_no_simulator_and_after_it_real_frames_compile_nothing():
-    run = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=400)
+def test_the_warm_up_loads_no_simulator_and_after_it_real_frames_compile_nothing(tmp_path):
+    post = Obstacle(kind="box", at_m=85, offset_m=1.15, size_m=(0.15, 0.15, 1.9))
+    clouds = [cloud for cloud, _ in simulate(LEARNING_RIDE.but(duration_s=5, obstacles=[post]))]
+    line, ride = tmp_path / "north.line", tmp_path / "ride.mcap"
+    line.write_bytes(learn(clouds, Config()).line.with_approved().to_bytes())
+    with DriveWriter(ride) as writer:
+        for cloud in clouds[:35]:
+            writer.write(cloud)
+    run = subprocess.run([sys.executable, "-c", SCRIPT, line, ride], capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, run.stderr
 
 
