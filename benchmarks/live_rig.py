@@ -98,8 +98,9 @@ class Service:
     ) -> None:
         self.log_path = folder / f"serve-{time.monotonic_ns()}.log"
         command = [*program, "serve", "--input", source, "--output", ANY_PORT, "--http", "127.0.0.1:0"]
+        variables = os.environ | {"STATE_DIRECTORY": str(folder / "state")} | (env or {})
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen([*command, *map(str, options)], stderr=log, env=os.environ | (env or {}))
+            self.process = subprocess.Popen([*command, *map(str, options)], stderr=log, env=variables)
         self.results = open_socket(zmq.SUB)
         try:
             listening = self.await_log("listening")

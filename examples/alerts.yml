@@ -39,3 +39,7 @@ groups:
         expr: increase(railsight_incidents_lost_total[1h]) > 0
         labels: { severity: warning }
         annotations: { summary: "{{ $labels.instance }} could not save an incident" }
+      - alert: RailsightJournalIncomplete
+        expr: increase(railsight_journal_results_lost_total[1h]) > 0
+        labels: { severity: warning }
+        annotations: { summary: "{{ $labels.instance }} could not write all of its journal" }

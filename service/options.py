@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..stages.core.errors import InputError
+from ..stages.core.toml_text import parse_toml
 
 if TYPE_CHECKING:
     from ..pipeline import Config, Line
@@ -85,8 +85,8 @@ def _read_config(path: Path, may_be_empty: bool) -> "Config":
 def _toml_value(text: str) -> Any:
     """What is none stays text, which the setting then refuses by its name."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+        return parse_toml(f"value = {text}")["value"]
+    except InputError:
         return text
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..live.options import InputKeyOption, InputOption, KeyOption, OdometryOption
+from ..live.options import ImuOption, InputKeyOption, InputOption, KeyOption, OdometryOption
 from ..live.stopping import StopRequest
 from ..options import ConfigOption, load_config
 
@@ -21,6 +21,7 @@ def record(
     input_key: InputKeyOption = None,
     config: ConfigOption = None,
     odometry: OdometryOption = None,
+    imu: ImuOption = None,
 ) -> None:
     """Save a stream as a drive, until Ctrl-C or SIGTERM."""
     stop = StopRequest()
@@ -28,12 +29,12 @@ def record(
     from contextlib import closing
 
     from ...recordings import DriveWriter
+    from .. import incident
     from ..live import keys
     from ..live.health.log import EventLog
     from ..live.inputs import recording
     from ..live.inputs.choice import open_input
     from ..logs import configure_logging
-    from ..replay.playback import SETTINGS_ATTACHMENT
 
     configure_logging(json=False)
     own_keys = keys.client_keys(key, input_key)
@@ -43,12 +44,19 @@ def record(
     settings, saved = load_config(config), 0
     with EventLog() as log:
         source = open_input(
-            endpoint, settings.sensor, own_keys, log, backlog=recording.BACKLOG, sector_only=False, odometry=odometry
+            endpoint,
+            settings.sensor,
+            own_keys,
+            log,
+            backlog=recording.BACKLOG,
+            sector_only=False,
+            odometry=odometry,
+            imu=imu,
         )
         try:
             with closing(source), DriveWriter(out) as writer:
                 if config:
-                    writer.attach(SETTINGS_ATTACHMENT, settings.to_toml().encode())
+                    writer.attach(incident.SETTINGS, settings.to_toml().encode())
                 log.change("recording", input=endpoint, out=str(out))
                 clouds = recording.every_cloud(source, log, stop, math.inf if duration is None else duration)
                 for cloud in itertools.islice(clouds, frames):

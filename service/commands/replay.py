@@ -46,12 +46,11 @@ def replay(
     """
     import structlog
 
-    from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
     from ..progress import with_progress
     from ..replay.outputs import STDOUT, ResultLines, refuse_overwriting
-    from ..replay.playback import finish, log_notes, play, settings_for
+    from ..replay.playback import finish, log_notes, pipeline_for, play, settings_for
     from ..replay.summary import Summary
 
     configure_logging(json=False)
@@ -64,13 +63,14 @@ def replay(
     settings = settings_for(recording, given)
     log_notes(recording)
 
-    summary = Summary(start or 0.0)
-    with Pipeline(settings, backend.value, load_line(line, route, settings)) as pipeline, ExitStack() as stack:
+    summary = Summary(start or 0.0, end)
+    learned = load_line(line, route, settings)
+    with pipeline_for(recording, settings, backend.value, learned) as pipeline, ExitStack() as stack:
         outputs = []
         if report:
             from ..viewer.report import Report
 
-            outputs.append(stack.enter_context(Report(report, settings, recording, start or 0.0)))
+            outputs.append(stack.enter_context(Report(report, settings, recording, start or 0.0, end)))
         if export:
             from ..viewer.export import Export
 

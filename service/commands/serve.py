@@ -8,7 +8,15 @@ from typing import Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..live.options import AllowOption, HttpHostOption, InputKeyOption, InputOption, KeyOption, OdometryOption
+from ..live.options import (
+    AllowOption,
+    HttpHostOption,
+    ImuOption,
+    InputKeyOption,
+    InputOption,
+    KeyOption,
+    OdometryOption,
+)
 from ..live.stopping import SignalRequest, StopRequest
 from ..options import BackendChoice, LineOption, RouteOption
 
@@ -41,41 +49,59 @@ def serve(
         typer.Option(metavar="DIR", envvar="RAILSIGHT_INCIDENTS", help="Save the seconds around each brake."),
     ] = None,
     quota_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="Above it the oldest incidents go.")] = 10_000,
+    journal: Annotated[
+        Path | None, typer.Option(metavar="DIR", envvar="RAILSIGHT_JOURNAL", help="Keep every decision.")
+    ] = None,
+    journal_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="Above it its oldest files go.")] = 2500,
+    state: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            envvar="RAILSIGHT_STATE",
+            help="Where a held brake outlasts a restart. [default: $STATE_DIRECTORY, else $XDG_STATE_HOME/railsight]",
+        ),
+    ] = None,
     key: KeyOption = None,
     input_key: InputKeyOption = None,
     allow: AllowOption = None,
     odometry: OdometryOption = None,
+    imu: ImuOption = None,
     line: LineOption = None,
     route: RouteOption = None,
 ) -> None:
     """Take frames from a sensor, a ROS 2 topic or a stream, and publish a decision for each.
 
     SIGHUP reads the settings and the line again. SIGUSR1 acknowledges a held intruder that can no longer be seen.
-    A variable such as RAILSIGHT_TRACK__GAUGE_M=1.435 overrides one setting.
+    SIGUSR2 saves an incident. A variable such as RAILSIGHT_TRACK__GAUGE_M=1.435 overrides one setting.
     """
-    requests = StopRequest(STOP_LIMIT_S), SignalRequest(signal.SIGUSR1), SignalRequest(signal.SIGHUP)
+    # The signals are taken first, since each of them would end the process during the imports.
+    stop = StopRequest(STOP_LIMIT_S)
+    acknowledge, button, reload = map(SignalRequest, (signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP))
     from ..live import keys
     from ..live.deployment import DeploymentFiles
+    from ..live.evidence import EvidenceOptions
     from ..live.inputs.choice import ROS2
     from ..live.service import ServiceOptions, Signals, run_service
+    from ..live.state import default_folder
     from ..logs import configure_logging
 
     configure_logging(json=True)
     options = ServiceOptions(
         input=endpoint,
         odometry=odometry,
+        imu=imu,
         outputs=list(dict.fromkeys(output or [USUAL_OUTPUT])),
         http=http,
         http_hosts=http_host or [],
         backend=backend.value,
         input_keys=keys.client_keys(key, input_key),
         output_keys=keys.server_keys(key, allow),
-        incidents=incidents,
-        quota_bytes=quota_mb * 10**6,
+        state=state or default_folder(),
+        evidence=EvidenceOptions(incidents, quota_mb * 10**6, journal, journal_mb * 10**6),
         files=DeploymentFiles(config, line, route),
     )
     keys.refuse_idle_key(key, options.input_keys, options.output_keys, needs="--input-key, --allow or both")
     if allow and all(name.startswith(ROS2) for name in options.outputs):
         raise InputError("a ROS 2 topic cannot be authenticated; --allow is for a ZeroMQ stream")
-    run_service(options, Signals(*requests))
+    run_service(options, Signals(stop, acknowledge, button, reload))
     os._exit(0)  # all is closed; the interpreter's own exit would wait for a compiler that is still at work

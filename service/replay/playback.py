@@ -5,19 +5,20 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Literal
 from weakref import WeakKeyDictionary
 
 import structlog
 import typer
 from numba.core import event
 
-from ...pipeline import Cloud, Config, InputError, Pipeline, Result
+from ...pipeline import Cloud, Config, InputError, Line, Pipeline, Result
 from ...recordings import Drive
 from ...recordings.source import some
 from ...stages.admission.admission import is_from
+from .. import incident
 
 READ_AHEAD_FRAMES = 3  # enough to even out a slow read; each may hold 64 MiB
-SETTINGS_ATTACHMENT = "config.toml"
 MAX_LOSS_LINES = 20
 STAGES_FAILED, DAMAGED_DRIVE = 1, 3  # exit statuses
 
@@ -66,13 +67,20 @@ def _quoted(names: list[str]) -> str:
 
 def settings_for(drive: Drive, given: Config | None) -> Config:
     """The given settings, else those that the drive was recorded with (an incident has them), else the defaults."""
-    if given is not None or SETTINGS_ATTACHMENT not in drive.attachments:
+    if given is not None or incident.SETTINGS not in drive.attachments:
         return given or Config()
     structlog.get_logger().info("using the settings saved in the drive; --config overrides them")
     try:
-        return Config.from_toml(drive.attachments[SETTINGS_ATTACHMENT].decode(errors="replace"))
+        return Config.from_toml(drive.attachments[incident.SETTINGS].decode(errors="replace"))
     except InputError as error:
         raise InputError(f"{drive.path}: its own settings cannot be used: {error}; give --config") from error
+
+
+def pipeline_for(drive: Drive, config: Config, backend: Literal["auto", "gpu", "cpu"], line: Line | None) -> Pipeline:
+    """For `drive`, with the settings that `settings_for` chose. An incident runs as the service ran it."""
+    if incident.ABOUT in drive.attachments:
+        return incident.IncidentPipeline(drive, config, backend, line)
+    return Pipeline(config, backend, line)
 
 
 def log_notes(drive: Drive) -> None:

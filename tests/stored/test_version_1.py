@@ -1,4 +1,4 @@
-"""The files in v1/ are as the first release wrote them. They are never renewed: users have files like them."""
+"""The files in v1/ are as releases up to 0.2.0 wrote them. They are never renewed: users have files like them."""
 
 import json
 from pathlib import Path
@@ -6,13 +6,13 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from railsight.pipeline import Config, Pipeline
+from railsight.pipeline import Config
 from railsight.recordings import open_drive
 from railsight.service.fleet.diff import compare_runs
 from railsight.service.fleet.job import Outcome
 from railsight.service.live.wire import decode_frame
 from railsight.service.options import load_config
-from railsight.service.replay.playback import settings_for
+from railsight.service.replay.playback import pipeline_for, settings_for
 from railsight.simulation.files import with_truth
 from railsight.stages.core.scan_layout import ScanLayout
 
@@ -20,7 +20,7 @@ V1 = Path(__file__).parent / "v1"
 
 
 def results_of(drive):
-    with Pipeline(settings_for(drive, None)) as pipeline:
+    with pipeline_for(drive, settings_for(drive, None), "cpu", None) as pipeline:
         return [pipeline.step(cloud).to_dict() for cloud in drive]
 
 
@@ -30,12 +30,19 @@ def keys_of(value, place=""):
     return keys_of(value[0], place) if isinstance(value, list) and value else set()
 
 
-@pytest.mark.parametrize("name", ["drive.mcap", "incident.mcap"])
+@pytest.mark.parametrize("name", ["drive.mcap", "incident.mcap", "incident-0.2.0.mcap"])
 def test_a_recording_opens_whole_and_still_brakes(name):
     drive = open_drive(V1 / name)
     assert [(len(cloud.points), cloud.speed_mps) for cloud in drive] == [(5093, 15), (5097, 15), (5093, 15)]
     assert not drive.losses
     assert results_of(drive)[-1]["decision"]["level"] == "brake"
+
+
+def test_an_incident_keeps_its_attachments_and_what_came_with_its_frames():
+    drive = open_drive(V1 / "incident-0.2.0.mcap")
+    assert sorted(drive.attachments) == ["config.toml", "results.jsonl", "version.txt"]
+    assert settings_for(drive, None) == load_config(V1 / "settings.toml")
+    assert {(c.yaw_rate_dps, c.route, c.sensor_state) for c in drive} == {(0.1, "north", "sensor_degraded")}
 
 
 def test_a_simulated_drive_keeps_its_truth():

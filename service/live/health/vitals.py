@@ -34,6 +34,7 @@ COUNTERS = {
     "incidents_saved": "Incidents saved",
     "incidents_lost": "Incidents that could not be saved",
     "incident_frames_skipped": "Frames that came too fast to be kept for incidents",
+    "journal_results_lost": "Results that are missing from the journal",
 }
 LATENCY_BUCKETS_S = (0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5, 1.0)
 
@@ -48,7 +49,10 @@ class Vitals:
         self.counts = dict.fromkeys(COUNTERS, 0)
         self.backend = "cpu"
         self.fallback_reason: str | None = None
+        self.unfused_reason: str | None = None
         self.incident_fault: str | None = None
+        self.state_fault: str | None = None
+        self.journal_fault: str | None = None
         self.latency = Histogram(
             "railsight_latency_seconds",
             "From a frame's arrival to its result being sent",
@@ -86,9 +90,8 @@ class Vitals:
     def status(self) -> Status:
         if time.monotonic() - self._sighted_at >= FRESH_S:
             return "unavailable"
-        return (
-            "degraded" if self.fallback_reason or self.incident_fault or self.reload_fault or self.warnings() else "ok"
-        )
+        faults = self.fallback_reason, self.incident_fault, self.journal_fault, self.state_fault, self.reload_fault
+        return "degraded" if any(faults) or self.warnings() else "ok"
 
     def warnings(self) -> list[str]:
         """What has lately been wrong with the frames, so that a poll does not miss a fault that flickers."""
@@ -106,6 +109,7 @@ class Vitals:
             "status": self.status(),
             "backend": self.backend,
             "fallback_reason": self.fallback_reason,
+            "unfused_reason": self.unfused_reason,
             "frame_age_s": round(now - frames[-1][0], 3) if frames else None,
             "rate_hz": len(latencies) / RECENT_S,
             "latency_ms": {"p50": _share_ms(latencies, 0.5), "p99": _share_ms(latencies, 0.99)} if latencies else None,
@@ -117,6 +121,8 @@ class Vitals:
             "warnings": self.warnings(),
             **self.counts,
             "incident_fault": self.incident_fault,
+            "journal_fault": self.journal_fault,
+            "state_fault": self.state_fault,
             "reload_fault": self.reload_fault,
             "run_id": self.run_id,
             "version": self.version,

@@ -43,11 +43,17 @@ def open_input(
     backlog: int,
     sector_only: bool,
     odometry: str | None = None,
+    imu: str | None = None,
 ) -> FrameInput:
     if keys and endpoint.startswith((UDP, ROS2)):
         raise InputError(f"{endpoint} cannot be authenticated; --input-key is for a ZeroMQ stream")
     if odometry and not endpoint.startswith(ROS2):
         raise InputError("--odometry is a ROS 2 topic; use it with --input ros2:/TOPIC")
+    if imu and not endpoint.startswith(ROS2):
+        raise InputError(
+            "--imu is a ROS 2 topic; use it with --input ros2:/TOPIC. "
+            "A sensor on udp:// sends its own IMU, and a stream's frames have the key imu_mps2"
+        )
     if endpoint.startswith(UDP):
         from .udp import PacketInput
 
@@ -55,5 +61,5 @@ def open_input(
     if endpoint.startswith(ROS2):
         from ...ros2.input import TopicInput
 
-        return TopicInput(endpoint, odometry, log, backlog)
+        return TopicInput(endpoint, odometry, log, backlog, imu or sensor.imu_topic or None)
     return Subscription(endpoint, keys, log, backlog=backlog)

@@ -5,6 +5,7 @@ import time
 from dataclasses import replace
 from typing import Self
 
+from ....recordings.packets.senders import TwoSensorsError
 from ....recordings.source import CalibrationError
 from ....stages.admission.admission import is_from
 from ..health.log import EventLog
@@ -23,7 +24,7 @@ class Inbox:
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._lateness = Lateness()
-        self._fault = ("no_input", 0.0)
+        self._fault = ("no_input", "", 0.0)
         self._closing = False
         self._fatal: Exception | None = None
         self._thread = threading.Thread(target=self._drain, name="inbox", daemon=True)
@@ -40,10 +41,10 @@ class Inbox:
             frame, self._newest = self._newest, None
         return frame
 
-    def why_empty(self) -> str:
-        """The reason code for having no frame."""
-        reason, until = self._fault
-        return reason if time.monotonic() < until else "no_input"
+    def why_empty(self) -> tuple[str, str | None]:
+        """The reason code for having no frame, and its cause in words."""
+        reason, cause, until = self._fault
+        return (reason, cause) if time.monotonic() < until else ("no_input", None)
 
     def __enter__(self) -> Self:
         return self
@@ -60,9 +61,10 @@ class Inbox:
             except CalibrationError as error:
                 self._fatal = error
                 return
+            except TwoSensorsError as error:
+                self._skip("foreign", "two_sensors", "two_sensors", str(error))
             except Exception as error:  # an InputError, unless a message has found a gap in the checks
-                self._skip("rejected", "bad_input")
-                self._log.fault("frame_rejected", str(error))
+                self._skip("rejected", "bad_input", "frame_rejected", str(error))
 
     def _admit(self, frame: Frame | None) -> None:
         for name, total in self._source.counts.items():
@@ -71,8 +73,8 @@ class Inbox:
             return
         cloud = frame.cloud
         if not is_from(cloud, self.frame_id):
-            self._skip("foreign", "wrong_sensor")
-            self._log.fault("wrong_sensor", f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says")
+            cause = f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says"
+            self._skip("foreign", "wrong_sensor", "wrong_sensor", cause)
             return
         frame = replace(frame, late_s=self._lateness.update(cloud.stamp, frame.arrived_at))
         with self._arrival:
@@ -82,6 +84,7 @@ class Inbox:
             self._vitals.count("dropped")
             self._log.fault("frames_dropped", "frames arrive faster than they are processed")
 
-    def _skip(self, counter: str, reason: str) -> None:
+    def _skip(self, counter: str, reason: str, event: str, cause: str) -> None:
         self._vitals.count(counter)
-        self._fault = (reason, time.monotonic() + FAULT_MEMORY_S)
+        self._log.fault(event, cause)
+        self._fault = (reason, cause, time.monotonic() + FAULT_MEMORY_S)

@@ -4,6 +4,9 @@ The two clocks need not agree. The least delay so far stands for "on time".
 """
 
 import math
+from dataclasses import replace
+
+from ....pipeline import Result
 
 CLOCK_DRIFT = 2e-4  # between two quartz clocks, at worst
 PAUSE_S = 1.0  # after such a silence, a sender may go on from its old stamp
@@ -28,3 +31,14 @@ class Lateness:
             self._least_delay_s = min(self._least_delay_s + CLOCK_DRIFT * waited_s, delay_s)
         self._stamp, self._arrived_at, self._late_s = stamp, arrived_at, delay_s - self._least_delay_s
         return self._late_s
+
+
+def as_late(result: Result) -> Result:
+    """A result that has run out before it is sent says nothing of the track as it is now. A brake still holds."""
+    decision = Result.blind("late", backend=result.backend).decision
+    if (found := result.decision).level == "brake":
+        decision = replace(decision, level=found.level, reason=found.reason, track_id=found.track_id)
+    elif result.blind_for:
+        return result
+    decision = replace(decision, stopping_m=found.stopping_m)
+    return replace(result, decision=decision, blind_for=result.blind_for or "late")

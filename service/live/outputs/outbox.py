@@ -1,7 +1,7 @@
 """Publishes results, stamped so that a consumer can tell a restart, a loss and a stale result."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 import numpy as np
@@ -16,23 +16,31 @@ if TYPE_CHECKING:
     from ...ros2.output import TopicOutput
 
 
+class Sent(NamedTuple):
+    fields: dict[str, Any]
+    message: bytes
+
+
 class Outbox:
     def __init__(self, sockets: list[zmq.Socket], topics: "list[TopicOutput]", vitals: Vitals, log: EventLog) -> None:
         self._sockets, self._topics, self._vitals, self._log = sockets, topics, vitals, log
         self._packer = msgpack.Packer(default=np.generic.item)
         self._states: dict[str, object] = {}
 
-    def send(self, result: Result, frame: Frame | None) -> bytes:
-        """Publish the result of `frame`, or one that stands in for a frame. Returns the message."""
+    def send(self, result: Result, frame: Frame | None) -> Sent:
+        """Publish the result of `frame`, or one that stands in for a frame."""
         fields = result.to_dict()
         age_s, late_s = (time.monotonic() - frame.arrived_at, frame.late_s) if frame else (0.0, 0.0)
+        # A brake that is held while blind claims nothing about the track, so the frame's age takes nothing from it.
+        is_held_brake = result.decision.level == "brake" and result.blind_for
+        valid_for_s = FRESH_S if is_held_brake else max(0.0, FRESH_S - age_s - late_s)
         fields |= {
             "run_id": self._vitals.run_id,
             "count": self._vitals.counts["results"],
             "seq": frame.seq if frame else None,
             "sent_at": time.time(),
             "age_ms": round(1000 * age_s, 3),
-            "valid_for_ms": round(1000 * max(0.0, FRESH_S - age_s - late_s)),
+            "valid_for_ms": round(1000 * valid_for_s),
         }
         message = self._packer.pack(fields)
         for socket in self._sockets:
@@ -41,7 +49,7 @@ class Outbox:
             topic.send(fields)
         self._vitals.note(result, frame.arrived_at if frame else None, late_s)
         self._log_changes(result, fields["decision"])
-        return message
+        return Sent(fields, message)
 
     def _log_changes(self, result: Result, decision: dict[str, Any]) -> None:
         vitals, status = self._vitals, self._vitals.status()

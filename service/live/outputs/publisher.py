@@ -10,9 +10,10 @@ from typing import TypeVar
 import zmq
 
 from ....recordings.clock import DriveClock
-from ....recordings.messages import CLOUD_TYPE
+from ....recordings.messages import CLOUD_TYPE, TRANSFORMS_TYPE
 from ....recordings.packets.batch import Batch
 from ....recordings.pointcloud2 import cloud_to_cdr
+from ....recordings.transforms import STATIC_TOPIC, pose_to_cdr
 from ....stages.core.arrays import U8
 from ....stages.core.cloud import Cloud
 from ....stages.core.errors import InputError
@@ -79,9 +80,16 @@ def send_to_topic(clouds: Iterable[Cloud], endpoint: str, stop: StopRequest, *, 
     from ...ros2.dds import Writer, topic_name
 
     writer = Writer(topic_name(endpoint), CLOUD_TYPE, depth=2)
+    mount = Writer(STATIC_TOPIC, TRANSFORMS_TYPE, latched=True)
     while writer.readers < subscribers and not stop.made:
         time.sleep(LOOK_S)
-    sent = sum(map(writer.write, paced(((cloud.stamp, cloud_to_cdr(cloud)) for cloud in clouds), stop, rate)))
+    sent = 0
+    sent_pose = None
+    for cloud, message in paced(((cloud.stamp, (cloud, cloud_to_cdr(cloud))) for cloud in clouds), stop, rate):
+        if cloud.pose and cloud.pose != sent_pose:
+            mount.write(pose_to_cdr(cloud.pose, cloud.frame_id))
+            sent_pose = cloud.pose
+        sent += writer.write(message)
     writer.flush(FLUSH_S)
     return sent
 

@@ -165,7 +165,7 @@ def test_info_lists_the_topics_of_a_bag_that_replay_refuses(run, tmp_path):
 
 @pytest.mark.parametrize("command", ["replay", "evaluate"])
 def test_a_run_in_which_a_stage_failed_does_not_end_calmly(run, ride, monkeypatch, command):
-    monkeypatch.setattr("railsight.pipeline.pipeline.solid_returns", lambda *_: 1 / 0)
+    monkeypatch.setattr("railsight.stages.axis.finder.AxisFinder.update", lambda *_: 1 / 0)
     done = run(command, ride, "--backend", "cpu")
     assert done.status == 1
     assert f"failed on {FRAMES} frames" in done.err

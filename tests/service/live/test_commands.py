@@ -55,6 +55,11 @@ def test_a_bad_endpoint_shows_the_form(run, endpoint):
         run("serve", "--input", endpoint, "--output", "tcp://127.0.0.1:*", "--http", "127.0.0.1:0")
 
 
+def test_an_imu_topic_needs_a_ros_input(run):
+    with pytest.raises(InputError, match="--imu is a ROS 2 topic"):
+        run("record", "--input", "tcp://127.0.0.1:1", "--imu", "/imu", "--out", "never.mcap")
+
+
 def test_an_ipc_path_in_use_is_not_taken_over(run, tmp_path):
     with Sensor(f"ipc://{tmp_path}/s") as owner, pytest.raises(InputError, match="already in use"):
         run("serve", "--input", f"ipc://{tmp_path}/t", "--output", owner.endpoint, "--http", "127.0.0.1:0")

@@ -1,18 +1,21 @@
-import dataclasses
 import json
 import threading
+from contextlib import ExitStack
 
 import msgpack
 import numpy as np
 import pytest
 
 from benchmarks.live_rig import wait_for
-from railsight.pipeline import Cloud, Config, InputError, Result
+from railsight.pipeline import Cloud, Config, InputError, Memory
 from railsight.recordings import DriveWriter, open_drive
+from railsight.service.live.deployment import Deployment
+from railsight.service.live.evidence import Evidence, EvidenceOptions
 from railsight.service.live.health.vitals import Vitals
 from railsight.service.live.incidents import recorder as incidents
-from railsight.service.live.incidents.recorder import IncidentRecorder
-from railsight.stages.decision import Decision
+from railsight.service.live.outputs.outbox import Sent
+from railsight.service.live.wire import Frame
+from tests.service.live.results import result_at
 
 # Noise, so that a frame takes about 11 kB compressed too.
 POINTS = np.random.default_rng(0).normal(0, 20, 3000).astype("<f4").view([(name, "<f4") for name in "xyz"])
@@ -24,15 +27,24 @@ class Run:
 
     def __init__(self, folder, log, quota_bytes=10**9):
         self.folder, self.vitals, self.frame = folder, Vitals(), 0
-        self.recorder = IncidentRecorder(folder, quota_bytes, Config(), self.vitals, log)
+        self.recorder = ExitStack()
+        options = EvidenceOptions(folder, quota_bytes, None, 0)
+        self.evidence = Evidence(options, "input", Deployment(Config(), None), self.vitals, log, self.recorder)
 
-    def feed(self, level, frames):
-        decision = Decision(level, "test", None, 0.0, None, 0.0)
+    def feed(self, level, frames, **motion):
         for _ in range(frames):
-            result = dataclasses.replace(Result.blind("", backend="cpu", frame=self.frame), decision=decision)
-            cloud = Cloud(POINTS, 100 + PERIOD_S * self.frame)
-            self.recorder.offer(cloud, result, msgpack.packb(result.to_dict()))
+            self.publish(result_at(level, self.frame, **motion), Frame(Cloud(POINTS, 100 + PERIOD_S * self.frame), 0.0))
             self.frame += 1
+
+    def publish(self, result, frame=None):
+        fields = result.to_dict()
+        self.evidence.add(result, Sent(fields, msgpack.packb(fields)), frame, Memory(), None)
+
+    def triggers(self):
+        return [
+            json.loads(open_drive(path).attachments["incident.json"])["trigger"]
+            for path in sorted(self.folder.iterdir())
+        ]
 
     def incident(self, before=5, after=25):
         """A whole one, from the frames before it to its end on disk."""
@@ -74,10 +86,54 @@ def test_nothing_is_written_without_a_brake(run):
     assert not list(run.folder.iterdir())
 
 
-def test_a_held_brake_is_one_incident(run):
+def test_an_incident_runs_until_the_train_stands(run):
+    with run.recorder:
+        run.feed("brake", 31, speed_mps=5.0)
+        run.feed("brake", 30, speed_mps=0.0)
+    assert (run.saved(), run.triggers()) == ([list(range(55))], ["brake"])
+
+
+def test_a_brake_that_never_ends_is_one_incident_up_to_the_limit(run, monkeypatch):
+    monkeypatch.setattr(incidents, "LONGEST_S", 5.0)
     with run.recorder:
         run.feed("brake", 60)
-    assert run.saved() == [list(range(25))]
+    assert run.saved() == [list(range(41))]
+
+
+def test_the_button_saves_an_incident(run):
+    with run.recorder:
+        run.feed("clear", 10)
+        run.evidence.press_button()
+        run.feed("clear", 30)
+    assert (run.saved(), run.triggers()) == ([list(range(35))], ["button"])
+
+
+def test_the_button_saves_the_last_frames_of_a_sensor_that_has_fallen_silent(run):
+    with run.recorder:
+        run.feed("clear", 10)
+        run.evidence.press_button()
+        for _ in range(3):
+            run.publish(result_at("blind", None))
+    assert (run.saved(), run.triggers()) == ([list(range(10))], ["button"])
+
+
+@pytest.mark.parametrize(
+    ("level", "frames", "acceleration_mps2", "triggers"),
+    [
+        ("clear", 8, -1.6, ["hard_braking"]),
+        ("brake", 8, -1.6, ["brake"]),
+        ("clear", 30, -1.0, []),  # a planned stop
+        ("clear", 2, -9.0, []),  # a jump in the measured speed
+        ("clear", 30, 1.6, []),
+    ],
+)
+def test_hard_braking_with_no_brake_of_ours_saves_an_incident(run, level, frames, acceleration_mps2, triggers):
+    with run.recorder:
+        run.feed(level, 2, speed_mps=15.0, acceleration_mps2=0.0)
+        run.feed("clear", 26, speed_mps=15.0, acceleration_mps2=0.0)
+        run.feed("clear", frames, speed_mps=12.0, acceleration_mps2=acceleration_mps2)
+        run.feed("clear", 4, speed_mps=10.0, acceleration_mps2=0.0)
+    assert run.triggers() == triggers
 
 
 def test_a_second_brake_prolongs_the_incident(run):
@@ -86,16 +142,16 @@ def test_a_second_brake_prolongs_the_incident(run):
             run.feed("brake", 2)
             run.feed("clear", 18)
         run.feed("clear", 20)
-    assert run.saved() == [list(range(45))]
+    assert run.saved() == [list(range(46))]
 
 
 def test_brakes_without_end_fill_one_file_after_another(run, monkeypatch):
     monkeypatch.setattr(incidents, "LONGEST_S", 4.0)
     with run.recorder:
-        for _ in range(3):
+        for _ in range(2):
             run.feed("brake", 1)
-            run.feed("clear", 7)
-    assert run.saved() == [list(range(16)), list(range(24))]
+            run.feed("clear", 19)
+    assert run.saved() == [list(range(33)), list(range(40))]
 
 
 def test_an_incident_ends_when_the_input_does(run, monkeypatch):
@@ -142,7 +198,7 @@ def test_a_full_disk_loses_one_incident_and_says_so(run, log, monkeypatch):
 def test_slow_compression_skips_frames_but_not_the_brake(run, monkeypatch):
     released, pack = threading.Event(), incidents.pack
     monkeypatch.setattr(incidents, "WAITING_FRAMES", 3)
-    monkeypatch.setattr(incidents, "pack", lambda cloud: released.wait(60) and pack(cloud))
+    monkeypatch.setattr(incidents, "pack", lambda *frame: released.wait(60) and pack(*frame))
     with run.recorder:
         run.feed("clear", 20)
         run.feed("brake", 1)
