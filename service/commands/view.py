@@ -36,10 +36,9 @@ def view(
     route: RouteOption = None,
 ) -> None:
     """Play a recorded drive in a browser, with what the detector made of it."""
-    from ...pipeline import Pipeline
     from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..replay.playback import finish, log_notes, settings_for
+    from ..replay.playback import finish, log_notes, pipeline_for, settings_for
     from ..viewer.player import Player
 
     configure_logging(json=False)
@@ -48,8 +47,8 @@ def view(
     recording = open_drive(drive, topic, rate, given and given.sensor)
     settings = settings_for(recording, given)
     log_notes(recording)
-    learned = load_line(line, route, settings)
+    pipeline = pipeline_for(recording, settings, backend.value, load_line(line, route, settings))
     player = Player(settings, recording, start or 0.0, end)
-    player.serve(recording.frames(start, end), Pipeline(settings, backend.value, learned), http, http_host or [])
+    player.serve(recording.frames(start, end), pipeline, http, http_host or [])
     print(player.summary.text())
     finish(recording, player.summary.failed_frames)

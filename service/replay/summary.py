@@ -142,7 +142,7 @@ class Summary:
                 notices.append(f"Likely cause: {self.hint}.")
         return notices
 
-    def fault_lines(self) -> list[str]:
+    def _fault_lines(self) -> list[str]:
         gaps = [f"Gaps in the recording ({self._gaps_s:.1f} s)"] if self._gaps_s else []
         return [*gaps, *(f"{in_words(code)} ({code}, {n} of the frames)" for code, n in self.faults.most_common())]
 
@@ -168,7 +168,7 @@ class Summary:
             facts["Seen clear"] = [f"{self._clear_sum_m / seeing:.0f} m ahead on average{low}"]
         if self.unwatched_s:
             facts["Not watched"] = [f"{self.unwatched_s:.1f} s, or {percent(self.unwatched_share)} % of the time"]
-        if faults := self.fault_lines():
+        if faults := self._fault_lines():
             facts["Faults"] = faults
         if self.hint:
             facts["Likely cause"] = [self.hint]

@@ -33,7 +33,7 @@ class LiveView:
             Route("/cab/next", self._cab_feed.serve),
         ]
 
-    def offer(self, result: Result, pipeline: Pipeline, valid_for_s: float = 0.5) -> None:
+    def offer(self, result: Result, pipeline: Pipeline, valid_for_s: float) -> None:
         """From the frame loop. The pages show the result for `valid_for_s` from now, and no longer."""
         self._cab_feed.offer(result, valid_for_s, lambda: None)
         self._view_feed.offer(result, valid_for_s, lambda: Picture.take(result, pipeline))
