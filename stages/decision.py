@@ -164,7 +164,9 @@ def _comes_nearer(intruder: TrackedObject, train: Train) -> bool:
 
 def _leaves_in_time(intruder: TrackedObject, train: Train, speed_mps: float) -> bool:
     """The train must be more than LEAVES_BEFORE_S away when the last of the intruder has left the envelope."""
+    if intruder.leaves_in_s > LEAVES_WITHIN_S:
+        return False
     time_s = intruder.leaves_in_s + LEAVES_BEFORE_S
     closing_mps = max(speed_mps, intruder.closing_mps or 0.0)
     run_m = closing_mps * time_s + max(train.acceleration_mps2, 0.0) * time_s**2 / 2 + train.nose_m
-    return intruder.leaves_in_s <= LEAVES_WITHIN_S and run_m <= intruder.distance_m
+    return run_m <= intruder.distance_m

@@ -13,6 +13,7 @@ from .switches import Switch
 # The names of corridors. A learned route that is not the expected one has the name that `route_corridor` gives.
 EXPECTED = "expected"  # the way that the train most likely takes; every frame has one, and it comes first
 FRAME_AXIS = "frame axis"  # the axis that the frame itself shows, where that leaves the learned line
+OUR_WAY = EXPECTED, FRAME_AXIS  # an intruder in these brakes; one on another learned route is a caution
 
 
 def route_corridor(route: str) -> str:

@@ -9,8 +9,8 @@ import math
 from ..core.axis import AHEAD, Axis, X, Y
 from ..core.envelope import Envelope
 from ..core.motion import Motion
-from ..routes.corridor import EXPECTED, FRAME_AXIS, Corridor
-from .objects import APART_M, TrackedObject, Tracks, sigma_at
+from ..routes.corridor import EXPECTED, OUR_WAY, Corridor
+from .objects import APART_M, POSSIBLE, TrackedObject, Tracks, sigma_at
 
 SETTLED_S = 0.5  # a corridor that has held so long is no glitch of a frame or two
 
@@ -18,21 +18,25 @@ SETTLED_S = 0.5  # a corridor that has held so long is no glitch of a frame or t
 def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelope, motion: Motion) -> None:
     """Give each object, as it was predicted, its place along this frame's corridors."""
     axes = {corridor.name: corridor.axis for corridor in corridors}
-    tracks.objects = [tracked for tracked in tracks.objects if tracked.confirmed or tracked.corridor in axes]
+    tracks.objects = [t for t in tracks.objects if t.corridor in axes or t.confirmed or t.evidence >= POSSIBLE]
+    on_rails = axes[EXPECTED].source != "path"
     for tracked in tracks.objects:
-        if not (tracked.confirmed or axes[tracked.corridor].source == "path"):
-            continue
+        if on_rails and not (tracked.confirmed or tracked.evidence >= POSSIBLE):
+            continue  # it merely stands beside the track
         x_m, y_m = _carried_place(tracked, tracks.axes[tracked.corridor], motion, tracks.axes_age_s)
         moved_m = {name: axis.left_of(x_m, y_m) - tracked.aside.value for name, axis in axes.items()}
-        name = _best_corridor(tracked, moved_m) if tracked.confirmed else tracked.corridor
+        name = _best_corridor(tracked, axes, moved_m)
         # On rails, nobody can tell whether the axis has moved or the sensor. A vehicle that steers knows its turn.
-        if name != tracked.corridor or (axes[name].source == "path" and motion.knows_its_turn):
+        is_moved = name != tracked.corridor or (axes[name].source == "path" and motion.knows_its_turn)
+        if is_moved:
             tracked.move(moved_m[name])
         tracked.corridor = name
         if tracked.confirmed:
             _note_drift(tracked, moved_m[name], corridors[0], envelope, tracks.axes_age_s)
-        elif _is_plainly_outside(tracked, axes[name], envelope):
-            tracked.acquit()
+        else:
+            tracked.on_our_way = name in OUR_WAY
+            if is_moved and _is_plainly_outside(tracked, axes[name], envelope):
+                tracked.acquit()
     tracks.axes = axes
     tracks.axes_age_s = 0.0
 
@@ -48,9 +52,10 @@ def _carried_place(tracked: TrackedObject, before: Axis, motion: Motion, dt_s: f
     return x_m + turn_rad * y_m, y_m - turn_rad * x_m
 
 
-def _best_corridor(tracked: TrackedObject, moved_m: dict[str, float]) -> str:
-    """One that agrees with the corridor in which it was confirmed, its present one first; else the expected one."""
-    agreeing = [name for name in moved_m if abs(tracked.drift_m + moved_m[name]) < APART_M]
+def _best_corridor(tracked: TrackedObject, axes: dict[str, Axis], moved_m: dict[str, float]) -> str:
+    """One that reaches it and agrees with where it was, its present one first; else the expected one."""
+    reaching = (name for name, axis in axes.items() if tracked.distance_m < len(axis.points))
+    agreeing = [name for name in reaching if abs(tracked.drift_m + moved_m[name]) < APART_M]
     return tracked.corridor if tracked.corridor in agreeing else next(iter(agreeing), EXPECTED)
 
 
@@ -63,7 +68,7 @@ def _note_drift(tracked: TrackedObject, moved_m: float, expected: Corridor, enve
         if tracked.was_inside(envelope) and _is_plainly_outside(tracked, expected.axis, envelope):
             tracked.acquit()
         tracked.drift_m = 0.0
-    if tracked.corridor in (EXPECTED, FRAME_AXIS):
+    if tracked.corridor in OUR_WAY:
         tracked.on_our_way |= not tracked.is_adrift
     elif is_settled:
         tracked.on_our_way = False

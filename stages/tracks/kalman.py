@@ -26,6 +26,12 @@ class KalmanFilter1D:
         self.covariance += dt_s * self.rate_variance
         self.rate_variance += (ACCELERATION_MPS2 * dt_s) ** 2
 
+    def allow_for(self, rate_change: float, dt_s: float) -> None:
+        """The rate may have changed by so much at the start of the last step."""
+        self.variance += (rate_change * dt_s) ** 2
+        self.covariance += rate_change**2 * dt_s
+        self.rate_variance += rate_change**2
+
     def correct(self, measured: float, sigma: float) -> None:
         total, error = self.variance + sigma**2, measured - self.value
         self.value += self.variance / total * error

@@ -10,7 +10,7 @@ from ..echoes.dust import LOOSE_RETURNS
 from ..routes.corridor import EXPECTED
 from .detector import Detection
 from .kalman import KalmanFilter1D
-from .sideways import Ends
+from .sideways import Sideways
 
 CONFIRMED = 9.0  # evidence; more than any one frame can give
 DOUBTFUL = 5.5  # just under the most that one frame can give
@@ -31,7 +31,7 @@ class TrackedObject:
     seen: Detection  # the latest one
     along: KalmanFilter1D  # the gap to its near face
     aside: KalmanFilter1D  # the middle of the part that the detector keeps
-    ends: Ends  # of the whole object, across the track
+    sideways: Sideways  # the course of the whole object across the track
     farthest_m: float  # the gap if the train has run only what was measured since `seen`
     corridor: str = EXPECTED  # the one along which its place is given
     on_our_way: bool = True  # false on a learned route that the train is not expected to take
@@ -74,8 +74,8 @@ class TrackedObject:
 
     @property
     def sideways_mps(self) -> float | None:
-        is_known = self.hits > 1 and self.unseen_s < LISTED_FOR_S and self.ends.sigma_mps < RATE_SIGMA_MPS
-        return self.ends.sideways_mps if is_known else None
+        is_known = self.hits > 1 and self.unseen_s < LISTED_FOR_S and self.sideways.travel.rate_sigma < RATE_SIGMA_MPS
+        return self.sideways.travel.rate if is_known else None
 
     @property
     def confidence(self) -> float:
@@ -98,13 +98,13 @@ class TrackedObject:
         return self.seen.returns <= LOOSE_RETURNS and self.seen.evidence > POSSIBLE and self.hits <= 2
 
     def copy(self) -> Self:
-        return replace(self, along=replace(self.along), aside=replace(self.aside), ends=self.ends.copy())
+        return replace(self, along=replace(self.along), aside=replace(self.aside), sideways=self.sideways.copy())
 
     def move(self, left_m: float) -> None:
         """Its corridor has moved by so much to the right."""
         self.seen = self.seen.moved(left_m)
         self.aside.value += left_m
-        self.ends.move(left_m)
+        self.sideways.move(left_m)
 
     def was_inside(self, envelope: Envelope) -> bool:
         """Whether its corridor has left it, so that it would still intrude in the one in which it was confirmed."""
@@ -133,8 +133,14 @@ class Tracks:
 
     @property
     def relevant(self) -> list[TrackedObject]:
-        """Those of the expected corridor, and of the others only what is confirmed."""
-        return [tracked for tracked in self.objects if tracked.corridor == EXPECTED or tracked.confirmed]
+        """Those of the expected corridor, and of the others only what gives an alarm."""
+        return [
+            tracked
+            for tracked in self.objects
+            if tracked.corridor == EXPECTED
+            or tracked.confirmed
+            or (tracked.on_our_way and tracked.evidence >= DOUBTFUL)
+        ]
 
     def in_corridor(self, name: str) -> list[TrackedObject]:
         return [tracked for tracked in self.objects if tracked.corridor == name]

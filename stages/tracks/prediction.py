@@ -24,7 +24,7 @@ def predict(tracked: TrackedObject, motion: Motion, speed_gain_mps: float, dt_s:
     tracked.unseen_s += dt_s
     tracked.entering &= tracked.unseen_s < LISTED_FOR_S
     tracked.leaves_in_s = tracked.leaves_in_s if tracked.unseen_s < MISSED_FRAME_S else math.inf
-    tracked.ends.predict(min(dt_s, LONGEST_GAP_S))
+    tracked.sideways.travel.predict(min(dt_s, LONGEST_GAP_S))
     if tracked.is_held:
         _dead_reckon(along, motion, dt_s)
     else:

@@ -3,13 +3,12 @@
 import math
 
 from ..core.motion import Motion
-from ..routes.corridor import EXPECTED, FRAME_AXIS
+from ..routes.corridor import OUR_WAY
 from .detector import Detection
 from .kalman import KalmanFilter1D
 from .objects import FACE_SIGMA_M, VEHICLE_RETURNS, WALKING_MPS, TrackedObject
-from .sideways import Ends
+from .sideways import DRIVING_MPS, Sideways
 
-DRIVING_MPS = 12.0  # the sigma of a new vehicle's speed
 GRAZING_RETURNS = 4  # fewer at the envelope's edge, with no evidence, are a wall's noise
 
 
@@ -19,11 +18,12 @@ def is_worth_following(detection: Detection) -> bool:
 
 def start(number: int, corridor: str, seen: Detection, motion: Motion, top_speed_mps: float) -> TrackedObject:
     """It is taken to stand still, with as much doubt of that as its size allows."""
-    along = first_gap(seen, motion, _speed_sigma_mps(seen), top_speed_mps)
+    sigma_mps = DRIVING_MPS if seen.returns >= VEHICLE_RETURNS else WALKING_MPS
+    along = first_gap(seen, motion, sigma_mps, top_speed_mps)
     aside = KalmanFilter1D(seen.offset_m, 0.0, 0.3**2, 1.0)
-    ends = Ends.unknown(seen, _speed_sigma_mps(seen))
-    on_our_way = corridor in (EXPECTED, FRAME_AXIS)
-    return TrackedObject(number, seen, along, aside, ends, seen.distance_m, corridor, on_our_way)
+    return TrackedObject(
+        number, seen, along, aside, Sideways(), seen.distance_m, corridor, on_our_way=corridor in OUR_WAY
+    )
 
 
 def first_gap(seen: Detection, motion: Motion, sigma_mps: float, top_speed_mps: float) -> KalmanFilter1D:
@@ -32,7 +32,3 @@ def first_gap(seen: Detection, motion: Motion, sigma_mps: float, top_speed_mps: 
         sigma_mps = math.hypot(sigma_mps, top_speed_mps / 2)
     speed_mps = top_speed_mps / 2 if motion.known_mps is None else motion.known_mps
     return KalmanFilter1D(seen.distance_m, -speed_mps, FACE_SIGMA_M**2, sigma_mps**2)
-
-
-def _speed_sigma_mps(seen: Detection) -> float:
-    return DRIVING_MPS if seen.returns >= VEHICLE_RETURNS else WALKING_MPS

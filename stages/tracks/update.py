@@ -8,8 +8,8 @@ from ..core.physics import PERSON_DEPTH_M
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
 from .detector import BESIDE_M, MOST_PER_RETURN, TALL_M, Detection
 from .lookout import CorridorView
-from .objects import APART_M, POSSIBLE, TrackedObject, sigma_at
-from .sideways import span_m
+from .objects import APART_M, TrackedObject, sigma_at
+from .span import End, ends_of
 
 MAST_SIGMAS = 5.0  # of the axis: its errors have long tails, and reach a mast about so often
 END_SIGMA_M = 0.05  # of an object's end, besides the spacing of the rays and the axis's error
@@ -40,18 +40,19 @@ def update_course(tracked: TrackedObject, seen: Detection, view: CorridorView, e
     """Follow it across the track, and foresee whether it enters the envelope or leaves it."""
     spacing_m = seen.distance_m * view.visibility.grid.step_rad
     # The detector keeps only the part that is near the envelope, or within BESIDE_M of the axis.
-    is_cut_off = tracked.evidence > POSSIBLE or max(seen.left_m, -seen.right_m) > BESIDE_M - APART_M
-    span = span_m(view.corridor.points, seen) if is_cut_off else (seen.right_m, seen.left_m)
-    sigma_m = math.hypot(END_SIGMA_M, spacing_m / 2, sigma_at(view.corridor.axis, seen.distance_m))
-    tracked.ends.correct(span, sigma_m, dt_s)
-    tracked.leaves_in_s = math.inf if tracked.is_adrift else tracked.ends.leaves_in_s(envelope)
+    is_cut_off = seen.touching or max(seen.left_m, -seen.right_m) > BESIDE_M - APART_M
+    ends = ends_of(view.corridor.points, seen, spacing_m) if is_cut_off else (End(seen.right_m), End(seen.left_m))
+    sigma_m = math.hypot(END_SIGMA_M, spacing_m / math.sqrt(12), sigma_at(view.corridor.axis, seen.distance_m))
+    tracked.sideways.correct(*ends, sigma_m, dt_s)
+    tracked.leaves_in_s = math.inf if tracked.is_adrift else tracked.sideways.leaves_in_s(envelope)
     could_move = (
         tracked.hits >= COURSE_HITS
         and seen.returns >= COURSE_RETURNS
         and seen.top_m - seen.bottom_m > LOWEST_BODY_M
         and seen.length_m < 3 * (seen.left_m - seen.right_m) + 0.5  # a grazed wall's end wanders, and is long
     )
-    tracked.entering = could_move and not tracked.confirmed and tracked.ends.cannot_stop_short(envelope)
+    is_coming = tracked.sideways.cannot_stop_short(envelope.gap_m(seen.right_m, seen.left_m), seen.offset_m)
+    tracked.entering = could_move and is_coming and not tracked.confirmed
 
 
 def _discount(tracked: TrackedObject, seen: Detection, sigma_y_m: float, objects: list[TrackedObject]) -> float:
