@@ -138,7 +138,7 @@ def _approach_mps(intruder: TrackedObject, scene: Scene) -> float:
     """The speed from which the train must stop for this intruder."""
     train, motion = scene.train, scene.train.motion
     if train.is_starting and intruder.in_view:
-        return min(max(intruder.along.rate_sigma - intruder.along.rate, 0.0), train.speed_mps)
+        return min(max(-intruder.along.rate - intruder.along.rate_sigma, 0.0), train.speed_mps)
     speed_mps = train.speed_mps
     if scene.blind_for and motion.timed and motion.forward_mps is not None:  # mere doubt raises no brake
         speed_mps = max(motion.forward_mps, 0.0)

@@ -19,7 +19,7 @@ class Table(BaseModel):
 class SensorSettings(Table):
     forward: Literal["auto", Forward] = "auto"
     position_m: tuple[Number, Number, Number] = (0.0, 0.0, 0.0)
-    max_range_m: Number = Field(default=300.0, ge=10, le=1000)
+    max_range_m: Number = Field(default=500.0, ge=10, le=1000)
     frame_id: Annotated[str, Strict()] = ""
     rotation_deg: tuple[Angle, Angle, Angle] = (0.0, 0.0, 0.0)
     min_range_m: Number = Field(default=0.0, ge=0, le=10)
