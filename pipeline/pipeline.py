@@ -107,8 +107,8 @@ class Pipeline:
         corridors = self._routes.update(frame, seen, motion, dt_s, cloud.route)
         views = self._lookout.watch(frame, corridors, motion.travelled_m(dt_s), dt_s)
         self._tracker.update(memory.tracks, views, motion, tick.dt_s)
-        track = seen.axis.frames[0] @ frame.facing.rotation
-        train = self._train.update(memory.train, cloud, track, corridors[0].gradient_percent, motion, dt_s)
+        track_in_cloud = seen.axis.frames[0] @ frame.facing.rotation
+        train = self._train.update(memory.train, cloud, track_in_cloud, corridors[0].gradient_percent, motion, dt_s)
         self.sight = Sight(frame.image, seen.axis, seen.points, motion, dt_s)
         return Scene.of(train, course, views, warnings_of(cloud, views[0].visibility, self.line))
 

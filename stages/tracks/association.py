@@ -6,6 +6,7 @@ from .detector import Detection
 from .objects import APART_M, CONFIRMED, LOCATED_RETURNS, POSSIBLE, VEHICLE_RETURNS, TrackedObject
 
 NEARBY_M = 10.0  # along the track; only an intruder that has been hidden may be found farther from its place
+SAME_HEIGHT_M = 0.6  # from afar, the top of a person may fall between two rings
 
 
 def associate(
@@ -28,6 +29,8 @@ def _gating_distance(tracked: TrackedObject, detection: Detection, sigma_y_m: fl
     seen = tracked.seen
     if tracked.is_held and (detection.evidence < POSSIBLE or detection.returns < min(seen.returns, LOCATED_RETURNS)):
         return math.inf  # a stray or a bystander must not take a held intruder's place, and leave with it
+    if tracked.restored_s and tracked.is_held and abs(detection.top_m - tracked.tallest_m) > SAME_HEIGHT_M:
+        return math.inf  # after a restart its place says little, so it must also look the same
     near_m = tracked.along.value
     far_m = max(near_m, tracked.farthest_m) + seen.length_m if tracked.confirmed else near_m
     beyond_m = max(near_m - detection.distance_m, detection.distance_m - far_m)

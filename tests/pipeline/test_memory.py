@@ -62,6 +62,15 @@ def test_a_restored_intruder_that_has_gone_ends_only_if_all_of_its_stretch_is_se
     assert steps(restarted(before, elapsed_s), simulate(empty))[-1].decision.level == level
 
 
+def test_someone_who_walks_through_the_stretch_is_not_taken_for_the_restored_body():
+    config, frames = stopping()
+    walker = Obstacle(at_m=22, offset_m=0.3, left_mps=2.0)
+    standing = STOP.but(start_m=12.5, speeds=[(0, 0)], duration_s=2, obstacles=[BODY, walker])
+    results = steps(restarted(after(config, frames[:6])[0], 4.9), simulate(standing))
+    assert max(sum(track.intrudes for track in result.tracks) for result in results) == 2
+    assert results[-1].decision.level == "brake"
+
+
 def test_a_brake_for_the_doubt_of_a_restart_alone_ends_when_the_intruder_shows_far_away():
     config, frames = recorded("person")
     config = config.but(braking={"deceleration_mps2": 3.0})
