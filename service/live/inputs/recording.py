@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 
+from ....recordings.packets.senders import TwoSensorsError
 from ....recordings.source import CalibrationError
 from ....stages.core.cloud import Cloud
 from ....stages.core.errors import InputError
@@ -22,7 +23,7 @@ def every_cloud(subscription: FrameInput, log: EventLog, stop: StopRequest, dura
             ends_at = min(ends_at, time.monotonic() + DRAIN_S)
         try:
             frame = subscription.receive(0 if stop.made else LOOK_S)
-        except CalibrationError:
+        except (CalibrationError, TwoSensorsError):
             raise
         except InputError as error:
             log.fault("frame_rejected", str(error))

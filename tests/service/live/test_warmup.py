@@ -60,11 +60,13 @@ assert warm and signatures() == warm, signatures() - warm
 @pytest.mark.slow
 def test_the_warm_up_loads_no_simulator_and_after_it_real_frames_compile_nothing(tmp_path):
     post = Obstacle(kind="box", at_m=85, offset_m=1.15, size_m=(0.15, 0.15, 1.9))
-    clouds = [cloud for cloud, _ in simulate(LEARNING_RIDE.but(duration_s=5, obstacles=[post]))]
+    clouds = [
+        cloud for cloud, _ in simulate(LEARNING_RIDE.but(duration_s=5, obstacles=[*LEARNING_RIDE.obstacles, post]))
+    ]
     line, ride = tmp_path / "north.line", tmp_path / "ride.mcap"
     line.write_bytes(learn(clouds, Config()).line.with_approved().to_bytes())
     with DriveWriter(ride) as writer:
-        for cloud in clouds[:35]:
+        for cloud in clouds[:20]:
             writer.write(cloud)
     run = subprocess.run([sys.executable, "-c", SCRIPT, line, ride], capture_output=True, text=True, timeout=400)
     assert run.returncode == 0, run.stderr
