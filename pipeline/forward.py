@@ -13,8 +13,10 @@ from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.settings import SensorSettings
 from ..stages.core.timing import timed
 from ..stages.echoes.placeholders import SAME_RANGE_M, placeholder_range_m
+from ..stages.layout.deskew import with_timing
 from ..stages.layout.facing import Facing, facings
 from ..stages.layout.learning import LayoutLearner
+from ..stages.layout.rays import rays_of
 from .config import Config
 
 CLEARER = 1.6  # how much better one side must show a track than any other
@@ -27,19 +29,22 @@ class Side:
     def __init__(self, facing: Facing, sensor: SensorSettings) -> None:
         self.facing = facing
         position_m = facing.position_m if facing.renaming else (0.0, 0.0, 0.0)
-        self._learner = LayoutLearner(sensor.model_copy(update={"position_m": position_m}), facing.renaming or "+x")
+        self._sensor = sensor.model_copy(update={"position_m": position_m})
+        self._learner = LayoutLearner(self._sensor, facing.renaming or "+x")
         self._learned: ScanLayout | None = None
         self._layout: ScanLayout | None = None
 
     def look(self, cloud: Cloud, placeholder_m: float = math.inf) -> tuple[Cloud, ScanLayout] | None:
         """The cloud as the dense stages are to read it, and its layout. None until it has shown its rays."""
-        cloud = cloud if self.facing.renaming else self.facing.turn(cloud)
-        if (learned := self._learner.update(cloud)) is None:
+        turned = cloud if self.facing.renaming else self.facing.turn(cloud)
+        if (learned := self._learner.update(turned)) is None:
             return None
         max_range_m = min(learned.max_range_m, placeholder_m - 2 * SAME_RANGE_M)
         if self._layout is None or learned is not self._learned or max_range_m != self._layout.max_range_m:
-            self._learned, self._layout = learned, replace(learned, max_range_m=max_range_m)
-        return cloud, self._layout
+            rays = rays_of(turned.points, self._sensor, learned.forward)
+            self._learned = learned
+            self._layout = with_timing(replace(learned, max_range_m=max_range_m), rays, cloud.points)
+        return turned, self._layout
 
 
 class ForwardFinder:

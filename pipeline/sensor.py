@@ -1,22 +1,33 @@
 """The sensor's front end: from a cloud to the returns of solid things, on the grid of the sensor's rays."""
 
+from dataclasses import replace
+from functools import lru_cache
 from typing import cast
 
+import numpy as np
+
+from ..cpu.project import Projector
 from ..stages.admission.admission import Admission, Tick
+from ..stages.core.arrays import F32
 from ..stages.core.backend import Backend
 from ..stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT, WINDOW_BLOCKED, Cloud
 from ..stages.core.errors import NoEvidence
-from ..stages.core.images import View
+from ..stages.core.images import Timing, View
 from ..stages.core.motion import Motion
+from ..stages.core.point_bytes import PACKED, point_bytes
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import book, timed
 from ..stages.echoes.solids import solid_returns
 from ..stages.frame import Frame
+from ..stages.layout.deskew import deskewed, times_from_middle_s
 from ..stages.layout.facing import Facing
+from ..stages.layout.overlay import BedOverlay
 from .config import Config
 from .forward import ForwardFinder
 
 WORKING_STATES = (None, "", SENSOR_DEGRADED, WINDOW_BLOCKED)  # a state that nobody knows is a fault
+# A spinning sensor crosses the sector faster than this. What little that skews its picture, the odometry learns.
+SNAPSHOT_S = 0.04
 
 
 class Sensor:
@@ -25,6 +36,8 @@ class Sensor:
         self._backend = backend
         self._admission = Admission(config.sensor.frame_id)
         self._forward = ForwardFinder(config)
+        self._overlay = lru_cache(1)(BedOverlay)
+        self._projector = lru_cache(1)(Projector)
         self.layout: ScanLayout | None = None
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
 
@@ -52,19 +65,37 @@ class Sensor:
         self.view = None
         if tick.refusal or cloud.sensor_state not in WORKING_STATES:
             raise NoEvidence(tick.refusal or SENSOR_FAULT)
-        layout, view = self._project(cloud)
+        layout, view = self._project(cloud, motion)
         solids = solid_returns(view.image, layout, self._config.sensor.min_range_m, self._config.vehicle.nose_m)
-        return Frame(solids, view.lamina, layout, cast(Facing, self.facing))
+        return Frame(solids, view.lamina, layout, cast(Facing, self.facing), self._overlay(layout).fill(solids.image))
 
     def note(self, track_found: bool) -> None:
         """With `sensor.forward = "auto"`, a side that shows no track for long is given up."""
         self._forward.note(track_found)
 
     @timed("project")
-    def _project(self, cloud: Cloud) -> tuple[ScanLayout, View]:
+    def _project(self, cloud: Cloud, motion: Motion) -> tuple[ScanLayout, View]:
         self.layout = self.view = None
         while self.view is None or self._forward.finds_placeholders(self.view.image):
             turned, self.layout = self._forward.look(cloud)
-            self.view = self._backend.see(turned, self.layout)
+            times_s = times_from_middle_s(cloud.points) if self.layout.scan_s > SNAPSHOT_S else None
+            self.view = self._view(turned, times_s, self.layout, motion)
             book(self._backend.timing_ms)
         return cast(ScanLayout, self.layout), self.view
+
+    def _view(self, cloud: Cloud, times_s: F32 | None, layout: ScanLayout, motion: Motion) -> View:
+        if times_s is None:
+            return self._backend.see(cloud, layout)
+        cloud = deskewed(cloud, times_s, layout, motion)
+        view = self._backend.see(cloud, layout)
+        if not layout.revisits:
+            return view
+        timing = Timing(self._by_ray(cloud, times_s, layout), motion.known_mps or 0.0)
+        return replace(view, image=replace(view.image, timing=timing))
+
+    def _by_ray(self, cloud: Cloud, values: F32, layout: ScanLayout) -> F32:
+        """A value of each point as an image: it is projected in place of the intensity, into the same cells."""
+        points = np.empty(len(values), PACKED)
+        points[["x", "y", "z"]] = cloud.points[["x", "y", "z"]]
+        points["intensity"] = values
+        return self._projector(layout).project(*point_bytes(points, layout.forward)).intensity

@@ -96,7 +96,7 @@ class Sensor(Table):
 
 
 class Obstacle(Table):
-    kind: Literal["person", "box", "cable"] = "person"
+    kind: Literal["person", "box", "cable", "sphere"] = "person"
     at_m: float  # its near face
     offset_m: float = 0.0
     base_m: float = 0.0  # its lowest point

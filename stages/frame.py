@@ -16,6 +16,7 @@ class Frame:
     lamina: Lamina
     layout: ScanLayout
     facing: Facing
+    track_image: RangeImage  # the solids, with the gaps that a rosette leaves on the bed filled from earlier frames
 
     @property
     def image(self) -> RangeImage:

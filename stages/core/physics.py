@@ -9,3 +9,4 @@ USUAL_ACCELERATION_MPS2 = 1.0  # of traction or a service brake
 LONGEST_GAP_S = 1.0  # frames farther apart share too little of their view to be compared
 PERSON_HEIGHT_M, PERSON_WIDTH_M, PERSON_DEPTH_M = 1.6, 0.4, 0.25  # a small adult
 LONGEST_SWEEP_S = 0.25  # the slowest LiDAR turns five times a second
+SHOWN_RAYS = 3  # so many returns show a person; fewer may be strays

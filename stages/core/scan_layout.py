@@ -1,5 +1,6 @@
 """The rays of one sensor within the sector ahead, and the tables by which returns find their cell."""
 
+import math
 import zipfile
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 
 from .arrays import F32, F64, I32, Mask
 from .errors import InputError
+from .physics import PERSON_HEIGHT_M, PERSON_WIDTH_M, SHOWN_RAYS
 from .settings import Forward
 
 HALF_SECTOR_RAD = float(np.radians(30.0))  # holds the track from 3 m ahead, and through a tight curve
@@ -62,10 +64,28 @@ class ScanLayout:
     fires: Mask  # (rows, columns): the sensor's own pattern. Sky and a covered window do fire
     has_rings: bool  # false if the rows are only a grid, in which an empty cell may simply not have been aimed at
     order: SlotOrder | None = None
+    scan_s: float = 0.0  # how long the sector takes to scan; 0 if the points have no times
+    revisits: bool = False  # the beam comes back to each place several times in a frame, as in a rosette
+    returns_per_sr: float = 0.0  # how densely a sensor without rings covers the view ahead; 0 if that is unknown
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.fires.shape[0], self.fires.shape[1]
+
+    @property
+    def pattern(self) -> str:
+        if self.has_rings:
+            return f"{self.shape[0]} rings"
+        return "a rosette" if self.revisits else "scan lines without rings" if self.scan_s else "no rings"
+
+    @cached_property
+    def person_range_m(self) -> float:
+        """How far the rays ahead are dense enough to show a standing person. The sensor's own range may be shorter."""
+        level = np.abs(self.elevation_rad).argmin()
+        spacing_rad = -float(np.gradient(self.elevation_rad)[level])
+        rays_per_sr = self.returns_per_sr or self.fires[level].mean() / spacing_rad / self.column_step_rad
+        by_area_m = math.sqrt(rays_per_sr * PERSON_HEIGHT_M * PERSON_WIDTH_M / SHOWN_RAYS)
+        return min(by_area_m, PERSON_HEIGHT_M / spacing_rad)
 
     @cached_property
     def azimuth_rad(self) -> F64:

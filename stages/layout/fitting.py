@@ -7,9 +7,9 @@ import numpy as np
 
 from ..core.arrays import I64, Mask
 from ..core.cloud import Cloud
-from ..core.scan_layout import HALF_SECTOR_RAD, MAX_ROWS, ScanLayout
+from ..core.scan_layout import MAX_ROWS, ScanLayout
 from ..core.settings import Forward, SensorSettings
-from .grid import find_grid
+from .grid import find_grid, returns_per_sr
 from .order import find_order
 from .rays import Rays, ring_numbers
 from .rings import Rings, find_columns, find_rings
@@ -29,9 +29,10 @@ def fit_layout(rays: Rays, cloud: Cloud, sensor: SensorSettings, forward: Forwar
         if order:
             return replace(layout, fires=layout.fires & (order.slots[0] >= 0), order=order)
     else:
-        elevation, count = find_grid(rays)
+        elevation, count, step_rad = find_grid(rays)
         everywhere = np.ones((len(elevation), count), bool)
-        layout = make(elevation, np.zeros(len(elevation)), 2 * HALF_SECTOR_RAD / count, everywhere, False)
+        layout = make(elevation, np.zeros(len(elevation)), step_rad, everywhere, False)
+        layout = replace(layout, returns_per_sr=returns_per_sr(rays))
     return replace(layout, fires=layout.fires & _field_of_view(layout, rays))
 
 

@@ -43,7 +43,8 @@ class LayoutFit:
         """The returns that lie on no ray of the layout."""
         layout, (row, column) = self.layout, _cells(self.layout, rays)
         beyond = (rays.elevation > layout.row_edges_rad[0]) | (rays.elevation < layout.row_edges_rad[-1])
-        silent = ~layout.fires[row, column] & (np.abs(rays.azimuth) < HALF_SECTOR_RAD - layout.column_step_rad)
+        silent = ~layout.fires[row, column] | (np.abs(rays.azimuth) > layout.shape[1] * layout.column_step_rad / 2)
+        silent &= np.abs(rays.azimuth) < HALF_SECTOR_RAD - layout.column_step_rad
         return (
             beyond | silent | self.guessed[row] | (np.abs(rays.elevation - layout.elevation_rad[row]) > self.blur_rad)
         )

@@ -1,4 +1,4 @@
-"""What one frame knows about space: where its rays passed freely, and the faces that scan_faces back along the track.
+"""What one frame knows about space: where its rays passed freely, and the faces that look back along the track.
 
 A wall, rail or cable that runs along the track looks the same from everywhere, and its returns travel with
 the sensor. Only faces across the track tell one place from another.
@@ -76,6 +76,12 @@ def _traffic_bands(from_m: float) -> I32:
 
 
 RAIL_BANDS, ROAD_BANDS = _traffic_bands(2.0), _traffic_bands(0.0)  # only tracks keep other vehicles at a distance
+
+
+@fast_kernel
+def zone_of(left_m: float, up_m: float) -> int:
+    across = int(min(max(left_m / ZONE_M + ZONES_ACROSS / 2, 0), ZONES_ACROSS - 1))
+    return across * ZONES_UP + int(min(max((up_m - LOWEST_ZONE_M) / ZONE_M, 0), ZONES_UP - 1))
 
 
 @fast_kernel
@@ -199,8 +205,7 @@ def _describe(pixels: I32, ray: I32, depth: F32, xyz: F32, track_points: F32, ah
             continue
         for k in range(3):
             faces[count, k], faces[count, DX + k] = xyz[k, i], ahead[min(int(along), len(ahead) - 1), k]
-        across = int(min(max(left / ZONE_M + ZONES_ACROSS / 2, 0), ZONES_ACROSS - 1))
-        zone = across * ZONES_UP + int(min(max((up - LOWEST_ZONE_M) / ZONE_M, 0), ZONES_UP - 1))
+        zone = zone_of(left, up)
         zones[count], face[pixel] = zone, count
         sizes[zone] += xyz[0, i]  # far faces have few pixels, but only they stay in view through a long shift
         count += 1

@@ -16,6 +16,7 @@ from .edges import Edges, course_of, find_edges
 from .faces import RAIL_BANDS, ROAD_BANDS, FaceScan, Grid, on_grid, scan_faces
 from .hypotheses import SpeedHypotheses, shifts_to_try_m
 from .pose import find_surfaces, pose_on_arc, pose_on_axis, register
+from .revisits import TimedPair, TimedScan, timed_scan
 from .shift import MATCH_M, FramePair, Shift
 from .speed_filter import SpeedFilter
 from .steering import Steering
@@ -33,7 +34,7 @@ CHORD_M = 20  # over which the track's curvature is taken
 @dataclass(frozen=True, slots=True)
 class _Frame:
     grid: Grid
-    scan: FaceScan
+    scan: FaceScan | TimedScan
     axis_frames: F64
     curvature: float  # of the track, or of the walls where there is none
     surfaces: F64 | None  # only without rails
@@ -133,9 +134,14 @@ class LidarOdometry:
             surfaces = find_surfaces(now.grid.xyz, now.grid.ray) if now.surfaces is None else now.surfaces
             pose, yaw_seen = register(before.grid, surfaces, pose_on_arc(ahead, guess_m, turn))
             guess_m = float(pose[:3, 3] @ ahead)
-        pair = FramePair(before.scan, now.scan, pose, guess_m, bands)
+        if isinstance(before.scan, TimedScan) and isinstance(now.scan, TimedScan):
+            pair = TimedPair(before.scan, now.scan, shifts_to_try_m(dt_s), dt_s, bands)
+        elif isinstance(before.scan, FaceScan) and isinstance(now.scan, FaceScan):
+            pair = FramePair(before.scan, now.scan, shifts_to_try_m(dt_s), pose, guess_m, bands)
+        else:
+            return None  # another sensor has taken over
 
-        self._hypotheses.update(pair.costs(shifts_to_try_m(dt_s)), dt_s)
+        self._hypotheses.update(pair.costs(), dt_s)
         speed = expected
         if speed is None or not self._hypotheses.allows(speed, dt_s):
             self._speed.forget()
@@ -167,4 +173,8 @@ def _prepare(image: RangeImage, axis: Axis, track_points: F32, on_rails: bool) -
         surfaces = np.vstack([find_surfaces(grid.xyz, grid.ray), samples[:: len(samples) // MOST_EDGE_SAMPLES + 1]])
         edges = course_of(samples, frames[0, AHEAD])
         ahead, curvature = edges.directions(frames[0, AHEAD], len(frames)), edges.curvature
-    return _Frame(grid, scan_faces(grid, track_points, ahead), frames, curvature, surfaces, edges)
+    if image.timing:
+        scan = timed_scan(grid.xyz, track_points, ahead[0], image.timing)
+    else:
+        scan = scan_faces(grid, track_points, ahead)
+    return _Frame(grid, scan, frames, curvature, surfaces, edges)

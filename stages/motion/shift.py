@@ -38,15 +38,18 @@ class Shift:
 class FramePair:
     """Two frames, laid over each other for a guessed shift. `pose` (4, 4) takes the later into the earlier."""
 
-    def __init__(self, before: FaceScan, now: FaceScan, pose: F64, guess_m: float, bands: I32) -> None:
-        self._guess_m, self._bands = guess_m, bands
+    def __init__(self, before: FaceScan, now: FaceScan, shifts_m: F64, pose: F64, guess_m: float, bands: I32) -> None:
+        self._shifts_m = shifts_m
+        self._guess_m = guess_m
+        self._bands = bands
         self._sides = (
             (_carry(now.faces, pose, 1.0), now, before, 1.0),
             (_carry(before.faces, np.linalg.inv(pose).astype(np.float64), -1.0), before, now, -1.0),
         )
 
-    def costs(self, shifts_m: F64) -> F64:
-        """The cost of each of these evenly spaced shifts; 0 where no zone knows a better one."""
+    def costs(self) -> F64:
+        """The cost of each of the evenly spaced shifts; 0 where no zone knows a better one."""
+        shifts_m = self._shifts_m
         refuted, tested = np.zeros((ZONES, len(shifts_m)), np.int32), np.zeros(ZONES, np.int32)
         clearance = CLEARANCE_M + max(shifts_m[1] - shifts_m[0] - CLEARANCE_M, 0) / 2
         offsets = (shifts_m - self._guess_m).astype(np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.arrays import F32, F64, I8
 from ..core.compiled import fast_kernel
-from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M
+from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M, SHOWN_RAYS
 from .free_range import HIDDEN
 from .sightlines import Grid, aim, column_at, row_at
 
@@ -14,7 +14,7 @@ NOSE_VIEW_M = 12  # up to here, a high or narrow sensor may not have the envelop
 HEIGHTS_M = PERSON_HEIGHT_M * np.array([0.94, 0.8, 0.6, 0.4, 0.2])
 OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
 LANE_M = PERSON_WIDTH_M / 3
-SHOWN_RAYS, LEAST_SHARE, SHOWN_SHARE = 3, 0.1, 0.3  # of the outline must show: so many rays, within these shares
+LEAST_SHARE, SHOWN_SHARE = 0.1, 0.3  # as much of the outline must show as gives SHOWN_RAYS, but within these shares
 HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
 NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
 LOW_M = 0.3  # the height of a lying person, and of the usual test object
