@@ -110,7 +110,8 @@ class Pipeline:
         track_in_cloud = seen.axis.frames[0] @ frame.facing.rotation
         train = self._train.update(memory.train, cloud, track_in_cloud, corridors[0].gradient_percent, motion, dt_s)
         self.sight = Sight(frame.image, seen.axis, seen.points, motion, dt_s)
-        return Scene.of(train, course, views, warnings_of(cloud, views[0].visibility, self.line))
+        warnings = warnings_of(cloud, views[0].visibility, self.line, self._sensor.range_is_cut)
+        return Scene.of(train, course, views, warnings)
 
     def _let_time_pass(self, cloud: Cloud, dt_s: float) -> None:
         self._train.hear(self._memory.train, cloud, dt_s)

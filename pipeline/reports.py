@@ -41,11 +41,12 @@ def report(scene: Scene, memory: Memory, decision: Decision) -> dict[str, Any]:
     }
 
 
-def warnings_of(cloud: Cloud, visibility: Visibility, line: Line | None) -> tuple[str, ...]:
+def warnings_of(cloud: Cloud, visibility: Visibility, line: Line | None, range_is_cut: bool) -> tuple[str, ...]:
     """Those of a frame that shows the track."""
     applies = {
         "rays_missing": visibility.rays_missing,
         "poor_visibility": visibility.poor,
+        "range_cut": range_is_cut,
         "fixtures_unapproved": line and line.has_unapproved_fixtures,
         "route_unknown": line and cloud.route and not line.has_route(cloud.route),
     }

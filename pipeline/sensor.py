@@ -12,7 +12,7 @@ from ..stages.core.arrays import F32
 from ..stages.core.backend import Backend
 from ..stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT, WINDOW_BLOCKED, Cloud
 from ..stages.core.errors import NoEvidence
-from ..stages.core.images import Timing, View
+from ..stages.core.images import RangeImage, Timing, View
 from ..stages.core.motion import Motion
 from ..stages.core.point_bytes import PACKED, point_bytes
 from ..stages.core.scan_layout import ScanLayout
@@ -22,12 +22,15 @@ from ..stages.frame import Frame
 from ..stages.layout.deskew import deskewed, times_from_middle_s
 from ..stages.layout.facing import Facing
 from ..stages.layout.overlay import BedOverlay
+from ..stages.layout.rays import cuts_returns
 from .config import Config
 from .forward import ForwardFinder
 
 WORKING_STATES = (None, "", SENSOR_DEGRADED, WINDOW_BLOCKED)  # a state that nobody knows is a fault
 # A spinning sensor crosses the sector faster than this. What little that skews its picture, the odometry learns.
 SNAPSHOT_S = 0.04
+RANGE_CHECK_EVERY = 20  # frames
+NEAR_LIMIT = 0.8
 
 
 class Sensor:
@@ -38,6 +41,8 @@ class Sensor:
         self._forward = ForwardFinder(config)
         self._overlay = lru_cache(1)(BedOverlay)
         self._projector = lru_cache(1)(Projector)
+        self._frames = 0
+        self.range_is_cut = False  # `sensor.max_range_m` leaves out real returns
         self.layout: ScanLayout | None = None
         self.view: View | None = None  # of the latest frame; its arrays are reused by the next
 
@@ -56,6 +61,7 @@ class Sensor:
             self._admission = Admission(config.sensor.frame_id)
         self._config = config
         self._forward = ForwardFinder(config)
+        self.range_is_cut = False
 
     def admit(self, cloud: Cloud) -> Tick:
         return self._admission.admit(cloud)
@@ -81,7 +87,15 @@ class Sensor:
             times_s = times_from_middle_s(cloud.points) if self.layout.scan_s > SNAPSHOT_S else None
             self.view = self._view(turned, times_s, self.layout, motion)
             book(self._backend.timing_ms)
+            self._check_range(turned, self.layout, self.view.image)
         return cast(ScanLayout, self.layout), self.view
+
+    def _check_range(self, cloud: Cloud, layout: ScanLayout, image: RangeImage) -> None:
+        """Now and then, and only if returns come close to the limit, since it reads the whole cloud."""
+        self._frames += 1
+        limit_m = self._config.sensor.max_range_m
+        if self._frames % RANGE_CHECK_EVERY == 1 and not self.range_is_cut and image.far.max() > NEAR_LIMIT * limit_m:
+            self.range_is_cut = cuts_returns(cloud, layout, limit_m)
 
     def _view(self, cloud: Cloud, times_s: F32 | None, layout: ScanLayout, motion: Motion) -> View:
         if times_s is None:

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..pipeline import Cloud, Config
 from ..stages.core.arrays import F32, F64, I64
 from ..stages.core.settings import EnvelopeSettings, SensorSettings, TrackSettings
 from .alignment import Alignment
-from .car import Pose, coupler, sensor_pose, timetable
-from .echoes import BEYOND_RATED, HALF_SEEN, Echoes, listen, pack, plain
+from .car import RATE_HZ, Pose, coupler, sensor_pose, timetable
+from .echoes import BEYOND_RATED, HALF_SEEN, Echoes, listen, pack, plain, smeared
 from .flaws import spoil, transmission
 from .railway import build_railway
 from .raster import Hits, cast
@@ -21,7 +22,8 @@ from .truth import AXIS_STEP_M, TrueObject, Truth, gap_m, outside_m
 from .weather import behind, through_haze, through_window
 
 FIRST_STAMP = 946_684_800.0  # an unset sensor clock starts in the year 2000
-AHEAD_M = 230.0  # no sensor here sees farther
+LEAST_AHEAD_M = 230.0  # of the line that is built, and of the true axis
+BEYOND_RANGE_M = 20.0
 BEHIND_M = 60.0
 BEAM_RAD = 0.001  # a beam this wide clips a thin cable, and goes on to what is behind
 SIGHT_HEIGHTS_M = (1.0, 2.0)
@@ -42,7 +44,7 @@ def settings_for(scenario: Scenario) -> Config:
 def simulate(scenario: Scenario, envelope: EnvelopeSettings | None = None) -> Iterator[tuple[Cloud, Truth]]:
     """The same scenario always gives the same bytes. `envelope` only decides what the truth calls an intruder."""
     times_s, places_m, speeds_mps = timetable(scenario)
-    world = _World(scenario, envelope or EnvelopeSettings(), places_m.min() - BEHIND_M, places_m.max() + AHEAD_M)
+    world = _World(scenario, envelope or EnvelopeSettings(), places_m.min() - BEHIND_M, places_m.max())
     for frame, (time_s, at_m, speed_mps) in enumerate(zip(times_s, places_m, speeds_mps, strict=True)):
         faults = [fault for fault in scenario.faults if fault.during_s[0] <= time_s < fault.during_s[1]]
         if not any(fault.kind == "gap" for fault in faults):
@@ -65,7 +67,8 @@ class _World:
     def __init__(self, scenario: Scenario, envelope: EnvelopeSettings, from_m: float, to_m: float) -> None:
         self.scenario, self.envelope = scenario, envelope
         self.lidar = lidar(scenario.sensor.model)
-        self.alignment = Alignment(scenario.line, from_m, to_m)
+        self.ahead_m = max(LEAST_AHEAD_M, self.lidar.range_m * BEYOND_RATED + BEYOND_RANGE_M)
+        self.alignment = Alignment(scenario.line, from_m, to_m + self.ahead_m)
         self.railway = build_railway(self.alignment, scenario.gauge_m, scenario.seed, scenario.flaws.wander_m)
         self.behind_m = BEHIND_M if self.lidar.column_rad[0] > np.pi / 2 else 10.0
 
@@ -74,7 +77,7 @@ class _World:
     ) -> tuple[Cloud, Truth]:
         scenario, sensor = self.scenario, self.lidar
         pose = sensor_pose(scenario, self.alignment, at_m)
-        rays = sensor.rays if sensor.has_rings else sensor.rays.aimed(rng)
+        rays, firing = sensor.fire(time_s, rng)
         skew_mps = speed_mps if sensor.has_rings else 0.0
 
         def hear(hits: Hits, materials: F32) -> Echoes:
@@ -94,7 +97,7 @@ class _World:
         gain = through_window(faults, rays, near, rng) * transmission(scenario.flaws, solid_m)
         for haze in scenario.hazes:
             ahead_m = haze.at_m if haze.follows else haze.at_m - at_m
-            if -haze.size_m[0] / 2 < ahead_m < AHEAD_M:
+            if -haze.size_m[0] / 2 < ahead_m < self.ahead_m:
                 centre = self.alignment.place(np.array([at_m + ahead_m, 0, haze.centre_height_m]))
                 through_haze(haze, pose.to_sensor(centre), rays, solid_m, gain, near, rng)
 
@@ -110,7 +113,7 @@ class _World:
                 objects.append(self._describe(body, at_m, pose, rays, met, hits, echoes, faults))
         spoil(scenario.flaws, sensor, rays, scenario.sensor.height_m, near, far, rng)
 
-        stamp, ahead_m = FIRST_STAMP + time_s, np.arange(0, AHEAD_M, AXIS_STEP_M)
+        stamp, ahead_m = FIRST_STAMP + time_s, np.arange(0, self.ahead_m, AXIS_STEP_M)
         axis, beside = (self._parallel(pose, at_m + ahead_m, left_m, 0.0) for left_m in (0.0, 1.0))
         truth = Truth(
             stamp=stamp,
@@ -124,7 +127,13 @@ class _World:
             in_tunnel=all(self.alignment.stretch_at(at_m + ahead).is_tunnel for ahead in range(0, 201, 20)),
             window="clean" if not faults else "impaired" if gain.any() else "covered",
         )
-        return self._cloud(rays, near, far, stamp, faults, rng), truth.mirror() if scenario.mirrored else truth
+        _report_lone_echoes_twice(near, far)
+        if firing is None:
+            points = self._swept(rays, near, far, stamp, faults, rng)
+        else:
+            start, end = (sensor_pose(scenario, self.alignment, at_m + s * speed_mps / RATE_HZ) for s in (-0.5, 0.5))
+            points = smeared(rays, near, firing, (start, pose, end), stamp, scenario.mirrored)
+        return Cloud(points, stamp, frame_id="lidar"), truth.mirror() if scenario.mirrored else truth
 
     def _bodies(self, time_s: float, at_m: float) -> Iterator[_Body]:
         for index, obstacle in enumerate(self.scenario.obstacles):
@@ -132,7 +141,7 @@ class _World:
             moved_s = np.clip(time_s, *obstacle.moves_s) - obstacle.moves_s[0]
             foot = np.array([obstacle.at_m, obstacle.offset_m, obstacle.base_m]) + velocity * moved_s
             ahead_m = foot[0] - at_m
-            if not -obstacle.size_m[0] < ahead_m < AHEAD_M:
+            if not -obstacle.size_m[0] < ahead_m < self.ahead_m:
                 continue
             along_m, across_m, up_m = obstacle.size_m
             lit_m = across_m + BEAM_RAD * ahead_m * (obstacle.kind == "cable")
@@ -194,16 +203,17 @@ class _World:
         cuts = (fault for fault in faults if fault.kind == "cut_short")
         return min((int((~behind(cut, self.lidar.column_rad)).sum()) for cut in cuts), default=len(self.lidar.slots))
 
-    def _cloud(
+    def _swept(
         self, rays: Rays, near: Echoes, far: Echoes, stamp: float, faults: Sequence[Fault], rng: np.random.Generator
-    ) -> Cloud:
+    ) -> NDArray[np.void]:
         sensor = self.lidar
-        for echoes, other in ((near, far), (far, near)):  # a lone echo is reported twice
-            lone = echoes.range_m == 0
-            np.copyto(echoes.range_m, other.range_m, where=lone)
-            np.copyto(echoes.intensity, other.intensity, where=lone)
         points = pack(sensor, rays, near, far, stamp, self.scenario.mirrored)
         points = points[: self._columns_swept(faults) * sensor.echoes * sensor.slots.shape[1]]
-        if self.scenario.sensor.shuffled or not sensor.has_rings:
-            points = plain(points, rng)
-        return Cloud(points, stamp, frame_id="lidar")
+        return plain(points, rng) if self.scenario.sensor.shuffled or not sensor.has_rings else points
+
+
+def _report_lone_echoes_twice(near: Echoes, far: Echoes) -> None:
+    for echoes, other in ((near, far), (far, near)):
+        lone = echoes.range_m == 0
+        np.copyto(echoes.range_m, other.range_m, where=lone)
+        np.copyto(echoes.intensity, other.intensity, where=lone)

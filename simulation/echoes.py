@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..stages.core.arrays import F32, F64, I32
+from ..stages.core.arrays import F32, F64, I32, I64
 from ..stages.core.compiled import fast_kernel
 from .car import RATE_HZ, Pose
 from .raster import Hits
@@ -14,6 +14,7 @@ from .sensors import Lidar, Rays
 
 POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")] + [("ring", "<u2"), ("timestamp", "<f8")])
 PLAIN_POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
+TIMED_POINT = np.dtype([*PLAIN_POINT.descr, ("timestamp", "<f8")])
 
 HALF_SEEN = 0.4  # half the echoes of this strength are lost; 1 is a 10 % target at the sensor's rated range
 BEYOND_RATED = 1.05  # the receiver listens no longer than this
@@ -47,6 +48,26 @@ def pack(sensor: Lidar, rays: Rays, near: Echoes, far: Echoes, stamp: float, mir
     measured = np.stack([near.range_m, far.range_m, near.intensity, far.intensity, *rays.directions], axis=1)
     stamps = stamp - sensor.column_rad / (2 * np.pi * RATE_HZ)
     _pack(sensor.slots, sensor.echoes, measured, axes.astype(np.float32), stamps, points)
+    return points
+
+
+def smeared(
+    rays: Rays, echoes: Echoes, firing: I64, poses: tuple[Pose, Pose, Pose], stamp: float, mirrored: bool
+) -> NDArray[np.void]:
+    """A scanner's returns in the order of firing, each as seen from where the sensor then was.
+
+    `poses` are those at the start, the middle and the end of the frame. The rays were cast from the middle one.
+    """
+    heard = np.argsort(firing)
+    heard = heard[echoes.range_m[heard] > 0]
+    share = (firing[heard] + 0.5) / len(firing)
+    world = poses[1].to_world((rays.directions[:, heard] * echoes.range_m[heard]).T)
+    first, last = poses[0].to_sensor(world), poses[2].to_sensor(world)
+    points = np.empty(len(heard), TIMED_POINT)
+    points["x"], points["y"], points["z"] = (first + share[:, None] * (last - first)).T
+    points["y"] *= -1 if mirrored else 1
+    points["intensity"] = echoes.intensity[heard]
+    points["timestamp"] = stamp + (share - 0.5) / RATE_HZ
     return points
 
 

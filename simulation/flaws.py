@@ -10,7 +10,10 @@ from .sensors import Lidar, Rays
 
 CONTRAST_LIMIT = 3.0  # the visibility is the range at which the air leaves e⁻³ of a contrast
 STRAYS_M, STRAYS_WITHIN_RAD = (25.0, 95.0), 0.06
-FLAKES_FROM_M, FLAKES_MEAN_M = 1.5, 4.5
+# As in real frames of heavy snow: most flakes answer from 4.5 to 10 m, with no intensity, and some meet two beams.
+FLAKES_FROM_M = 2.5
+FLAKES_SHAPE, FLAKES_SCALE_M = 4.0, 1.2  # of a gamma distribution
+TWO_BEAM_FLAKES = 0.2
 RETROREFLECTIVE = 150
 PACKET_COLUMNS = 6
 WET_SHARE = 0.4  # of the rings
@@ -28,27 +31,28 @@ def spoil(
     """Add false first echoes to `near`, move mirrored ones in `far`, and silence lost packets in both."""
     count = len(far.range_m)
 
-    def answer(ray: I64, range_m: np.ndarray, brightest: int) -> None:
+    def answer(ray: I64, range_m: np.ndarray, intensities: tuple[int, int]) -> None:
         first = (range_m < far.range_m[ray] - 1) | (far.range_m[ray] == 0)
-        near.range_m[ray[first]], near.intensity[ray[first]] = range_m[first], rng.integers(1, brightest, first.sum())
+        near.range_m[ray[first]], near.intensity[ray[first]] = range_m[first], rng.integers(*intensities, first.sum())
 
     def some(share: float) -> I64:
         return rng.integers(count, size=rng.poisson(share * count))
 
     if flaws.strays and len(ahead := np.flatnonzero(rays.directions[0] > np.cos(STRAYS_WITHIN_RAD))):
         ray = rng.choice(ahead, rng.poisson(2 * flaws.strays))  # about half of them meet something nearer
-        answer(ray, rng.uniform(*STRAYS_M, len(ray)), 10)
+        answer(ray, rng.uniform(*STRAYS_M, len(ray)), (1, 10))
     ray = some(flaws.crosstalk)
-    answer(ray, rng.uniform(1, sensor.range_m, len(ray)), 60)
-    ray = some(flaws.flakes)
-    answer(ray, FLAKES_FROM_M + rng.exponential(FLAKES_MEAN_M, len(ray)), 6)
+    answer(ray, rng.uniform(1, sensor.range_m, len(ray)), (1, 60))
+    ray = some(-np.log1p(-flaws.flakes) / (1 + TWO_BEAM_FLAKES))
+    flake_m, large = FLAKES_FROM_M + rng.gamma(FLAKES_SHAPE, FLAKES_SCALE_M, len(ray)), int(TWO_BEAM_FLAKES * len(ray))
+    answer(np.r_[ray, (ray[:large] + 1) % count], np.r_[flake_m, flake_m[:large]], (0, 1))
     if flaws.bloom_deg and len(signs := np.flatnonzero(far.intensity > RETROREFLECTIVE)):
         beams, halo_rad = rays.directions.T, np.radians(flaws.bloom_deg)
         apart, sign = KDTree(beams[signs]).query(beams, distance_upper_bound=halo_rad)
         ray = np.flatnonzero(rng.random(count) < 1 - (apart / halo_rad) ** 2)
         sign_m = far.range_m[signs[np.asarray(sign)[ray]]]
         ray, sign_m = (values[apart[ray] * sign_m < 0.6] for values in (ray, sign_m))
-        answer(ray, sign_m + rng.normal(0, 0.04, len(ray)), 10)
+        answer(ray, sign_m + rng.normal(0, 0.04, len(ray)), (1, 10))
     if flaws.mirrored_share:  # a mirrored beam goes on to a wall, and is reported under the bed
         on_bed = (far.range_m * rays.directions[2] < -height_m - 0.12) & (np.sin(far.range_m / 3) > 1 - 2 * WET_SHARE)
         ray = np.flatnonzero(on_bed & (rng.random(count) < flaws.mirrored_share))

@@ -34,7 +34,9 @@ def cast(quads: F64, rays: Rays, pose: Pose, speed_mps: float = 0.0) -> Hits:
     skew_m = speed_mps / RATE_HZ / (2 * np.pi)
     slack = rays.jitter_rad + SLACK_RAD
     x, y, z = rays.directions
-    _cast(quads, frame, skew_m, rows, rays.starts, slack, x, y, z, hits.range_m, hits.quad, hits.normals)
+    _cast(
+        quads, frame, skew_m, rows, rays.starts, slack, rays.azimuth_rad, x, y, z, hits.range_m, hits.quad, hits.normals
+    )
     return hits
 
 
@@ -65,6 +67,7 @@ def _cast(
     rows: F64,
     starts: I64,
     slack: float,
+    ray_rad: F32,
     ray_x: F32,
     ray_y: F32,
     ray_z: F32,
@@ -124,6 +127,10 @@ def _cast(
                 base = rows[row, 2] + 2 * math.pi * turn
                 begin = starts[row] + max(math.ceil((right - base) * rows[row, 3]), 0)
                 end = min(starts[row] + math.floor((left - base) * rows[row, 3]) + 1, starts[row + 1])
+                if rows[row, 3] == 0:  # the rays are not evenly spaced
+                    own_rad = ray_rad[starts[row] : starts[row + 1]]
+                    begin = starts[row] + np.searchsorted(own_rad, right)
+                    end = starts[row] + np.searchsorted(own_rad, left)
                 for ray in range(np.uint64(begin), np.uint64(max(begin, end))):
                     rx, ry, rz = ray_x[ray], ray_y[ray], ray_z[ray]
                     distance = depth / (nx * rx + ny * ry + nz * rz)

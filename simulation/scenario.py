@@ -3,22 +3,25 @@
 Places are metres along the line (`at_m`), to the left of its centre (`offset_m`) and above the rail tops.
 """
 
-import tomllib
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
+import numpy as np
 import tomli_w
 from pydantic import Field, ValidationError, model_validator
 
 from ..stages.core.errors import InputError
 from ..stages.core.settings import Table
+from ..stages.core.toml_text import parse_toml
 
 Positive = Annotated[float, Field(gt=0, le=100)]
-SensorModel = Literal["pandar128", "pandar128_full", "ring64", "ringless", "small"]
+ScannerModel = Literal["narrow_rosette", "wide_rosette", "polygon", "mirror"]
+SensorModel = Literal["pandar128", "pandar128_full", "ring64", "ringless", "small", ScannerModel]
 Shape = Literal["tube", "box", "horseshoe", "open", "street"]
 
 PERSON_M = (0.3, 0.5, 1.75)
 SLEEPER_TOP_M = -0.18
+LONGEST_RUN_M = 50_000.0  # the whole line is built in memory
 SWITCH_STRETCH_M = 120.0  # a crossover, and room at both ends for the cant of a curve to run out
 
 
@@ -163,6 +166,23 @@ class Scenario(Table):
             raise ValueError("speeds is a list of [seconds, m/s] whose times must rise")
         return self
 
+    @model_validator(mode="after")
+    def _faults_suit_the_sensor(self) -> Self:
+        if self.sensor.model in get_args(ScannerModel) and any(fault.kind == "cut_short" for fault in self.faults):
+            raise ValueError(f"the fault cut_short ends a sweep, and a {self.sensor.model} scanner has none")
+        return self
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> Self:
+        speeds_mps = np.interp(np.linspace(0, self.duration_s, 1000), *np.transpose(self.speeds))
+        run_m = np.ptp(np.cumsum(speeds_mps)) * self.duration_s / len(speeds_mps)
+        if run_m > LONGEST_RUN_M:
+            raise ValueError(
+                f"the train would run {run_m / 1000:.0f} km, over the limit of {LONGEST_RUN_M / 1000:.0f} km; "
+                "shorten duration_s"
+            )
+        return self
+
     def but(self, **changes: object) -> Self:
         """A checked copy: `scenario.but(duration_s=2, mirrored=True)`."""
         return self.model_validate(dict(self) | changes)
@@ -174,8 +194,8 @@ class Scenario(Table):
     @classmethod
     def from_toml(cls, text: str) -> Self:
         try:
-            return cls.model_validate(tomllib.loads(text))
-        except tomllib.TOMLDecodeError as error:
+            return cls.model_validate(parse_toml(text))
+        except InputError as error:
             raise InputError(f"the scenario is not valid TOML: {error}") from error
         except ValidationError as error:
             problems = (

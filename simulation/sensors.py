@@ -5,15 +5,28 @@ from functools import cache
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..stages.core.arrays import F32, F64, I32, I64
 from ..stages.core.settings import Forward
+from .scanners import Pattern, mirror, polygon, rosette
 from .scenario import SensorModel
+
+BAND_RAD = 0.002
+SCANNERS: dict[SensorModel, tuple[Pattern, float]] = {  # with the range at which each sees a 10 % target
+    "narrow_rosette": (rosette(7.5), 400.0),
+    "wide_rosette": (rosette(36.0), 200.0),
+    "polygon": (polygon, 280.0),
+    "mirror": (mirror, 160.0),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Rays:
-    """Rows of rays, from the lowest up; in each row they are evenly spaced from right to left."""
+    """Rows of rays, from the lowest up; in each row they are evenly spaced from right to left.
+
+    With an infinite step, they are only sorted that way.
+    """
 
     elevation_rad: F64  # of each row
     first_rad: F64  # the azimuth of its first ray
@@ -31,6 +44,17 @@ class Rays:
         starts = np.array([0, len(directions)])
         return cls(zero, zero, step, starts, 1.57, np.array(directions.T, np.float32, order="C"), azimuth)
 
+    @classmethod
+    def banded(cls, azimuth_rad: F64, elevation_rad: F64) -> tuple[Self, I64]:
+        """Any rays ahead, sorted into thin rows and by azimuth within them; and where each stood before."""
+        band = np.rint(elevation_rad / BAND_RAD)
+        order = np.lexsort((azimuth_rad, band))
+        bands, starts = np.unique(band[order], return_index=True)
+        azimuth, level = azimuth_rad[order], np.cos(elevation_rad[order])
+        directions = np.array([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation_rad[order])], "f4")
+        rows = bands * BAND_RAD, azimuth[starts], np.full(len(bands), np.inf), np.append(starts, len(order))
+        return cls(*rows, BAND_RAD / 2, directions, azimuth.astype(np.float32)), order
+
     def aimed(self, rng: np.random.Generator | None = None) -> Self:
         """With `directions` filled in, and scattered afresh if there is a generator."""
         row = np.repeat(np.arange(len(self.first_rad)), np.diff(self.starts))
@@ -44,6 +68,8 @@ class Rays:
 
     def nearest(self, points: F64) -> I64:
         """The ray that points most nearly at each of (…, 3) points ahead."""
+        if np.isinf(self.step_rad[0]):
+            return np.asarray(KDTree(self.directions.T).query(points / np.linalg.norm(points, axis=-1)[..., None])[1])
         x, y, z = np.moveaxis(points, -1, 0)
         row = np.searchsorted((self.elevation_rad[1:] + self.elevation_rad[:-1]) / 2, np.arctan2(z, np.hypot(x, y)))
         column = np.rint((np.arctan2(y, x) - self.first_rad[row]) / self.step_rad[row]).astype(np.int64)
@@ -59,10 +85,22 @@ class Lidar:
     forward: Forward
     range_m: float  # it sees a 10 % target this far
     has_rings: bool
+    pattern: Pattern | None = None  # of a scanner, whose frame takes the whole period
+
+    def fire(self, time_s: float, rng: np.random.Generator) -> tuple[Rays, I64 | None]:
+        """The rays of one frame; and, for a scanner, each one's place in the order of firing."""
+        if self.pattern:
+            return Rays.banded(*np.radians(self.pattern(time_s)))
+        return self.rays if self.has_rings else self.rays.aimed(rng), None
 
 
 @cache
 def lidar(model: SensorModel) -> Lidar:
+    if model in SCANNERS:
+        pattern, range_m = SCANNERS[model]
+        rays, _ = Rays.banded(*np.radians(pattern(0.0)))
+        slots = np.arange(rays.starts[-1], dtype=np.int32)[:, None]
+        return Lidar(rays, slots, rays.azimuth_rad.astype(float), 1, "+x", range_m, False, pattern)
     if model == "ringless":  # a solid-state sensor, whose pattern never repeats
         return _build(np.arange(-16, 9, 0.2), 0.2, 70, forward="+x", range_m=190, jitter_deg=0.1)
     if model == "ring64":

@@ -10,7 +10,7 @@ from ...pipeline import Cloud, Config, Pipeline
 from ...pipeline.pipeline import Sight
 from ...stages.core.axis import ABOVE, ACROSS, ALONG
 from ...stages.core.envelope import Envelope
-from ...stages.echoes.dust import WINDOW_M
+from ...stages.echoes.air import WINDOW_M
 from ..replay.playback import play
 from .description import Row, layout_text
 

@@ -11,8 +11,8 @@ from ..core.errors import NoEvidence
 from ..core.images import RangeImage
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
+from .air import SPLIT_M, WINDOW_M, air_echoes
 from .bloom import bloom_of
-from .dust import SPLIT_M, WINDOW_M, cell_depth, dust_in
 
 HAZE_WITHIN_M = 20.0  # flakes and drops answer from no farther
 NO_RAYS = np.empty(0, np.int64)
@@ -31,7 +31,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     if not image.valid.any():
         raise NoEvidence("no_data")
     own = _own_parts(image, min_range_m, nose_m)
-    false = dust_in(image.near, image.far, cell_depth(layout))
+    false, twice = air_echoes(image, layout)
     if len(bloom := bloom_of(image, layout)) + len(own):
         is_false = np.zeros(image.near.size, bool)
         is_false[false], is_false[bloom], is_false[own] = True, True, False
@@ -42,7 +42,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     flakes = np.count_nonzero((first_m > WINDOW_M) & (first_m < HAZE_WITHIN_M))
     air_share = float(flakes / np.count_nonzero(image.valid))
     near, xyz, valid = image.near.copy(), image.xyz.copy(), image.valid.copy()
-    for rays, beyond_m in ((false, 0.0), (own, max(min_range_m, nose_m) + SPLIT_M)):
+    for rays, beyond_m in ((false, 0.0), (np.setdiff1d(twice, own), np.inf), (own, max(min_range_m, nose_m) + SPLIT_M)):
         _take_second_echo(
             rays, beyond_m, image.far.reshape(-1), near.reshape(-1), xyz.reshape(3, -1), valid.reshape(-1)
         )
@@ -61,6 +61,8 @@ def _own_parts(image: RangeImage, min_range_m: float, nose_m: float) -> I64:
 @fast_kernel
 def _take_second_echo(rays: I64, beyond_m: float, far: F32, near: F32, xyz: F32, valid: Mask) -> None:
     for ray in rays:
+        if not valid[ray]:
+            continue
         valid[ray] = far[ray] > max(near[ray] + SPLIT_M, beyond_m)
         range_m = far[ray] if valid[ray] else 0.0
         for axis in range(3):

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.arrays import F64, I64, Mask
-from ..core.scan_layout import AXES, MAX_ROWS
+from ..core.cloud import Cloud
+from ..core.scan_layout import AXES, HALF_SECTOR_RAD, MAX_ROWS, ScanLayout
 from ..core.settings import Forward, SensorSettings
 
 RING_FIELDS = ("ring", "channel", "laser_id", "ring_id", "line", "laser", "beam", "scan_id", "row")
+LEAST_CUT_RANGES = 3
 MIN_RANGE_M = 1.0  # nearer returns come from the window or the vehicle, and parallax bends their angles
 STEEPEST_RAD = float(np.radians(60.0))  # steeper rays meet only the vehicle
 
@@ -58,6 +60,18 @@ def rays_of(points: NDArray[np.void], sensor: SensorSettings, forward: Forward) 
     slot = slot[usable]
     ring = np.full(len(slot), -1) if rings is None else rings[slot]
     return Rays(elevation[usable].astype(np.float64), azimuth[usable].astype(np.float64), slot, ring)
+
+
+def cuts_returns(cloud: Cloud, layout: ScanLayout, limit_m: float) -> bool:
+    """Whether returns in the sector lie beyond a range. A driver's placeholders, all at one range, are none."""
+    ahead, ahead_sign, left, _ = AXES[layout.forward]
+    place = dict(zip("xyz", layout.position_m, strict=True))
+    with np.errstate(all="ignore"):
+        far = cloud.points[(cloud.points[ahead] - place[ahead]) * ahead_sign > limit_m * np.cos(HALF_SECTOR_RAD)]
+        x, y, z = (far[name].astype(float) - place[name] for name in (ahead, left, "z"))
+        ranges_m = np.sqrt(x * x + y * y + z * z)
+        cut = (ranges_m > limit_m) & (ranges_m < 2 * limit_m) & (np.abs(y / x) < np.tan(HALF_SECTOR_RAD))
+    return len(np.unique(ranges_m[cut].round())) >= LEAST_CUT_RANGES
 
 
 def medians(group: I64, values: F64, groups: int) -> F64:

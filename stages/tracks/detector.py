@@ -15,8 +15,9 @@ from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
+from ..echoes.air import LONE_FROM_M
 from ..echoes.black import HALF_WIDTH_M, RAYS_AN_ECHO, on_black_surface
-from ..echoes.dust import DEEP, LONE_FROM_M, LOOSE_RETURNS, SMALLEST_M2, solidity
+from ..echoes.dust import DEEP, LOOSE_RETURNS, SMALLEST_M2, solidity
 from ..visibility.visibility import Visibility
 
 BESIDE_M = 5.0  # free-standing objects are listed this far from the axis

@@ -6,10 +6,9 @@ from ..core.arrays import F32, F64, I8
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M, SHOWN_RAYS
 from .free_range import HIDDEN
-from .sightlines import Grid, aim, column_at, row_at
+from .sightlines import Grid, aim, row_at
 
 FIRST_M = 4  # nearer than this, the envelope is wider than the view
-NOSE_VIEW_M = 12  # up to here, a high or narrow sensor may not have the envelope in view
 # A person's outline, as samples from the head down. Rays under the lowest meet the rails.
 HEIGHTS_M = PERSON_HEIGHT_M * np.array([0.94, 0.8, 0.6, 0.4, 0.2])
 OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
@@ -17,30 +16,47 @@ LANE_M = PERSON_WIDTH_M / 3
 LEAST_SHARE, SHOWN_SHARE = 0.1, 0.3  # as much of the outline must show as gives SHOWN_RAYS, but within these shares
 HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
 NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
-LOW_M = 0.3  # the height of a lying person, and of the usual test object
-# The foot of a low object above the rail tops, and its width in lanes: a box on a rail, and a body on the sleepers.
-LOW_OBJECTS = (0.0, 2), (-0.18, 4)
-NO_RAY, PASSES, BLOCKED, SILENT = range(4)
+NO_RAY, PASSES, BLOCKED, SILENT = range(4)  # what one ray did
+NOT_IN_VIEW, SHOWS, BEHIND_SOMETHING, IN_SILENCE = range(4)  # whether a person would show in one place
 
 
 @fast_kernel
-def first_hiding_place(
-    free_m: F32, near: F32, grid: Grid, frames: F64, sides_m: tuple[float, float], throw_m: F64, nose_m: float
-) -> tuple[int, bool]:
-    """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
+def survey(
+    free_m: F32,
+    near: F32,
+    grid: Grid,
+    frames: F64,
+    sides_m: tuple[float, float],
+    throw_m: F64,
+    nose_m: float,
+    in_view_m: int,
+) -> I8:
+    """By metre and lane: whether a person would show there. It ends at the first place behind something.
+
+    Up to `in_view_m`, a high or narrow sensor need not have the envelope in view.
+    """
     lanes = max(int((sides_m[0] + sides_m[1]) / LANE_M), HOLES[0][1])
-    samples, seen_m = np.empty((len(HEIGHTS_M), lanes), np.int8), 0
+    samples = np.empty((len(HEIGHTS_M), lanes), np.int8)
+    places = np.full((len(frames), lanes - OUTLINE.shape[1] + 1), NOT_IN_VIEW, np.int8)
     for at in range(max(FIRST_M, int(nose_m) + 2), len(frames)):
-        edges_m, must_be_in_view = (sides_m[0] + throw_m[at], -sides_m[1] - throw_m[at]), at > NOSE_VIEW_M + nose_m
-        rays, passing = _sample(free_m, near, grid, frames[at], edges_m, must_be_in_view, samples)
+        edges_m = sides_m[0] + throw_m[at], -sides_m[1] - throw_m[at]
+        rays, passing = _sample(free_m, near, grid, frames[at], edges_m, at > in_view_m, samples)
+        if rays or at > in_view_m:
+            places[at] = SHOWS
         if passing < samples.size:
             needed = SHOWN_RAYS * (at * grid.step_rad) ** 2 / (PERSON_WIDTH_M * PERSON_HEIGHT_M)
-            needed = min(max(needed, LEAST_SHARE), SHOWN_SHARE)
-            hides, by_silence = _hides(samples, needed, must_be_in_view)
-            if hides:
-                return seen_m, by_silence
-        seen_m = at if rays else seen_m
-    return seen_m, False
+            _mark_hiding_places(samples, min(max(needed, LEAST_SHARE), SHOWN_SHARE), at > in_view_m, places[at])
+            if (places[at] == BEHIND_SOMETHING).any():
+                return places[: at + 1]
+    return places
+
+
+def first_hiding_place(places: I8) -> tuple[int, bool]:
+    """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
+    hiding = np.flatnonzero(places.max(axis=1) > SHOWS)
+    end = hiding[0] if len(hiding) else len(places)
+    seen_m = np.flatnonzero(places[:end].any(axis=1)).max(initial=0)
+    return int(seen_m), bool((places[end : end + 1] == IN_SILENCE).any())
 
 
 @fast_kernel
@@ -48,7 +64,7 @@ def _sample(
     free_m: F32, near: F32, grid: Grid, frame: F64, edges_m: tuple[float, float], must_be_in_view: bool, samples: I8
 ) -> tuple[int, int]:
     """What the ray through each height and lane of one cross-section did; and how many there are, and pass."""
-    row_of_slope, slope_of_row, offset_rad, step_rad = grid
+    row_of_slope, slope_of_row, offset_rad, step_rad = grid[:4]
     columns, lanes, rays, passing = free_m.shape[1], samples.shape[1], 0, 0
     foot, head = aim(frame, 0.0, 0.0)[0], aim(frame, 0.0, PERSON_HEIGHT_M)[0]
     for level in range(len(HEIGHTS_M)):
@@ -74,75 +90,28 @@ def _sample(
 
 
 @fast_kernel
-def _hides(samples: I8, needed_share: float, must_be_in_view: bool) -> tuple[bool, bool]:
-    """Whether a person or a black object could stand in this cross-section unseen; and whether silence hides it."""
+def _mark_hiding_places(samples: I8, needed_share: float, must_be_in_view: bool, places: I8) -> None:
+    """The lanes of one cross-section in which a person or a black object could stand unseen."""
     levels, lanes = samples.shape
-    for lane in range(lanes - OUTLINE.shape[1] + 1):
+    for lane in range(len(places)):
         total = passing = silent = 0
         for level in range(levels):
             for k in range(OUTLINE.shape[1]):
                 sample = samples[level, lane + k] if OUTLINE[level, k] else NO_RAY
-                total, passing, silent = (
-                    total + (sample != NO_RAY),
-                    passing + (sample == PASSES),
-                    silent + (sample == SILENT),
-                )
+                total += sample != NO_RAY
+                passing += sample == PASSES
+                silent += sample == SILENT
         if passing < needed_share * total or (total == 0 and must_be_in_view):
-            return True, 2 * silent > total - passing
+            places[lane] = IN_SILENCE if 2 * silent > total - passing or total == 0 else BEHIND_SOMETHING
     for tall, wide in HOLES:
         for lane in range(lanes - wide + 1):
             silent = 0
             for level in range(levels - tall, levels):
                 for k in range(wide):
                     silent += samples[level, lane + k] == SILENT
-            if silent >= tall * wide - 1:
-                return True, True
-    return False, False
-
-
-@fast_kernel
-def first_low_hiding_place(
-    free_m: F32, grid: Grid, frames: F64, sigma_z_m: F64, sides_m: tuple[float, float], nose_m: float
-) -> int:
-    """The last metre up to which a low object would show anywhere in the envelope, on the rails or between them."""
-    seen_m = 0
-    for at in range(max(FIRST_M, int(nose_m) + 2), len(frames)):
-        margin_m = 2 * np.hypot(sigma_z_m[at], BEAM_SIGMA_RAD * at)
-        shows = True
-        for foot_m, wide in LOW_OBJECTS:
-            band_m = foot_m, foot_m + LOW_M - margin_m
-            shows &= _widest_unseen(free_m, grid, frames[at], sides_m, band_m) < wide
-        if shows:
-            seen_m = at
-        elif seen_m or at > NOSE_VIEW_M + nose_m:
-            break
-    return seen_m
-
-
-@fast_kernel
-def _widest_unseen(
-    free_m: F32, grid: Grid, frame: F64, sides_m: tuple[float, float], band_m: tuple[float, float]
-) -> int:
-    """The most lanes, side by side, in which no ray went through a band of heights in a cross-section."""
-    right_slope, right_rad, range_m = aim(frame, -sides_m[1], band_m[1])
-    left_slope, left_rad, _ = aim(frame, sides_m[0], band_m[1])
-    lanes = int((sides_m[0] + sides_m[1]) / LANE_M)
-    unseen = widest = 0
-    for lane in range(lanes):
-        t = (lane + 0.5) / lanes
-        high = right_slope + t * (left_slope - right_slope)
-        low = high - (band_m[1] - band_m[0]) / range_m
-        row = max(row_at(grid.row_of_slope, high), 0)
-        passed = False
-        while not passed and row < len(grid.slope_of_row) and grid.slope_of_row[row] > low:
-            column = column_at(grid, row, right_rad + t * (left_rad - right_rad), free_m.shape[1])
-            if grid.slope_of_row[row] < high and column > 0:
-                column -= np.isnan(free_m[row, column])  # some rings fire on every second column
-                passed = free_m[row, column] > range_m + LOW_M
-            row += 1
-        unseen = 0 if passed else unseen + 1
-        widest = max(widest, unseen)
-    return widest
+            place = min(lane, len(places) - 1)
+            if silent >= tall * wide - 1 and places[place] != BEHIND_SOMETHING:
+                places[place] = IN_SILENCE
 
 
 @fast_kernel
@@ -153,7 +122,7 @@ def rays_through(
 
     0 if it is partly hidden, or would be if it stood up to `slack_m` aside.
     """
-    _, slope_of_row, offset_rad, step_rad = grid
+    _, slope_of_row, offset_rad, step_rad = grid[:4]
     right_m, left_m, bottom_m, top_m = outline
     middle_m = (right_m + left_m) / 2
     (low, _, range_m), (high, _, _) = aim(frame, middle_m, bottom_m), aim(frame, middle_m, top_m)
@@ -175,4 +144,4 @@ def rays_through(
                 passing += free_m[row, column] > range_m + behind_m
     if passing <= (1 - SHOWN_SHARE) * rays:
         return 0
-    return min(rings, int((left_m - right_m) / range_m / step_rad) + 1)
+    return min(rings, int((left_m - right_m) / range_m / step_rad) + 1, passing)

@@ -28,22 +28,22 @@ OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
 
-def without_gaps(near: F32, hidden: I64, layout: ScanLayout) -> tuple[F32, I64]:
-    """The ranges and the hidden rays, as a sensor with a ray in every cell would have given them."""
+def without_gaps(near: F32, hidden: I64, layout: ScanLayout) -> tuple[F32, I64, Mask]:
+    """The ranges and the hidden rays, as a sensor with a ray in every cell would give them; and the cells in view."""
     if layout.has_rings:
-        return near, hidden
+        return near, hidden, layout.fires
     near = near.copy()
     near.reshape(-1)[hidden] = OWN_M
     _bridge_gaps(near, layout)
-    under_the_view = ~np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a tilted sensor's view has no level foot
-    return near, np.flatnonzero(((near == OWN_M) | under_the_view) & layout.fires)
+    in_view = np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a round or tilted view has no level foot
+    return near, np.flatnonzero(near == OWN_M), in_view & layout.fires
 
 
 def free_ranges(
     near: F32,
     hidden: I64,
+    fires: Mask,
     lamina: Lamina | None,
-    layout: ScanLayout,
     above_m: F32,
     height_m: float,
     sensor_range_m: float,
@@ -57,7 +57,7 @@ def free_ranges(
     hole, off = (lamina.hole, lamina.off) if lamina else (near, near)
     free_m = _backdrops(near)
     use_lamina = lamina is not None
-    _free_ranges(near, above_m, layout.fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)
+    _free_ranges(near, above_m, fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
 
@@ -78,10 +78,8 @@ def _bridge(near: F32, angle_rad: F64, widest_m: float) -> None:
         last = 0
         for k in range(len(row)):
             if row[k] > 0:
-                nearer = min(row[last], row[k])
-                if (angle_rad[last] - angle_rad[k]) * nearer < widest_m:
-                    for between in range(last + 1, k):
-                        row[between] = nearer
+                if (angle_rad[last] - angle_rad[k]) * max(row[last], row[k]) < widest_m:
+                    row[last + 1 : k] = min(row[last], row[k])
                 last = k
 
 

@@ -53,7 +53,7 @@ class PersonRange:
         self._frames = 0.0
 
     def update(
-        self, near: F32, air_share: float, layout: ScanLayout, axis: Axis, track_points: F32, dt_s: float
+        self, near: F32, fires: Mask, air_share: float, layout: ScanLayout, axis: Axis, track_points: F32, dt_s: float
     ) -> float:
         """Infinite while the bed answers as far as it is in view. `air_share` of the returns came from the air."""
         kept = math.exp(-dt_s / MEMORY_S)
@@ -63,7 +63,7 @@ class PersonRange:
 
         grid = grid_of(layout)
         known_m = np.count_nonzero(np.maximum.accumulate(axis.sigma_z_m) < KNOWN_BED_SIGMA_M)
-        working = layout.fires & near.any(axis=0)  # a lost packet says nothing of the range
+        working = fires & near.any(axis=0)  # a lost packet says nothing of the range
         _tally_bed(near, working, grid, axis.frames[:known_m], self._tallies)
         _tally_area(near, track_points[ACROSS], ray_area_sr(layout), self._tallies)
 

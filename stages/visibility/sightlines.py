@@ -19,6 +19,8 @@ class Grid(NamedTuple):
     slope_of_row: F64
     offset_rad: F64  # of each row's columns
     step_rad: float
+    half_view_rad: float
+    has_rings: bool
 
 
 @lru_cache(maxsize=8)
@@ -26,7 +28,10 @@ def grid_of(layout: ScanLayout) -> Grid:
     elevations = np.arctan(np.arange(-STEEPEST_SLOPE, STEEPEST_SLOPE, SLOPE_STEP) + SLOPE_STEP / 2)
     rows = np.searchsorted(-layout.row_edges_rad, -elevations) - 1
     rows[rows == layout.shape[0]] = -1
-    return Grid(rows.astype(np.int32), np.tan(layout.elevation_rad), layout.azimuth_offset_rad, layout.column_step_rad)
+    step_rad = layout.column_step_rad
+    half_view_rad = layout.shape[1] * step_rad / 2
+    slopes = np.tan(layout.elevation_rad)
+    return Grid(rows.astype(np.int32), slopes, layout.azimuth_offset_rad, step_rad, half_view_rad, layout.has_rings)
 
 
 @fast_kernel

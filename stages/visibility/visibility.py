@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I64, Mask
+from ..core.arrays import F32, F64, I8, I64, Mask
 from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
@@ -15,9 +15,11 @@ from ..core.physics import PERSON_HEIGHT_M
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
-from .corridor import first_hiding_place, first_low_hiding_place, rays_through
+from .corridor import IN_SILENCE, SHOWS, first_hiding_place, rays_through, survey
 from .free_range import HIDDEN, LIVE_RETURNS, free_ranges, without_gaps
+from .low import low_rays, low_seen_m
 from .person_range import PersonRange
+from .recent import RecentlyShown
 from .sightlines import Grid, grid_of
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
@@ -25,6 +27,9 @@ PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
 FIXTURE_M = np.float32(2.0)  # behind its face: as deep as the place of an object that has been out of view for a while
 POOR_RANGE_M = 100.0  # half of what the sensors that suit a train are rated for
+NOSE_VIEW_M = 12.0  # up to here, a high sensor may not have the envelope in view
+ASIDE_M = 2.5  # a narrow one has it in view from where it sees this far to the side, with room for its mount
+WALKING_MPS = 1.4
 SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
 
 
@@ -64,10 +69,15 @@ class Visibility:
 
 class VisibilityMeter:
     def __init__(self, envelope: Envelope, use_lamina: bool, nose_m: float = 0.0) -> None:
-        self._envelope, self._use_lamina, self._nose_m = envelope, use_lamina, nose_m
-        self._last_free_m = np.zeros(0, np.float32)
-        self._sensor_range_m = self._last_seen_m = 0.0
+        self._envelope = envelope
+        self._use_lamina = use_lamina
+        self._nose_m = nose_m
         self._person_range = PersonRange()
+        self._recent_people = RecentlyShown(WALKING_MPS)
+        self._recent_low = RecentlyShown(0.0)
+        self._last_free_m = np.zeros(0, np.float32)
+        self._last_seen_m = 0.0
+        self._sensor_range_m = 0.0
 
     @timed("sight")
     def measure(
@@ -80,47 +90,61 @@ class VisibilityMeter:
         travelled_m: float | None,
         dt_s: float,
     ) -> Visibility:
-        image = solids.image
+        image, grid = solids.image, grid_of(layout)
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
-        grid, height_m = grid_of(layout), -float(axis.points[0, Z])
+        near, hidden, fires = without_gaps(image.near, solids.hidden, layout)
+        person_range_m = self._person_range.update(near, fires, solids.air_share, layout, axis, track_points, dt_s)
+        height_m = -float(axis.points[0, Z])
         used = lamina if self._use_lamina else None
-        near, hidden = without_gaps(image.near, solids.hidden, layout)
-        rays = near, hidden, used, layout, track_points[ABOVE], height_m, self._sensor_range_m
-        free_m, proven_m = free_ranges(*rays), cache(lambda: free_ranges(*rays, strict=True))
-        person_range_m = self._person_range.update(near, solids.air_share, layout, axis, track_points, dt_s)
-        reach_m, throw_m = min(axis.trusted_m, person_range_m), self._envelope.throw_m(axis)
+        rays = near, hidden, fires, used, track_points[ABOVE], height_m, self._sensor_range_m
+        free_m = free_ranges(*rays)
+        proven_m = cache(lambda: _without_bridged(free_ranges(*rays, strict=True), near, image))
+
+        reach_m = min(axis.trusted_m, person_range_m)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
-        seen_m, by_silence = self._hiding_place(known_m, image, grid, axis, reach_m, throw_m)
+        places = self._survey(known_m, image, grid, axis, reach_m)
+        passed = self._low_rays(known_m, image, grid, axis, len(places))
+        if not layout.has_rings:
+            places[self._recent_people.update(places == SHOWS, travelled_m, dt_s) & (places == IN_SILENCE)] = SHOWS
+            passed = self._recent_low.update(passed, travelled_m, dt_s)
+        seen_m, by_silence = first_hiding_place(places)
 
         covered_m, self._last_seen_m = min(self._last_seen_m - since_m, reach_m), float(seen_m)
         rays_missing = False
-        if by_silence:
+        if by_silence and layout.has_rings:
             lost_rad = np.count_nonzero(layout.fires.any(axis=0) & ~image.valid.any(axis=0)) * layout.column_step_rad
             if 0 < lost_rad <= PACKET_RAD and covered_m > seen_m:
                 seen_m = covered_m
             else:
                 rays_missing = bool(lost_rad) or _has_dead_rings(image)
-        low_m = self._low_hiding_place(known_m, grid, axis, seen_m)
+        low_m = float(min(low_seen_m(passed, self._in_view_m(grid)), seen_m))
+        throw_m = self._envelope.throw_m(axis)
         return Visibility(float(seen_m), low_m, rays_missing, free_m, grid, axis, person_range_m, throw_m, proven_m)
 
     @timed("sight")
     def along(self, axis: Axis, visibility: Visibility, image: RangeImage) -> Visibility:
         """What the same rays show of another route."""
-        reach_m, throw_m = min(axis.trusted_m, visibility.person_range_m), self._envelope.throw_m(axis)
-        seen_m, _ = self._hiding_place(visibility.free_m, image, visibility.grid, axis, reach_m, throw_m)
-        low_m = self._low_hiding_place(visibility.free_m, visibility.grid, axis, seen_m)
-        return replace(visibility, seen_m=float(seen_m), seen_low_m=low_m, axis=axis, throw_m=throw_m)
+        free_m, grid = visibility.free_m, visibility.grid
+        places = self._survey(free_m, image, grid, axis, min(axis.trusted_m, visibility.person_range_m))
+        seen_m, _ = first_hiding_place(places)
+        low_m = low_seen_m(self._low_rays(free_m, image, grid, axis, seen_m + 1), self._in_view_m(grid))
+        throw_m = self._envelope.throw_m(axis)
+        return replace(visibility, seen_m=float(seen_m), seen_low_m=float(low_m), axis=axis, throw_m=throw_m)
 
-    def _hiding_place(
-        self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, reach_m: float, throw_m: F64
-    ) -> tuple[int, bool]:
-        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(PERSON_HEIGHT_M / 4)
-        return first_hiding_place(free_m, image.near, grid, frames, sides_m, throw_m, self._nose_m)
+    def _in_view_m(self, grid: Grid) -> int:
+        return int(max(NOSE_VIEW_M + self._nose_m, ASIDE_M / math.tan(grid.half_view_rad)))
 
-    def _low_hiding_place(self, free_m: F32, grid: Grid, axis: Axis, reach_m: float) -> float:
-        frames, sides_m = axis.frames[: int(reach_m) + 1], self._envelope.sides_at(0.0)
-        return float(first_low_hiding_place(free_m, grid, frames, axis.sigma_z_m, sides_m, self._nose_m))
+    def _survey(self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, reach_m: float) -> I8:
+        frames = axis.frames[: int(reach_m) + 1]
+        sides_m = self._envelope.sides_at(PERSON_HEIGHT_M / 4)
+        throw_m = self._envelope.throw_m(axis)
+        return survey(free_m, image.near, grid, frames, sides_m, throw_m, self._nose_m, self._in_view_m(grid))
+
+    def _low_rays(self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, metres: int) -> Mask:
+        """A grid's gaps were bridged for a standing person, so there only the returns themselves count."""
+        free_m = free_m if grid.has_rings else np.where(image.valid, free_m, np.float32(np.nan))
+        return low_rays(free_m, grid, axis.frames[:metres], axis.sigma_z_m, self._envelope.sides_at(0.0))
 
     def _with_the_frame_before(self, free_m: F32, hidden: I64, since_m: float) -> F32:
         """What a wiper hides now, the frame before may have shown."""
@@ -130,6 +154,12 @@ class VisibilityMeter:
         known_m, shown_m = free_m.copy(), before_m.reshape(-1)[hidden] - since_m
         known_m.reshape(-1)[hidden] = np.where(shown_m > 0, shown_m, HIDDEN)
         return known_m
+
+
+def _without_bridged(free_m: F32, bridged: F32, image: RangeImage) -> F32:
+    """No ray was aimed at a cell whose range is only its neighbours'."""
+    free_m[(bridged > 0) & ~image.valid & (free_m != HIDDEN)] = np.nan
+    return free_m
 
 
 def _is_fixture(points: F32, suspects: F32) -> Mask:

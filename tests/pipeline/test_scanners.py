@@ -1,0 +1,90 @@
+"""Scanners without rings, whose frames take the whole tenth of a second."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+
+from railsight.pipeline import Pipeline
+from railsight.simulation.drive import settings_for, simulate
+from railsight.simulation.scenario import Flaws, Sensor, Stretch
+from tests.pipeline.drives import drive, faults, intruder, person, run
+
+PATTERNS = {
+    "narrow_rosette": "a rosette",
+    "wide_rosette": "a rosette",
+    "polygon": "scan lines without rings",
+    "mirror": "scan lines without rings",
+}
+SPEED_MPS = 20.0
+
+
+def scenario(model, **changes):
+    sensor = Sensor(model=model, height_m=1.6, offset_m=0.2, roll_deg=1)
+    return drive(sensor=sensor, duration_s=1.4, speeds=[(0, SPEED_MPS)], obstacles=[person(90)]).but(**changes)
+
+
+@cache
+def frames(model):
+    return list(simulate(scenario(model)))
+
+
+def replayed(model, spoil=lambda cloud: cloud, **settings):
+    pipeline = Pipeline(settings_for(scenario(model)).but(**settings))
+    return pipeline, [pipeline.step(spoil(cloud)) for cloud, _ in frames(model)]
+
+
+@pytest.mark.parametrize("model", PATTERNS)
+def test_a_scanner_gives_the_speed_and_an_unsmeared_person(model):
+    pipeline, results = replayed(model)
+    assert pipeline.layout.pattern == PATTERNS[model]
+    assert results[-1].motion.speed_mps == pytest.approx(SPEED_MPS, abs=0.3)
+    assert results[-1].decision.level == "brake"
+    for result, (_, truth) in list(zip(results, frames(model), strict=True))[-3:]:
+        assert intruder(result).distance_m == pytest.approx(truth.objects[0].distance_m, abs=0.3)
+        assert result.decision.clear_m == pytest.approx(truth.objects[0].distance_m, abs=1.5)
+
+
+def test_a_narrow_view_gets_a_narrow_image_with_fine_columns():
+    layout = replayed("narrow_rosette")[0].layout
+    assert np.degrees(layout.shape[1] * layout.column_step_rad) == pytest.approx(16, abs=1)
+    assert np.degrees(layout.column_step_rad) < 0.1
+    assert layout.person_range_m > 250
+
+
+def test_times_that_are_noise_are_ignored():
+    def with_noise(cloud):
+        points = cloud.points.copy()
+        points["timestamp"] = np.random.default_rng(0).uniform(0, 1e12, len(points))
+        return replace(cloud, points=points)
+
+    pipeline, results = replayed("polygon", with_noise)
+    assert pipeline.layout.scan_s == 0
+    assert results[-1].decision.level == "brake"
+
+
+def test_a_range_setting_that_cuts_real_returns_is_warned_of():
+    assert "range_cut" in replayed("narrow_rosette", sensor={"max_range_m": 60.0})[1][-1].warnings
+    assert "range_cut" not in replayed("narrow_rosette")[1][-1].warnings
+
+
+@pytest.mark.parametrize("speed_mps", [0.0, -5.0])
+def test_a_rosette_tells_a_standstill_and_reversing(speed_mps):
+    results, _ = run(scenario("wide_rosette", speeds=[(0, speed_mps)], obstacles=[]))
+    assert results[-1].motion.speed_mps == pytest.approx(speed_mps, abs=0.3)
+
+
+def test_a_rosette_gives_no_speed_in_a_bare_tube():
+    results, _ = run(scenario("wide_rosette", line=[Stretch(lining_pitch_m=0, fittings=False)], obstacles=[]))
+    assert all(result.motion.speed_mps is None for result in results)
+
+
+@pytest.mark.parametrize("model", ["small", "ring64"])
+def test_a_person_is_held_in_heavy_snow(model):
+    snow = Flaws(flakes=0.38, visibility_m=500)
+    snowy = drive(Stretch(shape="open"), flaws=snow, obstacles=[person(50)], duration_s=1).with_sensor(model=model)
+    results, score = run(snowy)
+    assert not faults(score)
+    assert intruder(results[-1]).distance_m == pytest.approx(36.5, abs=0.5)
+    assert results[-1].decision.clear_m > 30
