@@ -1,6 +1,6 @@
 """The sensor's front end: from a cloud to the returns of solid things, on the grid of the sensor's rays."""
 
-from dataclasses import replace
+from dataclasses import fields
 from functools import lru_cache
 from typing import cast
 
@@ -12,7 +12,7 @@ from ..stages.core.arrays import F32
 from ..stages.core.backend import Backend
 from ..stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT, WINDOW_BLOCKED, Cloud
 from ..stages.core.errors import NoEvidence
-from ..stages.core.images import RangeImage, Timing, View
+from ..stages.core.images import RangeImage, TimedImage, View
 from ..stages.core.motion import Motion
 from ..stages.core.point_bytes import PACKED, point_bytes
 from ..stages.core.scan_layout import ScanLayout
@@ -104,8 +104,9 @@ class Sensor:
         view = self._backend.see(cloud, layout)
         if not layout.revisits:
             return view
-        timing = Timing(self._by_ray(cloud, times_s, layout), motion.known_mps or 0.0)
-        return replace(view, image=replace(view.image, timing=timing))
+        planes = {field.name: getattr(view.image, field.name) for field in fields(RangeImage)}
+        time_s = self._by_ray(cloud, times_s, layout)
+        return View(TimedImage(**planes, time_s=time_s, deskewed_mps=motion.known_mps or 0.0), view.lamina)
 
     def _by_ray(self, cloud: Cloud, values: F32, layout: ScanLayout) -> F32:
         """A value of each point as an image: it is projected in place of the intensity, into the same cells."""

@@ -6,12 +6,6 @@ from .arrays import F32, U8, Mask
 
 
 @dataclass(frozen=True, slots=True)
-class Timing:
-    time_s: F32  # when each ray was fired, from the middle of the frame
-    deskewed_mps: float  # the speed by which the returns were moved to that middle; 0 if they were not
-
-
-@dataclass(frozen=True, slots=True)
 class RangeImage:
     """Every float is 0 where `valid` is false."""
 
@@ -21,7 +15,14 @@ class RangeImage:
     valid: Mask
     xyz: F32  # (3, rows, columns): the near echo itself, from the sensor, x forward, y left, z up
     by_order: bool  # false if the frame had to be binned by angle
-    timing: Timing | None = None  # only where the scanner revisits each place at other times
+
+
+@dataclass(frozen=True, slots=True)
+class TimedImage(RangeImage):
+    """That of a scanner which comes back to each place at other times."""
+
+    time_s: F32  # when each ray was fired, from the middle of the frame
+    deskewed_mps: float  # the speed by which the returns were moved to that middle; 0 if they were not
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.axis import AHEAD, LEFT, Axis
-from ..core.images import RangeImage
+from ..core.images import RangeImage, TimedImage
 from ..core.motion import UNKNOWN_MOTION, Motion
 from ..core.physics import HARDEST_BRAKING_MPS2, LONGEST_GAP_S
 from ..core.settings import TrackSettings
@@ -173,8 +173,8 @@ def _prepare(image: RangeImage, axis: Axis, track_points: F32, on_rails: bool) -
         surfaces = np.vstack([find_surfaces(grid.xyz, grid.ray), samples[:: len(samples) // MOST_EDGE_SAMPLES + 1]])
         edges = course_of(samples, frames[0, AHEAD])
         ahead, curvature = edges.directions(frames[0, AHEAD], len(frames)), edges.curvature
-    if image.timing:
-        scan = timed_scan(grid.xyz, track_points, ahead[0], image.timing)
+    if isinstance(image, TimedImage):
+        scan = timed_scan(image, track_points, ahead[0])
     else:
         scan = scan_faces(grid, track_points, ahead)
     return _Frame(grid, scan, frames, curvature, surfaces, edges)

@@ -14,7 +14,7 @@ from scipy.ndimage import uniform_filter1d
 from ..core.arrays import F32, F64, I32, I64
 from ..core.axis import ABOVE, ACROSS
 from ..core.compiled import fast_kernel
-from ..core.images import Timing
+from ..core.images import TimedImage
 from .faces import BANDS, LANE_HALF_WIDTH_M, LANE_HEIGHT_M, zone_of
 from .shift import LEAST_MATCHES, ZONE_COST, Shift
 
@@ -43,17 +43,17 @@ class TimedScan:
     zones: I32
 
 
-def timed_scan(xyz: F32, track_points: F32, ahead: F32, timing: Timing) -> TimedScan:
+def timed_scan(image: TimedImage, track_points: F32, ahead: F32) -> TimedScan:
     """Distances are taken in the direction of travel, `ahead`: along the axis, they would share its far errors."""
-    along_m = ahead @ xyz
+    along_m = ahead @ image.xyz.reshape(3, -1)
     left_m, up_m = track_points.reshape(3, -1)[[ACROSS, ABOVE]]
     beside = (np.abs(left_m) > LANE_HALF_WIDTH_M) | (up_m > LANE_HEIGHT_M[1])  # what is in our way may be moving
     in_reach = (along_m > ALONG_M[0]) & (along_m < ALONG_M[1]) & (np.abs(left_m) < HALF_WIDTH_M) & (up_m > LOWEST_M)
     rays = np.flatnonzero(beside & in_reach)
     across = ((left_m[rays] + HALF_WIDTH_M) / PLACE_M).astype(np.int64)
     place = (up_m[rays] / PLACE_M).astype(np.int64) * int(2 * HALF_WIDTH_M / PLACE_M + 1) + across
-    time_s = timing.time_s.reshape(-1)[rays].astype(float)
-    fired_m = along_m[rays] - timing.deskewed_mps * time_s
+    time_s = image.time_s.reshape(-1)[rays].astype(float)
+    fired_m = along_m[rays] - image.deskewed_mps * time_s
     order = np.argsort(place * 2 * ALONG_M[1] + fired_m)
     return TimedScan(place[order], fired_m[order], time_s[order], _zones(left_m, up_m, rays[order]))
 

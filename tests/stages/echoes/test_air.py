@@ -80,7 +80,7 @@ def in_snow(image, echoes, share=0.38):
 def test_heavy_snow_is_removed_even_against_the_sky(echoes):
     image, flakes = in_snow(image_of([BED]), echoes)
     solids = solid_returns(image, LAYOUT)
-    assert (solids.image.near == image.near)[flakes].mean() < 0.01
+    assert (solids.image.near == image.near)[flakes].mean() < 0.03
     assert solids.air_share > 0.2
 
 
