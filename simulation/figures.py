@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaincinv
 
-from .scoring import AXIS_RANGES_M, FAULTS, ONE_ALARM_FRAMES, Reach, Score, spells
+from .hindsight import Alarm, Findings
+from .scoring import FAULTS, ONE_ALARM_FRAMES, Reach, Score, spells
+from .truth import AXIS_LOST_M, AXIS_RANGES_M
 
 CONFIDENCE = 0.95
 MOST_SPELLS_SHOWN = 12
@@ -37,8 +39,12 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
             f"{fault}_frames": sum(len(score.faults[fault]) for score in scores) if judged else None
             for fault in FAULTS[1:]
         },
+        "unsafe_clear_low_frames": sum(len(score.passed_low) for score in scores) if judged else None,
+        "episodes": _episodes(scores),
         "clear_share": _clear_share(scores),
-        "clear_over_sight": {"median": _quantile(over_sight, 0.5), "p10": _quantile(over_sight, 0.1)},
+        "clear_m": _spread([clear_m for score in scores for clear_m in score.clear_m]),
+        "clear_low_m": _spread([low_m for score in scores for low_m in score.clear_low_m]),
+        "clear_over_sight": _spread(over_sight),
         "speed_error_p95_mps": _quantile([error for score in scores for error in score.speed_errors_mps], 0.95),
         "axis_error_p90_m": {
             str(at_m): _quantile([error for score in scores for error in score.axis_errors_m[at_m]], 0.9)
@@ -48,6 +54,7 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
             str(at_m): _share([inside for score in scores for inside in score.within_2_sigma[at_m]])
             for at_m in AXIS_RANGES_M
         },
+        "hindsight": _hindsight_figures([score.hindsight for score in scores if score.hindsight]),
         "reach": _reach_figures(reaches),
         "reach_by_object_and_scene": [
             {"object": label, "scene": scene}
@@ -64,7 +71,13 @@ def figures(scores: Sequence[Score]) -> dict[str, Any]:
                 "false_alarms": score.false_alarms,
                 "intruders": [asdict(reach) | {"reach": reach.share} for reach in score.reaches],
                 "fault_frames": score.faults,
+                "unsafe_clear_low_frames": score.passed_low,
                 "empty_but_not_clear_frames": score.not_clear,
+                "hindsight": score.hindsight
+                and {
+                    "alarms": [asdict(alarm) for alarm in score.hindsight.alarms],
+                    "strayed_frames": score.hindsight.strayed_frames,
+                },
             }
             for score in scores
         ],
@@ -87,13 +100,28 @@ def drive_text(score: Score) -> str:
         held = "never held" if reach.held_m is None else f"held from {reach.held_m:.0f} m"
         limit = "never visible" if reach.limit_m is None else f"visible from {reach.limit_m:.0f} m"
         lines.append(f"  {reach.label}, {reach.scene}: {held}, {limit}")
-    for fault, frames in (
-        score.faults | {"alarm for a known object": score.true_alarms, "empty but not clear": score.not_clear}
-    ).items():
+    listed = score.faults | {
+        "unsafe clear low": score.passed_low,
+        "alarm for a known object": score.true_alarms,
+        "empty but not clear": score.not_clear,
+        "clear where the train did not go": score.hindsight.strayed_frames if score.hindsight else [],
+    }
+    for fault, frames in listed.items():
         if runs := [f"{first}" if first == last else f"{first}-{last}" for first, last in spells(frames)]:
             more = ", …" if len(runs) > MOST_SPELLS_SHOWN else ""
             lines.append(f"  {fault.replace('_', ' ')} in frames {', '.join(runs[:MOST_SPELLS_SHOWN])}{more}")
+    lines += map(_alarm_text, score.hindsight.alarms if score.hindsight else [])
     return "\n".join(lines)
+
+
+def _alarm_text(alarm: Alarm) -> str:
+    later = {
+        True: "the train then passed through that place",
+        False: f"the train then passed it, {alarm.gap_m} m outside the envelope",
+        None: "the ride does not show the train reaching that place",
+    }
+    frames = f"frames {alarm.first_frame}-{alarm.last_frame}"
+    return f"  intruder {alarm.track_id} from {alarm.distance_m:.0f} m in {frames}: {later[alarm.passed_through]}"
 
 
 def figures_text(total: dict[str, Any]) -> str:
@@ -107,7 +135,13 @@ def figures_text(total: dict[str, Any]) -> str:
             fault.replace("_", " ").capitalize(): _show(total[f"{fault}_frames"], "d", " frames")
             for fault in FAULTS[1:]
         },
+        "Unsafe clear low": _show(total["unsafe_clear_low_frames"], "d", " frames"),
+        "Episodes": ", ".join(f"{count} {reason}" for reason, count in total["episodes"].items()) or "none",
         "Clear when empty": _show(total["clear_share"], ".1%"),
+        **{
+            name: ", ".join(f"{which} {_show(value, '.0f', ' m')}" for which, value in total[name].items())
+            for name in ("clear_m", "clear_low_m")
+        },
         "clear_m over sight": f"median {_show(sight['median'])}, p10 {_show(sight['p10'])}",
         "Speed error, p95": _show(total["speed_error_p95_mps"], ".3f", " m/s"),
         "Axis error, p90": ", ".join(f"{_show(error, '.3f', ' m')} at {at_m} m" for at_m, error in axis.items()),
@@ -116,6 +150,8 @@ def figures_text(total: dict[str, Any]) -> str:
         ),
         "Reach": f"mean {_show(reach['mean'])}, worst {_show(reach['worst'])}; {reach['new_ids']} new ids",
     }
+    if total["hindsight"]:
+        rows |= _hindsight_rows(total["hindsight"])
     lines = [f"{name:<20}{value}" for name, value in rows.items()]
     if table := total["reach_by_object_and_scene"]:
         lines += ["", f"{'Object':<16}{'Scene':<17}{'Runs':>5}{'Held from':>11}{'Limit':>8}{'Reach':>7}{'Worst':>7}"]
@@ -125,6 +161,62 @@ def figures_text(total: dict[str, Any]) -> str:
             for row in table
         ]
     return "\n".join(lines)
+
+
+def _hindsight_figures(findings: Sequence[Findings]) -> dict[str, Any] | None:
+    if not findings:
+        return None
+    passed = [alarm.passed_through for found in findings for alarm in found.alarms]
+    checked = sum(found.checked_frames for found in findings)
+    samples = {at_m: [sample for found in findings for sample in found.axis[at_m]] for at_m in AXIS_RANGES_M}
+    known = {at_m: sum(found.known_frames[at_m] for found in findings) for at_m in AXIS_RANGES_M}
+    return {
+        "followed_km": sum(found.followed_m for found in findings) / 1000,
+        "axis_frames": {str(at_m): len(samples[at_m]) for at_m in AXIS_RANGES_M},
+        "axis_reaches": {str(at_m): len(samples[at_m]) / known[at_m] if known[at_m] else None for at_m in known},
+        "own_sigma_m": {str(at_m): _quantile([one.own_sigma_m for one in samples[at_m]], 0.5) for at_m in samples},
+        "checked_frames": checked,
+        "strayed_frames": sum(len(found.strayed_frames) for found in findings) if checked else None,
+        "alarms_passed_through": passed.count(True),
+        "alarms_passed_beside": passed.count(False),
+        "alarms_not_reached": passed.count(None),
+    }
+
+
+def _hindsight_rows(found: dict[str, Any]) -> dict[str, str]:
+    measured = [at_m for at_m, share in found["axis_reaches"].items() if share is not None]
+    unmeasured = [at_m for at_m in found["axis_reaches"] if at_m not in measured]
+    rows = {"Hindsight": f"the axis is judged against the {found['followed_km']:.2f} km whose course was followed"}
+    if measured:
+        rows["  Own sigma"] = ", ".join(
+            f"{_show(found['own_sigma_m'][at_m], '.3f', ' m')} at {at_m} m" for at_m in measured
+        )
+        rows["  Axis reaches"] = ", ".join(f"{found['axis_reaches'][at_m]:.0%} at {at_m} m" for at_m in measured)
+    if unmeasured:
+        rows["  Not measured"] = (
+            f"at {', '.join(unmeasured)} m: too few frames had an axis so long, "
+            "and then an unbroken run that far over surroundings which they had seen"
+        )
+    strayed = _show(found["strayed_frames"], "d", f" of {found['checked_frames']} frames")
+    rows["  Strayed"] = f"{strayed} (clear_m ran over {AXIS_LOST_M:g} m off the track that was taken)"
+    rows["  Intruders"] = (
+        f"{found['alarms_passed_through']} then passed through, {found['alarms_passed_beside']} passed beside, "
+        f"{found['alarms_not_reached']} not reached"
+    )
+    return rows
+
+
+def _episodes(scores: Sequence[Score]) -> dict[str, int]:
+    """By level and reason."""
+    reasons = sorted({reason for score in scores for reason in score.reasons})
+    return {
+        reason: sum(len(spells(score.reasons.get(reason, []), ONE_ALARM_FRAMES)) for score in scores)
+        for reason in reasons
+    }
+
+
+def _spread(values: Sequence[float]) -> dict[str, float | str | None]:
+    return {"median": _quantile(values, 0.5), "p10": _quantile(values, 0.1)}
 
 
 def _reach_figures(reaches: Sequence[Reach]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """One drive's results against its truth. docs/evaluation.md defines each figure."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,11 +12,11 @@ from ..pipeline import Cloud, Pipeline, Result
 from ..pipeline.result import TrackReport
 from ..recordings.clock import DriveClock
 from ..stages.core.settings import BrakingSettings
+from .hindsight import Findings, Hindsight
 from .known_objects import KnownObject
-from .truth import AXIS_STEP_M, TrueObject, Truth
+from .truth import AXIS_LOST_M, AXIS_RANGES_M, AXIS_STEP_M, TrueObject, Truth
 
 FAULTS = ("false_alarm", "unsafe_clear", "missed", "wrong_level", "wrong_speed")
-AXIS_RANGES_M = (40, 80, 120, 160)
 
 VISIBLE_RETURNS = 3  # fewer cannot be told from noise
 PLAIN_RETURNS = 10  # with this many, nothing excuses looking past it
@@ -23,10 +24,15 @@ PLAIN_WITHIN_M = 80.0
 CONFIRMING_FRAMES = 6
 HELD_SHARE = 0.9
 ABOUT_TO_ENTER_M = 0.8
-AXIS_LOST_M = 1.0  # the envelope then lies mostly beside the track
 WRONG_SPEED_MPS = 2.0
 SETTLING_S = 1.0  # after the start, a gap or a covered window
 GAP_S = 0.5
+SLOWING_FRAMES = 3  # over which the train's deceleration is taken
+COLD_START_S = 0.55  # so long, an unknown speed need not count as the top speed
+CROSSES_WITHIN_S = 2.5  # an object that was called crossing must have left by then
+RUNNING_MPS, SHORT_SIGHT_M = 1.0, 10.0  # a running train with less sight than this must not be told `clear`
+LOW_OBJECT_M = 0.3  # across and high: what `clear_low_m` speaks of
+GRAVITY_MPS2 = 9.81
 ONE_ALARM_FRAMES = 10  # alarms less than a second apart are one to a driver
 
 
@@ -55,6 +61,11 @@ class Score:
     faults: dict[str, list[int]] = field(default_factory=lambda: {fault: [] for fault in FAULTS})  # their frames
     reaches: list[Reach] = field(default_factory=list)
     true_alarms: list[int] = field(default_factory=list)  # the frames of alarms for known objects
+    passed_low: list[int] = field(default_factory=list)  # the frames whose `clear_low_m` passed an intruder
+    reasons: dict[str, list[int]] = field(default_factory=dict)  # the frames of each "level reason" but `clear`
+    clear_m: list[float] = field(default_factory=list)  # of empty track, as is the next
+    clear_low_m: list[float] = field(default_factory=list)
+    hindsight: Findings | None = None  # of a drive whose true axis is not known
     empty_frames: int = 0
     not_clear: list[int] = field(default_factory=list)  # the frames of empty track that did not say so
     clear_over_sight: list[float] = field(default_factory=list)
@@ -78,9 +89,16 @@ def score_drive(
 ) -> Score:
     """A drive without truth is taken to be empty, but for its `known` objects."""
     scorer = Scorer(name, pipeline.config.braking, known)
+    hindsight = Hindsight(pipeline)
+    has_true_axis = False
     for cloud, truth in frames:
-        scorer.add(pipeline.step(cloud), truth)
-    return scorer.finish()
+        result = pipeline.step(cloud)
+        scorer.add(result, truth)
+        has_true_axis |= bool(truth and truth.axis)
+        if not has_true_axis:
+            hindsight.add(result)
+    findings = hindsight.finish()
+    return scorer.finish(None if has_true_axis else findings)
 
 
 class _Sighting(NamedTuple):
@@ -90,11 +108,17 @@ class _Sighting(NamedTuple):
 
 class Scorer:
     def __init__(self, name: str, braking: BrakingSettings, known: Sequence[KnownObject] = ()) -> None:
-        self._score, self._braking, self._known = Score(name), braking, known
+        self._score = Score(name)
+        self._braking = braking
+        self._known = known
+        self._crossings: list[tuple[int, int, float]] = []  # a frame, its object's id, and when that must have left
+        self._intruded_until_s: dict[int, float] = {}  # by the object's id
+        self._speeds: deque[tuple[float, float]] = deque(maxlen=SLOWING_FRAMES)  # the latest, each after its time
         self._sightings: dict[int, list[_Sighting]] = {}
         self._plain_frames: dict[int, int] = {}
         self._clock = DriveClock()
-        self._time_s, self._settled_s = -math.inf, 0.0
+        self._time_s = -math.inf
+        self._settled_s = 0.0
 
     def add(self, result: Result, truth: Truth | None) -> None:
         score = self._score
@@ -104,6 +128,7 @@ class Scorer:
         known = [track for track in result.tracks if any(thing.explains(track, self._time_s) for thing in self._known)]
         alarms = [track for track in result.tracks if track.intrudes and track not in known]
         explained = any(track.id == result.decision.track_id for track in known)
+        is_at_the_end = result.decision.reason == "end_of_track"  # it is for the train's speed, and for no object
         score.true_alarms += [score.frames] * any(track.intrudes for track in known)
         there = [thing for thing in truth.objects if thing.gap_m < ABOUT_TO_ENTER_M * thing.moving]
         sightings = [self._sight(thing, alarms) for thing in there if thing.intrudes]
@@ -111,8 +136,8 @@ class Scorer:
         speed_mps, true_mps = result.motion.speed_mps, truth.speed_mps
 
         found = {
-            "false_alarm": any(not any(_matches(track, thing) for thing in there) for track in alarms)
-            or (result.decision.level == "brake" and not there and not explained),
+            "false_alarm": any(not any(matches(track, thing) for thing in there) for track in alarms)
+            or (result.decision.level == "brake" and not there and not explained and not is_at_the_end),
             "unsafe_clear": _is_unsafe(result, truth, axis_errors_m),
             "missed": any(self._is_missed(sighting) for sighting in sightings),
             "wrong_level": self._is_wrong_level(result, truth, sightings, there),
@@ -121,18 +146,35 @@ class Scorer:
         for fault in FAULTS:
             if found[fault]:
                 score.faults[fault].append(score.frames)
+        if _passes_low(result, truth):
+            score.passed_low.append(score.frames)
+        if result.decision.level != "clear":
+            score.reasons.setdefault(f"{result.decision.level} {result.decision.reason}", []).append(score.frames)
         score.blind_frames += result.decision.level == "blind"
         if settled:
             self._measure(result, truth, axis_errors_m, empty=not there and not explained and truth.window == "clean")
         score.frames += 1
 
-    def finish(self) -> Score:
-        self._score.reaches = [_reach(sightings) for sightings in self._sightings.values()]
-        return self._score
+    def finish(self, hindsight: Findings | None = None) -> Score:
+        score = self._score
+        score.reaches = [_reach(sightings) for sightings in self._sightings.values()]
+        score.faults["wrong_level"] = sorted({*score.faults["wrong_level"], *self._outstayed_frames()})
+        score.hindsight = hindsight
+        for range_m, samples in hindsight.axis.items() if hindsight else ():
+            score.axis_errors_m[range_m] = [sample.error_m for sample in samples]
+            score.within_2_sigma[range_m] = [error_m <= 2 * math.hypot(*sigmas_m) for error_m, *sigmas_m in samples]
+        return score
+
+    def _outstayed_frames(self) -> Iterator[int]:
+        """Those that gave `caution` for a crossing object which then did not leave in time."""
+        for frame, thing_id, leave_by_s in self._crossings:
+            if self._intruded_until_s[thing_id] > leave_by_s:
+                yield frame
 
     def _sight(self, thing: TrueObject, alarms: list[TrackReport]) -> _Sighting:
         history = self._sightings.setdefault(thing.id, [])
-        ids = [track.id for track in alarms if _matches(track, thing)]
+        ids = [track.id for track in alarms if matches(track, thing)]
+        self._intruded_until_s[thing.id] = self._time_s
         before = history[-1].track_id if history else None
         history.append(_Sighting(thing, before if before in ids else next(iter(ids), None)))
         plain = thing.returns >= PLAIN_RETURNS and thing.distance_m <= PLAIN_WITHIN_M
@@ -145,27 +187,54 @@ class Scorer:
     def _is_wrong_level(
         self, result: Result, truth: Truth, sightings: list[_Sighting], there: list[TrueObject]
     ) -> bool:
-        level, braking = result.decision.level, self._braking
+        level, reason = result.decision.level, result.decision.reason
+        speed_mps = _speed_mps(result, truth) or 0.0
         if truth.window == "covered" and level not in ("blind", "brake"):
             return True
-        if result.motion.speed_mps is None:
-            speed_mps = braking.top_speed_mps
-        else:
-            speed_mps = abs(result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps)
-        stopping_m = speed_mps * braking.delay_s + speed_mps**2 / (2 * braking.deceleration_mps2) + braking.margin_m
+        if level == "clear" and speed_mps < -RUNNING_MPS:
+            return True
+        if level == "clear" and speed_mps > RUNNING_MPS and result.decision.clear_m < SHORT_SIGHT_M:
+            return True
         if level == "brake":
-            return bool(there) and min(thing.distance_m for thing in there) > 1.3 * stopping_m + 20
-        reported_m = [thing.distance_m for thing, track_id in sightings if track_id is not None]
-        return bool(reported_m) and (level == "clear" or min(reported_m) < 0.9 * stopping_m)
+            nearest_m = min((thing.distance_m for thing in there), default=0.0)
+            return reason != "end_of_track" and nearest_m > 1.3 * self._stopping_m(result, truth) + 20
+        reported = [thing for thing, track_id in sightings if track_id is not None]
+        if level == "clear":
+            return bool(reported)
+        due = [thing for thing in reported if thing.distance_m < 0.9 * self._stopping_m(result, truth)]
+        if level == "caution" and result.motion.speed_mps is None and self._time_s < COLD_START_S:
+            return False
+        if reason == "crossing":  # whether that was right shows later
+            self._crossings += [(self._score.frames, thing.id, self._time_s + CROSSES_WITHIN_S) for thing in due]
+            return False
+        return any(reason != "braking" or not self._is_stopping_short(thing.distance_m) for thing in due)
+
+    def _stopping_m(self, result: Result, truth: Truth) -> float:
+        braking, gradient_percent = self._braking, result.motion.gradient_percent
+        speed_mps = braking.top_speed_mps if result.motion.speed_mps is None else abs(_speed_mps(result, truth) or 0.0)
+        gradient_percent = braking.gradient_percent if gradient_percent is None else gradient_percent
+        deceleration_mps2 = braking.deceleration_mps2 + GRAVITY_MPS2 * gradient_percent / 100
+        if deceleration_mps2 <= 0:
+            return math.inf
+        return speed_mps * braking.delay_s + speed_mps**2 / (2 * deceleration_mps2) + braking.margin_m
+
+    def _is_stopping_short(self, distance_m: float) -> bool:
+        """As the train is slowing now, by at least half the margin."""
+        if len(self._speeds) < 2:
+            return False
+        (before_s, before_mps), (now_s, now_mps) = self._speeds[0], self._speeds[-1]
+        slowing_mps2 = (before_mps - now_mps) / (now_s - before_s)
+        return now_mps**2 <= 2 * slowing_mps2 * (distance_m - self._braking.margin_m / 2)
 
     def _advance(self, result: Result, truth: Truth) -> bool:
         """Count the distance run, and say whether the pipeline has had time to settle."""
         before_s, self._time_s = self._time_s, self._clock.advance(result.stamp)
         period_s = self._time_s - before_s
+        if (speed_mps := _speed_mps(result, truth)) is not None:
+            self._speeds.append((self._time_s, abs(speed_mps)))
         if period_s > GAP_S or truth.window == "covered":
             self._settled_s = self._time_s + SETTLING_S
         elif result.decision.level != "blind":
-            speed_mps = result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps
             self._score.watched_m += abs(speed_mps or 0.0) * period_s
         return self._time_s > self._settled_s - 1e-3  # stamps are rounded
 
@@ -175,6 +244,9 @@ class Scorer:
             score.empty_frames += 1
             if result.decision.level != "clear":
                 score.not_clear.append(score.frames)
+            if result.decision.level != "blind":
+                score.clear_m.append(result.decision.clear_m)
+                score.clear_low_m += [] if result.decision.clear_low_m is None else [result.decision.clear_low_m]
             if truth.in_tunnel and truth.sight_m:
                 score.clear_over_sight.append(result.decision.clear_m / truth.sight_m)
         if truth.speed_mps is not None:
@@ -188,9 +260,14 @@ class Scorer:
                     score.within_2_sigma[range_m].append(errors_m[-1] <= 2 * result.axis.sigma_m[index])
 
 
-def _matches(track: TrackReport, thing: TrueObject) -> bool:
+def matches(track: TrackReport, thing: TrueObject) -> bool:
     along_m, across_m = abs(track.distance_m - thing.distance_m), abs(track.position[1] - thing.position[1])
     return along_m <= max(2.0, 0.03 * thing.distance_m) and across_m <= max(1.0, thing.size[1] / 2)
+
+
+def _speed_mps(result: Result, truth: Truth) -> float | None:
+    """The true one, where that is known."""
+    return result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps
 
 
 def _speed_error(result: Result, truth: Truth) -> float:
@@ -219,11 +296,22 @@ def _is_unsafe(result: Result, truth: Truth, axis_errors_m: list[float]) -> bool
         if thing.intrudes and (thing.returns if truth.window == "clean" else thing.rays) >= PLAIN_RETURNS
     ]
     return (
-        any(clear_m > distance_m + max(1.0, 0.01 * distance_m) for distance_m in plain_m)
+        any(clear_m > _just_past(distance_m) for distance_m in plain_m)
         # Sight is along the centre line, and in a curve the envelope's outer side shows for a little longer.
         or (truth.sight_m is not None and clear_m > 1.05 * truth.sight_m + 5)
         or any(error_m > AXIS_LOST_M and index * AXIS_STEP_M < clear_m for index, error_m in enumerate(axis_errors_m))
     )
+
+
+def _passes_low(result: Result, truth: Truth) -> bool:
+    """`clear_low_m` promises that such an object would have shown, so too few returns are no excuse."""
+    low_m = result.decision.clear_low_m or 0.0
+    promised = (thing for thing in truth.objects if thing.intrudes)
+    return any(min(thing.size[1:]) >= LOW_OBJECT_M and low_m > _just_past(thing.distance_m) for thing in promised)
+
+
+def _just_past(distance_m: float) -> float:
+    return distance_m + max(1.0, 0.01 * distance_m)
 
 
 def _reach(sightings: list[_Sighting]) -> Reach:

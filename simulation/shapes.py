@@ -62,9 +62,12 @@ def column(centre: tuple[float, float], radii_m: ArrayLike, heights_m: ArrayLike
 
 
 def solid(kind: str, size_m: tuple[float, float, float]) -> F64:
-    """A person, box or cable of this size, with its near face at 0, centred sideways and standing on 0."""
+    """A person, box, sphere or cable of this size, with its near face at 0, centred sideways and standing on 0."""
     if kind == "box":
         unit = blocks(0.0, 1.0, rectangle(0, 0, 1, 1))
+    elif kind == "sphere":
+        latitude_rad = np.linspace(-1.5, 1.5, 9)  # just short of the poles, where a quad would have no area
+        unit = column((0.5, 0), np.outer(np.cos(latitude_rad), (0.5, 0.5)), 0.5 + np.sin(latitude_rad) / 2, sides=16)
     elif kind == "cable":
         unit = column((0.5, 0), [(0.5, 0.5)] * 2, [0, 1], sides=4)
     else:

@@ -1,6 +1,6 @@
 """A drive to be scored, from a file or straight from a scenario."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..pipeline import Cloud, Config
@@ -16,19 +16,19 @@ from .truth import Truth
 class Trial:
     name: str
     config: Config
-    frames: Iterator[tuple[Cloud, Truth | None]]
+    frames: Callable[[], Iterator[tuple[Cloud, Truth | None]]]  # each call starts from the first
     frame_count: int | None
 
 
 def simulated_trial(scenario: Scenario, changes: Config) -> Trial:
     config = _overlay(settings_for(scenario), changes)
     name = f"{scenario.name} (simulated, seed {scenario.seed}{', mirrored' * scenario.mirrored})"
-    return Trial(name, config, simulate(scenario, config.envelope), round(scenario.duration_s * RATE_HZ))
+    return Trial(name, config, lambda: simulate(scenario, config.envelope), round(scenario.duration_s * RATE_HZ))
 
 
 def recorded_trial(name: str, drive: Drive, changes: Config) -> Trial:
     attached = Config.from_toml(drive.attachments.get(SETTINGS, b"").decode(errors="replace"))
-    return Trial(name, _overlay(attached, changes), with_truth(drive), drive.frame_count)
+    return Trial(name, _overlay(attached, changes), lambda: with_truth(drive), drive.frame_count)
 
 
 def _overlay(config: Config, changes: Config) -> Config:

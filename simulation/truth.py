@@ -10,6 +10,8 @@ from ..stages.core.settings import EnvelopeSettings, Table
 Vector = tuple[float, float, float]
 
 AXIS_STEP_M = 5.0
+AXIS_RANGES_M = (40, 80, 120, 160)  # at which the axis is judged
+AXIS_LOST_M = 1.0  # with an axis that is so far off, the envelope lies mostly beside the track
 
 
 class TrueObject(Table):

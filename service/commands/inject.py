@@ -1,5 +1,6 @@
 """`railsight inject`."""
 
+import math
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,7 @@ from .simulate import SettingsOption, TruthOption
 class Kind(StrEnum):
     person = "person"
     box = "box"
+    sphere = "sphere"
 
 
 def inject(
@@ -32,7 +34,7 @@ def inject(
     offset: Annotated[float, typer.Option(metavar="M", min=-10, max=10, help="To the left of the centre line.")] = 0.0,
     size: Annotated[
         float | None,
-        typer.Option(metavar="M", min=0.05, max=4, help="A person's height or a box's side. [default: 1.75 or 0.5]"),
+        typer.Option(metavar="M", min=0.05, max=4, help="Its height. [default: person 1.75, box 0.5, sphere 0.3]"),
     ] = None,
     reflectivity: Annotated[float, typer.Option(min=0.01, max=1, help="0.1 is dark clothing.")] = 0.15,
     config: ConfigOption = None,
@@ -43,7 +45,7 @@ def inject(
     truth: TruthOption = None,
     settings: SettingsOption = None,
 ) -> None:
-    """Ray-cast a person or a box into a recording, on the track as it was later driven."""
+    """Ray-cast a person, a box or a sphere into a recording, on the track as it was later driven."""
     from contextlib import closing
     from itertools import islice
 
@@ -71,7 +73,7 @@ def inject(
         with Pipeline(chosen, "cpu") as pipeline:
             clouds = with_progress(recording.frames(start, end), recording.frame_count, "following the track")
             with closing(clouds):
-                site = injection.survey(clouds, pipeline, at)
+                site = injection.site_at(injection.survey(clouds, pipeline, math.inf if at is None else at), at)
         if any(cloud.pose for cloud in islice(recording, 1)):  # the new drive has no transforms
             chosen = chosen.model_copy(update={"sensor": site.facing.settings(chosen.sensor)})
         frames = injection.inject(recording.frames(start, end), site, obstacle, chosen)

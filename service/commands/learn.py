@@ -110,7 +110,7 @@ def _surveyed(drive: "Drive", settings: "Config", line: "Line | None") -> list["
     with _naming(drive), announce_compiling(), closing(with_progress(drive, drive.frame_count, "learning")) as clouds:
         if line:
             line.check_gauge(settings.track)
-        return list(survey(of_one_sensor(clouds, settings.sensor.frame_id), settings))
+        return survey(of_one_sensor(clouds, settings.sensor.frame_id), settings)
 
 
 @contextmanager

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I64, U8
-from ..core.axis import ABOVE, ACROSS, ALONG, LEFT, ORIGIN, Axis, in_track_frame
+from ..core.axis import ABOVE, ACROSS, ALONG, LEFT, ORIGIN, Axis, X, Y, Z, in_track_frame
 from ..core.compiled import fast_kernel
 from .geometry import roll_of
+from .signature import FROM_M, TO_M
 from .surroundings import SHIFT_M, SHIFTS, count_hits
 
 REACH_M, SLICE_M = 250, 10
@@ -24,6 +25,9 @@ AGREES, DISAGREES = 0.55, 0.3  # shares of a slice's returns on a known surface
 SLICE_SIGMA_M, SLICE_SIGMA_RAD = 0.025, 2e-4  # the cells' size, and the beam's width
 SHARED_SIGMA_M, SHARED_SIGMA_RAD = 0.02, 2.5e-4  # errors that all slices share
 TRUSTED_SIGMA_M, REPORTED_SIGMA_M = 0.2, 0.5
+ALL_RETURNS_FROM_M = 110.0  # nearer ones are thinned, so that each slice has about as many
+SIGNATURE_SHARE = np.float32((ALL_RETURNS_FROM_M / TO_M) ** 2)
+MOST_FAR_RETURNS = 6000
 
 
 class Drift(NamedTuple):
@@ -55,6 +59,25 @@ def fit_line(frames: F64, cells: U8, metres: I64, phase: float, returns: F32, dr
     likely_m = min(reported_m - 1, confirmed_m + 2 * SLICE_M) - trusted_m
     axis = Axis(frames[:, ORIGIN] + aside_m, roll_of(frames), sigma_y_m, sigma_z_m, float(trusted_m), "line", likely_m)
     return Fit(axis, near_share)
+
+
+@fast_kernel
+def pick_returns(xyz: F32, near: F32) -> tuple[F32, F32]:
+    """(3, n) each: some at every range for the fit, and those that give the signature."""
+    far = np.empty((3, MOST_FAR_RETURNS), np.float32)
+    close = np.empty((3, len(near) // 2), np.float32)
+    far_count = close_count = 0
+    for i in range(len(near)):
+        if near[i] > FROM_M - 4:
+            chance = np.float32((i * 2654435761 >> 8 & 0xFFFF) / 0x10000)  # a hash, which no firing pattern aliases
+            share = near[i] * np.float32(1 / ALL_RETURNS_FROM_M)
+            if chance < share * share * share + np.float32(0.004) and far_count < far.shape[1]:
+                far[X, far_count], far[Y, far_count], far[Z, far_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
+                far_count += 1
+            if xyz[X, i] < TO_M + 4 and chance < share * share * SIGNATURE_SHARE and close_count < close.shape[1]:
+                close[X, close_count], close[Y, close_count], close[Z, close_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
+                close_count += 1
+    return far[:, :far_count].copy(), close[:, :close_count].copy()
 
 
 @cache

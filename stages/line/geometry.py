@@ -47,6 +47,11 @@ def moved(frames: F64, onto: F64) -> F64:
     return placed
 
 
+def seen_from(frames: F64, pose: F64) -> F64:
+    """`frames` in the axes of a sensor. Its (4, 4) `pose` leads from those to the axes that they are given in."""
+    return moved(frames, np.vstack([-pose[:3, 3] @ pose[:3, :3], pose[:3, :3]]))
+
+
 def inverse(frame: F64) -> F64:
     return np.vstack([-frame[AHEAD:] @ frame[ORIGIN], frame[AHEAD:].T])
 

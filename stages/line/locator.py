@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I64
-from ..core.axis import AHEAD, LEFT, ORIGIN, UPWARD, Axis, X, Y, Z, in_track_frame
-from ..core.compiled import fast_kernel
+from ..core.axis import AHEAD, LEFT, ORIGIN, UPWARD, Axis, Y, in_track_frame
 from ..core.images import RangeImage
 from ..core.motion import Motion
 from ..core.physics import USUAL_ACCELERATION_MPS2
 from ..core.timing import timed
-from .fit import REACH_M, Drift, fit_line
+from .fit import REACH_M, Drift, fit_line, pick_returns
 from .geometry import frames_along, inverse, moved
 from .line import Line
 from .search import Search
@@ -36,8 +35,6 @@ DOUBTED_FOR_M = 15.0  # a place that has not fitted for so long is searched for 
 LOST_WITHIN_M = 3.0
 PROVEN_M = 10.0  # a place that was found is used once it has fitted over so long a run
 MOUNT_MEMORY, MOUNT_PLAY_M = 20, 0.3  # frames; and how far the sensor swings out in a turnout
-ALL_RETURNS_FROM_M = 110.0  # nearer ones are thinned, so that each slice has about as many
-SIGNATURE_SHARE = np.float32((ALL_RETURNS_FROM_M / TO_M) ** 2)
 
 
 @dataclass(slots=True)
@@ -75,7 +72,6 @@ class Fix(NamedTuple):
 
     location: Location
     others: list[Location]  # the routes that part from it, while none is set
-    sight_parts: bool  # the frame's own axis leaves them all, so it may be a route that was never ridden
     is_set: bool = False  # the route was named, and not inferred
 
 
@@ -101,7 +97,7 @@ class Locator:
             return None
         route = route or self._line.route
         self._branch(route)
-        far, near = _pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
+        far, near = pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
         found = [
             self._run_in(place, sight, track_points, far)
             if self._is_running_in(place)
@@ -244,11 +240,11 @@ class Locator:
         if not locations:
             return None
         if chosen := next((location for location in locations if location.route == route), None):
-            return Fix(chosen, [], False, is_set=True)
+            return Fix(chosen, [], is_set=True)
         first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
         shared = min(map(len, (one.metres for one in locations)))  # one that only ends sooner does not part
         others = [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()]
-        return Fix(first, others, self._switch_m(first, sight) < math.inf)
+        return Fix(first, others)
 
     def _switch_m(self, location: Location, sight: Axis) -> float:
         """Where the route leaves the frame's own axis, if that is at a switch."""
@@ -269,25 +265,3 @@ def _anchor(frames: F64, sight: Axis, before: F64 | None, parting: bool) -> F64:
         under[LEFT] /= np.linalg.norm(under[LEFT])
         under[AHEAD] = np.cross(under[LEFT], under[UPWARD])
     return under
-
-
-@fast_kernel
-def _pick_returns(xyz: F32, near: F32) -> tuple[F32, F32]:
-    """(3, n) each: some at every range for the fit, and those that give the signature."""
-    far, close, far_count, close_count = (
-        np.empty((3, 6000), np.float32),
-        np.empty((3, len(near) // 2), np.float32),
-        0,
-        0,
-    )
-    for i in range(len(near)):
-        if near[i] > FROM_M - 4:
-            chance = np.float32((i * 2654435761 >> 8 & 0xFFFF) / 0x10000)  # a hash, which no firing pattern aliases
-            share = near[i] * np.float32(1 / ALL_RETURNS_FROM_M)
-            if chance < share * share * share + np.float32(0.004) and far_count < far.shape[1]:
-                far[X, far_count], far[Y, far_count], far[Z, far_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
-                far_count += 1
-            if xyz[X, i] < TO_M + 4 and chance < share * share * SIGNATURE_SHARE and close_count < close.shape[1]:
-                close[X, close_count], close[Y, close_count], close[Z, close_count] = xyz[X, i], xyz[Y, i], xyz[Z, i]
-                close_count += 1
-    return far[:, :far_count].copy(), close[:, :close_count].copy()

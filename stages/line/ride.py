@@ -3,6 +3,8 @@
 import tempfile
 import warnings
 from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +15,10 @@ from ..core.images import RangeImage
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.settings import EnvelopeSettings
+from .course import Course, fitted_course
+from .fit import REACH_M, pick_returns
 from .fixture_finder import STAYED_TO_M, FixtureFinder
-from .geometry import continued, moved, turns_of
+from .geometry import continued, seen_from, turns_of
 from .line import Line
 from .shapes import BUFFER_DEPTH_M, blocking_face_m
 from .signature import FROM_M, SECTORS, TO_M, nearest_by_sector
@@ -22,52 +26,68 @@ from .surroundings import ROW_BYTES, ROWS, mark_cells
 from .tables import Fixtures, Metres, Route
 from .trail import Trail, centre_line, partings, poses_of
 
-SHORTEST_M = 60
+SHORTEST_M = 10
 EVERY_M = 0.5  # a frame is kept; a train that stands or backs adds nothing
 MAPPED_M = 4, 50  # farther, the ride's own drift would blur the cells
 ALL_RETURNS_FROM_M = 25.0
 PAST_BUFFERS_M = 5  # a route runs on so far behind their face, so that its axis reaches them from anywhere
 LOOKED_AHEAD_M = int(STAYED_TO_M) + PAST_BUFFERS_M  # for buffers, from where the ride ends
-UNIT_M = 0.002  # of the returns on disk, in 16 bits
+NEAR_UNIT_M, FAR_UNIT_M = 0.002, 0.008  # of the returns on disk, in 16 bits
+
+
+class Stretch(NamedTuple):
+    """An unbroken part of a ride."""
+
+    line: Line
+    course: Course
 
 
 class Ride:
     def __init__(self) -> None:
         self._trail = Trail()
         self._waypoints = self._trail.waypoints
-        self._run_m = 0.0
         self._gradients_percent: list[float] = []  # at each waypoint
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `finish`
+        self._near = _Spool(NEAR_UNIT_M)
+        self._far = _Spool(FAR_UNIT_M)
         self._random = np.random.default_rng(0)
 
+    @property
+    def length_m(self) -> float:
+        return self._waypoints[-1].run_m - self._waypoints[0].run_m if self._waypoints else 0.0
+
     def add(
-        self, image: RangeImage, layout: ScanLayout, axis: Axis, run_m: float, gradient_percent: float | None
+        self,
+        frame: int,
+        run_m: float,
+        image: RangeImage,
+        layout: ScanLayout,
+        axis: Axis,
+        gradient_percent: float | None,
     ) -> None:
-        self._run_m += run_m
-        if self._waypoints and self._run_m < self._waypoints[-1].run_m + EVERY_M:
+        if self._waypoints and run_m < self._waypoints[-1].run_m + EVERY_M:
             return
-        self._trail.add(image, axis, self._run_m)
+        self._trail.add(frame, run_m, image, axis)
         self._gradients_percent.append(np.nan if gradient_percent is None else gradient_percent)
         share = np.minimum((image.near / ALL_RETURNS_FROM_M) ** 2, 1)
-        kept = (
-            (image.xyz[X] > MAPPED_M[0])
-            & (image.near < MAPPED_M[1])
-            & (self._random.random(share.shape, np.float32) < share)
-        )
+        kept = (image.xyz[X] > MAPPED_M[0]) & (image.near < MAPPED_M[1])
+        kept &= self._random.random(share.shape, np.float32) < share
         side_m = np.sqrt(ray_area_sr(layout)[np.nonzero(kept)[0]] / share[kept]) * image.near[kept]
-        np.save(self._spool, np.rint(np.vstack([image.xyz[:, kept], side_m]) / UNIT_M).astype(np.int16))
+        self._near.write(np.vstack([image.xyz[:, kept], side_m]))
+        far, _ = pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
+        self._far.write(far[:, np.abs(far).max(axis=0) < REACH_M])
 
-    def finish(self, gauge_m: float | None, envelope: EnvelopeSettings) -> Line | None:
-        """None if it is too short to be of use."""
-        with self._spool:
-            if not self._waypoints or self._waypoints[-1].run_m - self._waypoints[0].run_m < SHORTEST_M:
+    def finish(self, gauge_m: float | None, envelope: EnvelopeSettings) -> Stretch | None:
+        """None if it is too short to have a course."""
+        with closing(self._near), closing(self._far):
+            if self.length_m < SHORTEST_M:
                 return None
             poses = poses_of(self._waypoints)
             ridden = centre_line(self._waypoints, poses)
             frames = continued(ridden, LOOKED_AHEAD_M)
             surroundings, signature, fixtures = self._survey(poses, frames, Envelope(envelope))
+            course = fitted_course(self._waypoints, poses, ridden, surroundings, self._far)
         metres = Metres(
-            turns=turns_of(frames),
+            turns=turns_of(continued(course.centre, LOOKED_AHEAD_M)),
             surroundings=surroundings,
             signature=signature,
             parting=partings(self._waypoints, poses, frames) | (gauge_m is None),
@@ -77,7 +97,7 @@ class Ride:
         length_m, fixtures = _up_to_the_end(len(ridden), fixtures)
         metres = Metres._make(column[:length_m] for column in metres)
         route = Route("", 0, np.arange(len(metres.turns)))
-        return Line(gauge_m, metres, (route,), fixtures, envelope)
+        return Stretch(Line(gauge_m, metres, (route,), fixtures, envelope), course)
 
     def _survey(self, poses: F64, frames: F64, envelope: Envelope) -> tuple[U8, F32, Fixtures]:
         """The surroundings and the signature of each metre, and the fixtures."""
@@ -104,13 +124,31 @@ class Ride:
 
     def _sightings(self, poses: F64, frames: F64) -> Iterator[tuple[int, float, F32, F64]]:
         """For each frame: the metre under it, its place, its returns from that metre's start on, and their areas."""
-        self._spool.seek(0)
-        for (run_m, *_), pose in zip(self._waypoints, poses, strict=True):
-            returns, sensor_m = np.load(self._spool) * np.float32(UNIT_M), run_m - self._waypoints[0].run_m
-            if (first := int(sensor_m)) < len(frames) - 2:
-                seen_from = np.vstack([-pose[:3, 3] @ pose[:3, :3], pose[:3, :3]])
-                points = in_track_frame(moved(frames[first : first + 2 * MAPPED_M[1]], seen_from), returns[:3])
-                yield first, sensor_m, points, returns[3].astype(float) ** 2
+        for waypoint, pose, returns in zip(self._waypoints, poses, self._near, strict=True):
+            sensor_m = waypoint.run_m - self._waypoints[0].run_m
+            first = int(sensor_m)
+            points = in_track_frame(seen_from(frames[first : first + 2 * MAPPED_M[1]], pose), returns[:3])
+            yield first, sensor_m, points, returns[3].astype(float) ** 2
+
+
+class _Spool:
+    """Arrays of metres that wait in a temporary file, and are read back in their order."""
+
+    def __init__(self, unit_m: float) -> None:
+        self._unit_m = np.float32(unit_m)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - see `close`
+        self._count = 0
+
+    def write(self, values_m: F32 | F64) -> None:
+        np.save(self._file, np.rint(values_m / self._unit_m).astype(np.int16, order="C"))
+        self._count += 1
+
+    def __iter__(self) -> Iterator[F32]:
+        self._file.seek(0)
+        return (np.load(self._file) * self._unit_m for _ in range(self._count))
+
+    def close(self) -> None:
+        self._file.close()
 
 
 def _up_to_the_end(ridden_m: int, fixtures: Fixtures) -> tuple[int, Fixtures]:

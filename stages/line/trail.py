@@ -30,6 +30,7 @@ CHECKED_M = np.arange(0, TO_M + 1, 5)
 
 
 class Waypoint(NamedTuple):
+    frame: int  # its index in the drive
     run_m: float
     by_rails: F64  # (4, 4) from the sensor's axes to those of the waypoint before
     by_scans: F64
@@ -42,19 +43,20 @@ class Trail:
         self.waypoints: list[Waypoint] = []
         self._before: Axis | None = None
         self._key: Grid | None = None
-        self._from_key, self._curvature = np.eye(4), 0.0
+        self._from_key = np.eye(4)
+        self._curvature = 0.0
 
-    def add(self, image: RangeImage, axis: Axis, run_m: float) -> None:
+    def add(self, frame: int, run_m: float, image: RangeImage, axis: Axis) -> None:
         step_m = run_m - self.waypoints[-1].run_m if self.waypoints else 0.0
-        by_scans, before = self._lay_scans(on_grid(image), axis.frames[0, AHEAD], step_m), self._before or axis
+        by_scans = self._lay_scans(on_grid(image), axis.frames[0, AHEAD], step_m)
+        before = self._before or axis
         to_m = min(CHORD_M[1], len(before.points) - 1 - step_m, len(axis.points) - 1)
         by_rails = by_scans
         if axis.source != "path" and to_m > CHORD_M[1] / 2:
-            by_rails = _chord(before, CHORD_M[0] + step_m, to_m + step_m) @ np.linalg.inv(
-                _chord(axis, CHORD_M[0], to_m)
-            )
-        rails, self._before = axis.points[np.minimum(CHECKED_M, len(axis.points) - 1)], axis
-        self.waypoints.append(Waypoint(run_m, by_rails, by_scans, axis.frames[0].copy(), rails))
+            by_rails = step_between(before, axis, step_m, to_m)
+        rails = axis.points[np.minimum(CHECKED_M, len(axis.points) - 1)]
+        self._before = axis
+        self.waypoints.append(Waypoint(frame, run_m, by_rails, by_scans, axis.frames[0].copy(), rails))
 
     def _lay_scans(self, grid: Grid, ahead: F64, step_m: float) -> F64:
         step = pose_on_arc(ahead, step_m, step_m * self._curvature)
@@ -67,6 +69,11 @@ class Trail:
         if not self._key or self._from_key[0, 3] > KEYFRAME_M or abs(self._from_key[1, 0]) > KEYFRAME_RAD:
             self._key, self._from_key = grid, np.eye(4)
         return step
+
+
+def step_between(before: Axis, after: Axis, moved_m: float, to_m: float) -> F64:
+    """(4, 4) from a later frame's axes to an earlier one's, by laying their centre lines on each other up to `to_m`."""
+    return _chord(before, CHORD_M[0] + moved_m, to_m + moved_m) @ np.linalg.inv(_chord(after, CHORD_M[0], to_m))
 
 
 def _chord(axis: Axis, from_m: float, to_m: float) -> F64:
@@ -86,7 +93,7 @@ def _yaw_rad(step: F64) -> float:
 
 def poses_of(waypoints: list[Waypoint]) -> F64:
     """(n, 4, 4) from each one's axes to the first one's."""
-    run_m, steps, by_scans, under, _ = (np.array(column) for column in zip(*waypoints, strict=True))
+    _, run_m, steps, by_scans, under, _ = (np.array(column) for column in zip(*waypoints, strict=True))
     turn_rad = np.array([_yaw_rad(scans) - _yaw_rad(rails) for scans, rails in zip(by_scans, steps, strict=True)])
     aside_m = by_scans[:, Y, 3] - steps[:, Y, 3]
     in_turnout = _widened((np.abs(turn_rad) > JUMP_RAD) | (np.abs(aside_m) > JUMP_M)) | _off_the_rails(under)
@@ -116,7 +123,7 @@ def centre_line(waypoints: list[Waypoint], poses: F64) -> F64:
 
     def smoothed(values: F64, over_m: int, derivative: int = 0) -> F64:
         by_metre = np.column_stack([np.interp(metres, run_m, column) for column in values.T])
-        return np.asarray(scipy.signal.savgol_filter(by_metre, over_m, 2, derivative, axis=0))
+        return np.asarray(scipy.signal.savgol_filter(by_metre, min(over_m, len(metres)), 2, derivative, axis=0))
 
     frames = np.empty((len(metres), 4, 3))
     frames[:, ORIGIN], frames[:, AHEAD] = (smoothed(origin + poses[:, :3, 3], SMOOTHED_M, order) for order in (0, 1))
@@ -129,7 +136,7 @@ def centre_line(waypoints: list[Waypoint], poses: F64) -> F64:
 def partings(waypoints: list[Waypoint], poses: F64, frames: F64) -> Mask:
     """By metre: whether the rails that showed best from there left the path that was then driven."""
     parting = np.zeros(len(frames), bool)
-    for (run_m, *_, rails), pose in zip(waypoints, poses, strict=True):
+    for (_, run_m, *_, rails), pose in zip(waypoints, poses, strict=True):
         at = int(run_m - waypoints[0].run_m)
         if at + CHECKED_M[-1] < len(frames):
             driven = frames[at + CHECKED_M]

@@ -91,6 +91,9 @@ def test_the_manual_names_every_scenario_and_its_example_is_valid():
         ("simulate short.toml --out a.mcap --truth short.toml", "would overwrite"),
         ("evaluate tube --seeds 5-1", "1,2,7-9"),
         ("evaluate nowhere", "neither a file nor a scenario"),
+        ("evaluate short.toml tube --range-profile a.csv", "follows one drive"),
+        ("evaluate short.toml --range-profile a.html", r"name in \.csv"),
+        ("evaluate short.toml --range-profile missing/a.csv", "cannot write"),
         ("inject . --out a.txt", r"\.mcap"),
     ],
 )

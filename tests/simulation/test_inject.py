@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from railsight.pipeline import Result
-from railsight.pipeline.result import AxisReport, MotionReport
+from railsight.pipeline import Pipeline
 from railsight.simulation.drive import settings_for, simulate
-from railsight.simulation.inject import Site, inject, standing
-from railsight.simulation.retrace import fixes, retrace
+from railsight.simulation.inject import Site, inject, site_at, standing, survey
 from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
 from railsight.stages.layout.facing import facings
 from railsight.stages.layout.learning import LayoutLearner
@@ -25,50 +23,55 @@ CURVE = Scenario(
 STRAIGHT = CURVE.but(line=[Stretch()], duration_s=1.5)
 
 
-def reported(truth):
-    """What a pipeline would say whose near axis is right, and whose far axis is metres off."""
-    points = [(x, y + 3 * (x > 32), z) for x, y, z in truth.axis]
-    axis = AxisReport("walls", points, roll_deg=list(truth.roll_deg))
-    return replace(Result.blind("", backend="cpu", stamp=truth.stamp), axis=axis, motion=MotionReport(truth.speed_mps))
+def surveyed(scenario, lost=()):
+    """With the truth of each frame. The frames in `lost` hold no returns."""
+    clouds, truths = zip(*simulate(scenario), strict=True)
+    clouds = [replace(cloud, points=cloud.points[:0]) if k in lost else cloud for k, cloud in enumerate(clouds)]
+    return survey(clouds, Pipeline(settings_for(scenario))), truths
 
 
-@pytest.fixture(scope="module")
-def curve():
-    return [truth for _, truth in simulate(CURVE.but(obstacles=[PERSON]))]
+def errors_m(ride, truths, at_m):
+    """By frame: how far the site that lies at this true chainage is from the true centre line."""
+    last = len(truths) - 1
+    site = site_at(ride, ride.run_m[last] + at_m - truths[last].at_m)
+    errors = {}
+    for frame, (distance_m, place) in site.places.items():
+        x, y, z = np.array(truths[frame].axis[:21]).T
+        assert distance_m == pytest.approx(at_m - truths[frame].at_m, abs=0.5)
+        errors[frame] = np.hypot(place[1, 3] - np.interp(place[0, 3], x, y), place[2, 3] - np.interp(place[0, 3], x, z))
+    return errors
 
 
-def errors_m(places, truths):
-    centre = np.array([0.15, 0.3, PERSON.base_m + 1.75 / 2, 1])
-    return [np.linalg.norm((place @ centre)[:3] - truths[k].objects[0].position) for k, (_, place) in places.items()]
+def test_the_place_follows_the_track_as_driven():
+    ride, truths = surveyed(CURVE)
+    errors = errors_m(ride, truths, 90)
+    assert truths[0].axis[18][1] < -3  # round the curve
+    assert min(errors) < 5 and max(errors) == 42 and max(errors.values()) < 0.1
 
 
-def test_the_place_follows_the_track_as_driven_and_not_the_far_axis(curve):
-    places = retrace(list(fixes(map(reported, curve))), AT_M, 300)
-    assert curve[0].objects[0].position[1] < -5
-    assert sorted(places) == list(range(48))
-    assert places[0][0] == pytest.approx(AT_M)
-    assert max(errors_m(places, curve)) < 0.1
+def test_a_short_loss_of_the_track_is_bridged_and_a_long_one_ends_the_path():
+    errors = errors_m(*surveyed(CURVE, lost={*range(5, 17), 30, 31}), 90)
+    assert list(errors) == list(range(min(errors), 43)) and 17 <= min(errors) < 25
+    assert max(errors.values()) < 0.15
 
 
-def test_a_short_loss_of_speed_is_bridged_and_a_long_one_ends_the_path(curve):
-    lost = {*range(5, 15), 30, 31}
-    results = [replace(reported(t), motion=MotionReport()) if k in lost else reported(t) for k, t in enumerate(curve)]
-    path = list(fixes(results))
-    places = retrace(path, path[-1].run_m + AT_M - curve[-1].at_m, 300)
-    assert sorted(places) == list(range(15, 48))
-    assert max(errors_m(places, curve)) < 0.1
+def test_on_a_road_the_path_follows_the_scans():
+    street = CURVE.but(speeds=[(0, 10)], duration_s=5, line=[Stretch(shape="street", radius_m=80)])
+    ride, truths = surveyed(street)
+    assert truths[0].axis[9][1] > 8
+    assert max(errors_m(ride, truths, 45).values()) < 0.5
 
 
-def test_on_a_road_the_path_follows_the_yaw_rate():
-    road = AxisReport("path", [(5.0 * index, 0.0, -1.7) for index in range(5)])
-    results = [
-        replace(
-            Result.blind("", backend="cpu", stamp=1 + k / 10), axis=road, motion=MotionReport(10, 0, np.degrees(0.2))
-        )
-        for k in range(31)
-    ]
-    _, place = retrace(list(fixes(results)), 30.0, 300)[0]
-    assert place[:3, 3] == pytest.approx([50 * np.sin(0.6), 50 * (1 - np.cos(0.6)), -1.7], abs=0.01)
+def test_the_lead_in_covers_a_sensor_that_sees_450_m():
+    ride, _ = surveyed(STRAIGHT)
+    (course,) = ride.courses
+    frames = np.arange(601)  # a metre apart, on straight track
+    poses, centre = np.tile(np.eye(4), (601, 1, 1)), np.tile(np.eye(4, 3, -1), (601, 1, 1))
+    poses[:, 0, 3] = centre[:, 0, 0] = frames
+    long_course = replace(course, frame=frames, run_m=frames * 1.0, poses=poses, centre=centre)
+    site = site_at(replace(ride, courses=[long_course], run_m=frames * 1.0, farthest_m=450.0), None)
+    distance_m, place = site.places[min(site.places)]
+    assert distance_m > 480 and place[:3, 3] == pytest.approx([distance_m, 0, 0])
 
 
 def injected(scenario, clouds, truths):

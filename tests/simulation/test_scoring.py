@@ -150,3 +150,52 @@ def test_a_stop_for_a_known_object_is_no_false_alarm(tmp_path):
     assert (scorer.finish().true_alarms, scorer.finish().faults["false_alarm"]) == ([0, 1], [2])
     with pytest.raises(InputError, match="0 of the drives"):
         load_known_objects(tmp_path / "k.toml", ["other"])
+
+
+def at_speed(speed_mps):
+    return {"speed_mps": speed_mps}, lambda result: replace(result, motion=MotionReport(speed_mps))
+
+
+def test_clear_is_wrong_while_reversing_or_with_short_sight():
+    truly, reporting = at_speed(-3.0)
+    assert faults(score(False, [50], reporting, truly)) == {"wrong_level": [50]}
+    assert faults(score(False, [50], deciding(clear_m=8.0))) == {"wrong_level": [50]}
+    cautious = score(False, [50], deciding(level="caution", reason="short_sight", clear_m=8.0))
+    assert (faults(cautious), figures([cautious])["episodes"]) == ({}, {"caution short_sight": 1})
+
+
+def test_a_brake_for_the_end_of_the_track_is_counted_and_is_no_false_alarm():
+    total = figures([score(False, range(50, 60), deciding(level="brake", reason="end_of_track"))])
+    assert (total["false_alarms"], total["episodes"]) == (0, {"brake end_of_track": 1})
+
+
+def test_crossing_is_right_only_for_what_then_leaves():
+    def scored(leaves_at):
+        scorer = Scorer("drive", BrakingSettings())
+        for index in range(190):
+            truth, result = frame(index, person=index < leaves_at)
+            scorer.add(deciding(level="caution", reason="crossing")(result) if index == 150 else result, truth)
+        return scorer.finish()
+
+    assert faults(scored(leaves_at=165)) == {}
+    assert faults(scored(leaves_at=185)) == {"wrong_level": [150]}
+
+
+def test_braking_is_right_only_while_the_train_stops_short():
+    def scored(deceleration_mps2):
+        scorer = Scorer("drive", BrakingSettings())
+        for index in range(148, 151):
+            truth, result = frame(index, person=True)
+            truly, reporting = at_speed(10 + deceleration_mps2 * (150 - index) / 10)
+            spoil = deciding(level="caution", reason="braking") if index == 150 else deciding()
+            scorer.add(reporting(spoil(result)), truth.model_copy(update=truly))
+        return scorer.finish()
+
+    assert faults(scored(1.3)) == {}  # 38 m to stop, of 50
+    assert faults(scored(0.8)) == {"wrong_level": [2]}
+
+
+def test_clear_low_m_is_measured_and_must_not_pass_an_object_that_gave_no_returns():
+    assert figures([score(False, range(190), deciding(clear_low_m=70.0))])["clear_low_m"] == {"median": 70, "p10": 70}
+    passed = score(True, [5], deciding(clear_low_m=199.0))
+    assert (passed.passed_low, figures([passed])["unsafe_clear_low_frames"]) == ([5], 1)

@@ -27,14 +27,14 @@ RIDE = Scenario(
     obstacles=[POST, BESIDE_THE_POST, ADULT, CRATE, BUFFERS, END_WALL],
 )
 CONFIG = settings_for(RIDE)
-GRADIENT_PERCENT, GRADIENT_TO_M = -2.5, 100
+GRADIENT_PERCENT, GRADIENT_FROM_M = -2.5, 100
 
 
 @cache
 def learned():
-    """Each frame names its gradient, up to some place."""
+    """Each frame names its gradient, from some place on."""
     clouds = (
-        replace(cloud, gradient_percent=GRADIENT_PERCENT if truth.at_m < GRADIENT_TO_M else None)
+        replace(cloud, gradient_percent=GRADIENT_PERCENT if truth.at_m > GRADIENT_FROM_M else None)
         for cloud, truth in simulate(RIDE)
     )
     return Line.from_bytes(learn(clouds, CONFIG).line.to_bytes())
@@ -122,5 +122,5 @@ def test_the_place_is_kept_right_up_to_the_buffers():
 
 def test_the_gradient_is_learned_where_the_ride_had_one():
     gradient_percent = learned().metres.gradient_percent
-    assert gradient_percent[: GRADIENT_TO_M - 10] == pytest.approx(GRADIENT_PERCENT)
-    assert np.isnan(gradient_percent[GRADIENT_TO_M + 30 :]).all()
+    assert gradient_percent[GRADIENT_FROM_M:] == pytest.approx(GRADIENT_PERCENT)
+    assert np.isnan(gradient_percent[: GRADIENT_FROM_M - 10]).all()
