@@ -1,55 +1,53 @@
 """`railsight info`."""
 
-from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from ...stages.core.errors import InputError
 from ..options import ConfigOption, DriveArgument, RateOption, TopicOption, load_config
 
 
-def info(drive: DriveArgument, config: ConfigOption = None, topic: TopicOption = None, rate: RateOption = 10.0) -> None:
-    """Describe a drive, and commission a vehicle from a short empty ride: its mount, gauge and own parts.
-
-    The description is in TOML comments, so `railsight info DRIVE > settings.toml` makes a settings file.
-    """
+def info(
+    drive: DriveArgument,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the settings here, whole or not at all.")] = None,
+    config: ConfigOption = None,
+    topic: TopicOption = None,
+    rate: RateOption = 10.0,
+) -> None:
+    """Describe a drive, and commission a vehicle from a short empty ride: its mount, gauge and own parts."""
     from ...recordings import open_drive
     from ...recordings.bags.topics import TopicError, cloud_topics
-    from ..commissioning import description, mount, ride
+    from ..commissioning.description import topic_rows
+    from ..commissioning.survey import Sheet, survey
+    from ..drafts import Draft, replacing
     from ..logs import configure_logging
-    from ..progress import with_progress
-    from ..replay.playback import announce_compiling, finish, settings_for
+    from ..replay.outputs import refuse_overwriting
+    from ..replay.playback import finish, settings_for
 
     configure_logging(json=False)
     given = load_config(config) if config else None
+    sheet = Sheet()
     try:
         recording = open_drive(drive, topic, rate, given and given.sensor)
     except TopicError as error:
-        if topic or not (clouds := cloud_topics(error.topics)):
-            _show(description.topic_rows(error.topics, None))
+        clouds = cloud_topics(error.topics)
+        if topic or out or not clouds:  # settings for the wrong sensor must not be kept
+            sheet.add(topic_rows(error.topics, None))
             raise
-        recording = open_drive(drive, max(clouds, key=lambda cloud: cloud.messages).name, rate, given and given.sensor)
-        recording.notes.append("there are several PointCloud2 topics; choose one with --topic")
-    settings = settings_for(recording, given)
+        chosen = max(clouds, key=lambda cloud: cloud.messages).name
+        recording = open_drive(drive, chosen, rate, given and given.sensor)
+        names = ", ".join(cloud.name for cloud in clouds)
+        recording.notes.append(f"this is only {chosen}, of the sensors {names}; choose one with --topic")
+    if out:
+        refuse_overwriting({"--out": out}, recording.files)
+        Draft(out).discard()  # better to fail now than after the ride
 
-    _show([("Drive", str(drive)), ("Format", recording.format), *(("Note", note) for note in recording.notes)])
-    _show(description.topic_rows(recording.topics, recording.topic))
-    _show(("Attached", f"{name}, {len(data)} bytes") for name, data in recording.attachments.items())
-    _show(description.cloud_rows(recording))
-    stamps = with_progress(recording.stamps(), recording.frame_count, "reading stamps")
-    _show(list(description.timing_rows(stamps, recording.stamps_from)))
-    with announce_compiling():
-        found, rows = mount.find_mount(recording, settings) if settings.track.rails else (settings, [])
-        _show(rows)
-        if found:
-            settings, rows = ride.find_own_parts(recording, found)
-            _show(rows)
-        settings, rows = ride.survey_ride(with_progress(recording, recording.frame_count, "riding"), settings)
-        _show(rows)
-    state = "The envelope and the braking are not measured: set your own." if found else "They are NOT COMMISSIONED."
-    print(f"\n# Settings to start from. {state}\n")
-    print(settings.to_toml(), end="")
+    is_commissioned = survey(recording, settings_for(recording, given), sheet)
+    if out:
+        if out.exists() and out.stat().st_size and not is_commissioned:
+            raise InputError(f"the mount was not found, so {out} is left as it is; follow the advice above")
+        with replacing(out) as file:
+            file.write(sheet.text.encode())
     finish(recording)
-
-
-def _show(rows: Iterable[tuple[str, str]]) -> None:
-    for name, text in rows:
-        # A name in a recording could hold a line break, and so end the comment.
-        print(f"# {name:<9}{''.join(letter if letter.isprintable() else '?' for letter in text)}", flush=True)

@@ -9,6 +9,7 @@ import numpy as np
 from ...pipeline import Cloud
 from ...recordings import Drive
 from ...recordings.clock import DriveClock
+from ...recordings.messages import SIDE_FIELDS
 from ...recordings.source import Topic, some
 from ...stages.core.scan_layout import ScanLayout
 
@@ -48,27 +49,36 @@ def timing_rows(stamps: Iterable[float | None], stamps_from: str) -> Iterator[Ro
 
 
 def cloud_rows(drive: Drive) -> Iterator[Row]:
-    cloud = max(islice(drive, DESCRIBED_FRAMES), key=Cloud.count_returns)
+    clouds = list(islice(drive, DESCRIBED_FRAMES))
+    cloud = max(clouds, key=Cloud.count_returns)
     kind = cloud.points.dtype
     fields = (f"{name} {kind[name].base.name}{list(kind[name].shape) or ''}" for name in kind.names or ())
     organised = f" in {cloud.height} rows" if cloud.height > 1 else ""
     frame = f", in the frame {cloud.frame_id}" if cloud.frame_id else ""
     yield "Fields", ", ".join(fields)
     yield "Points", f"{len(cloud.points)} a frame{organised}, of which {cloud.count_returns()} are returns{frame}"
+    if beside := [name for name in SIDE_FIELDS if any(getattr(one, name) is not None for one in clouds)]:
+        yield "Beside", ", ".join(beside)
 
 
-def layout_text(layout: ScanLayout | None) -> str:
+def layout_rows(layout: ScanLayout | None, farthest_m: float) -> Iterator[Row]:
+    """`farthest_m` is the range of the farthest return ahead in the ride."""
     if layout is None:
-        return "not learned: too few returns ahead"
+        yield "Layout", "not learned: too few returns ahead"
+        return
     rows, columns = layout.shape
     top_deg, bottom_deg = np.degrees(layout.elevation_rad[[0, -1]])
-    text = f"{rows} rings" if layout.has_rings else f"no rings, so a grid of {rows} rows"
-    text += (
-        f" from {top_deg:+.1f}° to {bottom_deg:+.1f}°, {columns} columns of {np.degrees(layout.column_step_rad):.2f}°"
-    )
+    text = layout.pattern + ("" if layout.has_rings else f", so a grid of {rows} rows")
+    text += f" from {top_deg:+.1f}° to {bottom_deg:+.1f}°"
+    text += f", {columns} columns of {np.degrees(layout.column_step_rad):.2f}°"
     if layout.order is None:
-        return f"{text}, placed by angle"
-    return f"{text}, {'one echo' if np.array_equal(*layout.order.slots) else 'two echoes'}, placed by order"
+        yield "Layout", f"{text}, placed by angle"
+    else:
+        yield "Layout", f"{text}, {'one echo' if np.array_equal(*layout.order.slots) else 'two echoes'}, placed by order"
+    reach = f"the rays are dense enough to show a person to {layout.person_range_m:.0f} m"
+    if farthest_m < layout.person_range_m:
+        reach += f", but nothing in this ride answered from beyond {farthest_m:.0f} m"
+    yield "Reach", reach
 
 
 def _date(stamp: float) -> str:

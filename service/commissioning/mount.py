@@ -54,8 +54,9 @@ def find_mount(drive: Iterable[Cloud], config: Config) -> Finding:
         if config.sensor.forward != "auto":
             best = max(rivals, key=lambda group: group[0].to_track[0] @ given.to_vehicle[0] > 0)
         elif not (best := next((g for g in rivals[:2] if _speed_mps(drive, settings(g)) > MOVING_MPS), [])):
-            cause = "NOT FOUND: rails show both ways, and the ride does not say which is ahead; set sensor.forward"
-            return Finding(None, [("Mount", cause)])
+            sides = " or ".join(dict.fromkeys(f'"{settings(group).sensor.forward}"' for group in rivals))
+            cause = "NOT FOUND: rails show both ways, and the ride does not say which is ahead"
+            return Finding(None, [("Mount", f"{cause}; set sensor.forward to {sides}")])
     found = settings(best)
     if abs(config.track.gauge_m - found.track.gauge_m) <= 0.02:  # such as 1.524 for 1.52
         found = found.but(track={"gauge_m": config.track.gauge_m})

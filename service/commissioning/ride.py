@@ -12,7 +12,8 @@ from ...stages.core.axis import ABOVE, ACROSS, ALONG
 from ...stages.core.envelope import Envelope
 from ...stages.echoes.air import WINDOW_M
 from ..replay.playback import play
-from .description import Row, layout_text
+from ..wording import in_words
+from .description import Row, layout_rows
 
 OWN_FRAMES = 100
 LONGEST_NOSE_M, NOSE_SLACK_M, VOXEL_M = 8.0, 0.2, 0.1
@@ -63,31 +64,41 @@ def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, lis
     return found, [("Own", f"{'; '.join(parts) or 'no part of the train is in the envelope'}; {sureness}")]
 
 
-def survey_ride(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[Row]]:
+def survey_ride(clouds: Iterable[Cloud], config: Config) -> list[Row]:
     """Run the whole ride with the settings as they will be printed."""
-    envelope, planes, closest, levels = Envelope(config.envelope), [], [], Counter()
-    run_m, layout, hint, side = 0.0, None, None, None
+    envelope = Envelope(config.envelope)
+    planes, closest = [], []
+    levels: Counter[str] = Counter()
+    warnings: Counter[str] = Counter()
+    run_m = farthest_m = 0.0
+    layout = hint = side = None
     with Pipeline(config) as pipeline:
         for _, result in play(clouds, pipeline):
-            layout, hint, side = pipeline.layout or layout, result.hint, result.forward or side
+            layout = pipeline.layout or layout
+            hint = result.hint
+            side = result.forward or side
             levels[result.decision.level] += 1
+            warnings.update(result.warnings)
+            if view := pipeline.view:
+                farthest_m = max(farthest_m, float(view.image.far[view.image.valid].max(initial=0.0)))
             if sight := pipeline.sight:
                 run_m += sight.run_m or 0.0
                 planes.append((result.plane.height_m, result.plane.pitch_deg, result.plane.roll_deg))
                 closest += _clearance(sight, envelope, run_m)
-    rows = [("Layout", layout_text(layout))]
+    rows = list(layout_rows(layout, farthest_m))
     if layout and layout.max_range_m < config.sensor.max_range_m:
         rows.append(("Far", f"points at {layout.max_range_m:.0f} m stand for no return, and are left out"))
-        config = config.but(sensor={"max_range_m": round(layout.max_range_m - 0.1, 1)})
+    rows += [("Warning", f"{in_words(code)} ({code}, in {count} frames)") for code, count in warnings.most_common()]
     if not planes:
-        return config, [*rows, ("Track", f"NOT FOUND with these settings{f': {hint}' if hint else ''}")]
-    (height_m, pitch_deg, roll_deg), sigma_m = np.median(np.array(planes), axis=0), np.std([p[0] for p in planes])
+        return [*rows, ("Track", f"NOT FOUND with these settings{f': {hint}' if hint else ''}")]
+    height_m, pitch_deg, roll_deg = np.median(np.array(planes), axis=0)
+    sigma_m = np.std([plane[0] for plane in planes])
     ground = "rails" if config.track.rails else "ground"
     tilt = f"pitch {pitch_deg:+.1f}°, roll {roll_deg:+.1f}°"
     rows.append(("Mount", f"forward is {side}, {height_m:.2f} m above the {ground} (± {sigma_m:.2f}), {tilt}"))
     rows += [("" if k else "Envelope", _in_words(place)) for k, place in enumerate(_tightest(closest))]
     counted = ", ".join(f"{count} {level}" for level, count in levels.most_common())
-    return config, [*rows, ("Trial", f"{counted} frames with these settings")]
+    return [*rows, ("Trial", f"{counted} frames with these settings")]
 
 
 def _clearance(sight: Sight, envelope: Envelope, run_m: float) -> list[Clearance]:
