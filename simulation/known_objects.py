@@ -1,16 +1,15 @@
 """Real objects that a recording is known to hold, so that a stop for one is not scored as a false alarm."""
 
 import math
-import tomllib
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
 from ..pipeline.result import TrackReport
-from ..recordings.text import read_settings
 from ..stages.core.errors import InputError
 from ..stages.core.settings import Number, Table
+from .verdicts import TABLE, Verdict, read_tables, true_in, verdicts_of
 
 
 class KnownObject(Table):
@@ -37,17 +36,17 @@ class _File(Table):
 
 
 def load_known_objects(path: Path, drives: list[str]) -> dict[str, list[KnownObject]]:
-    """By drive."""
+    """By drive. The file lists objects, or is a review's verdicts, of which the true ones count."""
+    tables = read_tables(path)
+    if not tables or TABLE in tables:
+        verdicts = verdicts_of(tables, path)
+        return {drive: [_known_from(verdict) for verdict in true_in(verdicts, drive)] for drive in drives}
     try:
-        objects = _File.model_validate(tomllib.loads(read_settings(path))).object
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check --known") from error
+        objects = _File.model_validate(tables).object
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))
         raise InputError(f"{path}: {where}: {problem['msg']}; each [[object]] needs from_s and to_s") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as TOML: {error}") from error
     known: dict[str, list[KnownObject]] = {}
     for thing in objects:
         named = [
@@ -61,3 +60,8 @@ def load_known_objects(path: Path, drives: list[str]) -> dict[str, list[KnownObj
             )
         known.setdefault(named[0], []).append(thing)
     return known
+
+
+def _known_from(verdict: Verdict) -> KnownObject:
+    span = verdict.model_dump(include={"from_s", "to_s", "nearest_m", "farthest_m"})
+    return KnownObject(label=verdict.note or "object", **span)

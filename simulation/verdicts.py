@@ -52,18 +52,21 @@ def read_verdicts_text(path: Path) -> str:
     try:
         return read_settings(path, MOST_CHARACTERS)
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}; check the path of the verdicts") from error
+        raise InputError(f"cannot read {path}: {error.strerror}; check its path") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def load_verdicts(path: Path) -> list[Verdict]:
+def read_tables(path: Path) -> dict[str, Any]:
     text = read_verdicts_text(path)
     try:
-        tables = parse_toml(text)
+        return parse_toml(text)
     except InputError as error:
-        raise InputError(f"{path} is not valid TOML: {error}; mend it, or save it again from the review") from error
-    return verdicts_of(tables, path)
+        raise InputError(f"{path} is not valid TOML: {error}; mend it") from error
+
+
+def load_verdicts(path: Path) -> list[Verdict]:
+    return verdicts_of(read_tables(path), path)
 
 
 def verdicts_of(tables: dict[str, Any], path: Path) -> list[Verdict]:

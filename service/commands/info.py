@@ -11,7 +11,9 @@ from ..options import ConfigOption, DriveArgument, RateOption, TopicOption, load
 
 def info(
     drive: DriveArgument,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the settings here, whole or not at all.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the settings here, whole or not at all.")
+    ] = None,
     config: ConfigOption = None,
     topic: TopicOption = None,
     rate: RateOption = 10.0,

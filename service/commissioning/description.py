@@ -74,7 +74,10 @@ def layout_rows(layout: ScanLayout | None, farthest_m: float) -> Iterator[Row]:
     if layout.order is None:
         yield "Layout", f"{text}, placed by angle"
     else:
-        yield "Layout", f"{text}, {'one echo' if np.array_equal(*layout.order.slots) else 'two echoes'}, placed by order"
+        yield (
+            "Layout",
+            f"{text}, {'one echo' if np.array_equal(*layout.order.slots) else 'two echoes'}, placed by order",
+        )
     reach = f"the rays are dense enough to show a person to {layout.person_range_m:.0f} m"
     if farthest_m < layout.person_range_m:
         reach += f", but nothing in this ride answered from beyond {farthest_m:.0f} m"

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from statistics import fmean
 
 from ...simulation.verdicts import Verdict
-from ..journal_rows import Row
+from ..journal_rows import Row, spell_of
 from .alarms import Alarm, AlarmFinder
 from .judging import blank_for, headline, judge, matches, moment_text, verdict_text
-from .logbook import spells_of
 from .tally import Tally
 
 LEAST_CHANGE_SHARE = 0.01  # of a distance, or of all the time; a smaller change decides nothing
@@ -24,7 +24,8 @@ class Side:
 
     def add(self, drive: str, rows: Iterable[Row]) -> None:
         finder = AlarmFinder(drive)
-        for spell in spells_of(rows):
+        for _, alike in groupby(rows, lambda row: row.spell):
+            spell = spell_of(list(alike))
             finder.add(spell)
             self.tally.add(spell)
         self.alarms += finder.alarms

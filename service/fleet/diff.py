@@ -12,11 +12,11 @@ from typing import NamedTuple
 from ...recordings.source import some
 from ...simulation.verdicts import Verdict, load_verdicts
 from ...stages.core.errors import InputError
-from ..journal_rows import Row
+from ..journal_rows import Row, row_of
 from ..wording import printable
 from .balance import Balance, Side
 from .folder import VERDICTS, drive_of
-from .logbook import DriveRows
+from .logbook import DriveTime
 
 
 class _Frame(NamedTuple):
@@ -25,7 +25,8 @@ class _Frame(NamedTuple):
     decision: str
     clear_m: float
     stopping_m: float | None
-    rows: list[Row]  # its own, after that of any gap before it
+    gaps: list[Row]  # before it
+    row: Row
 
 
 _Frames = dict[tuple[float | None, int], _Frame]  # by the stamp, and by how often that has come
@@ -65,9 +66,8 @@ def compare_runs(before: Path, after: Path, tolerance_m: float, verdicts_path: P
 def _add_common(sides: tuple[Side, Side], drive: str, first: _Frames, second: _Frames) -> None:
     """Only the frames that both runs have are weighed, and by the first run's times."""
     common = [key for key in first if key in second]
-    sides[0].add(drive, (row for key in common for row in first[key].rows))
-    retimed = (second[key].rows[-1].timed_as(first[key].rows[-1]) for key in common)
-    sides[1].add(drive, (row for key, own in zip(common, retimed, strict=True) for row in (*first[key].rows[:-1], own)))
+    for side, frames in zip(sides, (first, second), strict=True):
+        side.add(drive, (row for key in common for row in (*first[key].gaps, frames[key].row.timed_as(first[key].row))))
 
 
 def _for_results(verdicts: list[Verdict], frames: _Frames, name: str) -> list[Verdict]:
@@ -93,7 +93,7 @@ def _result_names(folder: Path) -> set[str]:
 def _read(path: Path) -> _Frames:
     """Frames by their stamps, so that runs which begin at different places still pair up."""
     frames: _Frames = {}
-    drive_rows = DriveRows()
+    time = DriveTime()
     repeats: Counter[float | None] = Counter()
     line_number = 0
     try:
@@ -105,14 +105,15 @@ def _read(path: Path) -> _Frames:
                 decision, stamp = result["decision"], result["stamp"]
                 level, reason, stopping_m = decision["level"], decision["reason"], decision["stopping_m"]
                 repeats[stamp] += 1
-                rows = drive_rows.of(result)
+                gaps, step_s = time.advance(stamp)
                 frames[stamp, repeats[stamp]] = _Frame(
                     number=int(result["frame"]),
-                    time_s=drive_rows.time_s,
+                    time_s=time.now_s,
                     decision=f"{level} ({reason})",
                     clear_m=float(decision["clear_m"]),
                     stopping_m=None if stopping_m is None else float(stopping_m),
-                    rows=rows,
+                    gaps=gaps,
+                    row=row_of(result, time.now_s, step_s),
                 )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; give a file from `replay --out`") from error

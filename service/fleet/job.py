@@ -12,12 +12,13 @@ from typing import Any, Literal, NamedTuple
 
 import structlog
 
-from ...pipeline import Config, InputError, Pipeline
+from ...pipeline import Config, InputError
 from ...recordings import Drive, open_drive
+from .. import incident
 from ..journal import Run
 from ..logs import configure_logging
 from ..options import load_line
-from ..replay.playback import play, settings_for
+from ..replay.playback import pipeline_for, play, settings_for
 from ..replay.summary import Summary
 from ..wording import losses_in_brief
 from .logbook import Logbook
@@ -75,14 +76,14 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, Replayed
     packed = io.BytesIO()
     logbook = Logbook(Run(0.0, "", version("railsight"), "", config.to_toml(), config.digest, None))
     with (
-        Pipeline(config, job.backend, load_line(job.line, job.route, config)) as pipeline,
+        pipeline_for(drive, config, job.backend, load_line(job.line, job.route, config)) as pipeline,
         gzip.open(packed, "wt", compresslevel=3) as lines,
     ):
         for _, result in play(drive, pipeline):
             summary.add(result)
             published = result.to_dict()
             lines.write(json.dumps(published) + "\n")
-            logbook.add(published, pipeline)
+            logbook.add(published, pipeline.view)
     if summary.failed_frames:
         raise RuntimeError(f"a stage failed on {summary.failed_frames} frames; replay the drive to see why")
     outcome = Outcome(
@@ -102,9 +103,9 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, Replayed
 
 def _about_incident(drive: Drive) -> dict[str, Any] | None:
     """The first incidents held no description, and were all saved for a brake."""
-    if "results.jsonl" not in drive.attachments:
+    if incident.RESULTS not in drive.attachments:
         return None
-    about = json.loads(drive.attachments.get("incident.json", "{}"))
+    about = json.loads(drive.attachments.get(incident.ABOUT, "{}"))
     return {"trigger": "brake", "run_id": "", "at": 0.0} | {
         key: about[key] for key in ("trigger", "run_id", "at") if key in about
     }

@@ -21,6 +21,8 @@ from railsight.service.fleet.job import Outcome, Replayed
 from railsight.service.fleet.logbook import Logbook
 from railsight.service.journal import FIRST_LINE, Note, Run, encode
 from railsight.service.journal_rows import picture_of, row_of, spell_of
+from railsight.simulation.known_objects import load_known_objects
+from railsight.simulation.scoring import Scorer
 from railsight.simulation.verdicts import load_verdicts, true_in
 from tests.service.viewer import staged
 from tests.service.viewer.browser import PHONE, cut_off, painted
@@ -60,7 +62,7 @@ def batch(tmp_path, *options, status=0):
 def replayed(folder, drive, results, incident=None):
     logbook, outcome = Logbook(RUN), Outcome(str(drive), "ok", incident=incident)
     for result in results:
-        logbook.add(result.to_dict(), PIPELINE)
+        logbook.add(result.to_dict(), PIPELINE.view)
     folder.keep(outcome, Replayed(EMPTY_GZIP, logbook.content()))
     return outcome
 
@@ -196,6 +198,18 @@ def test_a_drives_verdict_follows_its_alarm_when_the_settings_change_or_the_driv
     mark(verdicts, "true", "false")
     assert review("a/bag", 6) == review("moved/bag", 0) == [1, 1, 0]
     assert review("next week/bag", 0, first_frame=9000) == [0, 0, 2]
+
+
+def test_only_true_verdicts_excuse_a_brake_in_evaluate(tmp_path):
+    folder, drive, results = BatchFolder(tmp_path / "out"), tmp_path / "bag", ride(["brake", "brake", *CLEAR, "brake"])
+    write_review([], [replayed(folder, drive, results)], folder, verdicts := tmp_path / "verdicts.toml")
+    mark(verdicts, "true", '"unsure"')
+    known = load_known_objects(verdicts, [str(drive), "elsewhere/bag"])
+    scorer = Scorer("bag", Config().braking, known[str(drive)])
+    for result in results:
+        scorer.add(result, None)
+    assert (scorer.finish().true_alarms, scorer.finish().faults["false_alarm"]) == ([0, 1], [112])
+    assert known["elsewhere/bag"] == []
 
 
 def test_a_gap_in_a_drive_is_not_watched_and_no_speed_is_no_distance(tmp_path):
