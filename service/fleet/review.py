@@ -16,6 +16,7 @@ from .judging import SLACK_S, Span, date_text
 from .tally import Tally
 
 SAME_PLACE_M = 10.0  # wider than the error of a place on the line, and than most objects
+SAVED_WITHIN_S = 60.0  # an incident waits while the one before it is written
 MISS_TRIGGERS = {"button": "The driver pressed the button", "hard_braking": "The driver braked hard with no alarm"}
 
 
@@ -150,10 +151,18 @@ class Review:
         if note.event == "incident" and note.details.get("trigger") in MISS_TRIGGERS:
             self.misses.append(Miss(note.details["trigger"], run.run_id, note.at))
 
+    def _add_evidence(self, saved: Miss) -> None:
+        """Of the miss that the journal noted last before this incident was begun, or else of one that it lacks."""
+        for index, miss in reversed(list(enumerate(self.misses))):
+            is_alike = (miss.trigger, miss.run_id, miss.incident) == (saved.trigger, saved.run_id, "")
+            if is_alike and -SLACK_S < saved.at - miss.at < SAVED_WITHIN_S:
+                self.misses[index] = miss._replace(incident=saved.incident)
+                return
+        self.misses.append(saved)
+
     def _add_incident(self, drive: str, about: dict[str, Any], alarms: list[Alarm]) -> None:
         if about["trigger"] in MISS_TRIGGERS:
-            miss = Miss(about["trigger"], about["run_id"], about["at"], drive)
-            self.misses = [m for m in self.misses if m.run_id != miss.run_id or abs(m.at - miss.at) > SLACK_S] + [miss]
+            self._add_evidence(Miss(about["trigger"], about["run_id"], about["at"], drive))
         of_the_run = [alarm for alarm in self.alarms if alarm.run_id and alarm.run_id == about["run_id"]]
         for alarm in alarms:
             alarm.is_counted = False

@@ -172,7 +172,7 @@ def test_an_incident_joins_its_journals_alarm_and_adds_nothing_to_the_rates(tmp_
     results = ride([*CLEAR, "brake", "brake", *CLEAR])
     pressed = Note(AT + 20, "incident", {"trigger": "button"})
     path, folder = journal(tmp_path / "a.journal", results, notes=[pressed]), BatchFolder(tmp_path / "out")
-    about = {"trigger": "button", "run_id": RUN.run_id, "at": pressed.at}
+    about = {"trigger": "button", "run_id": RUN.run_id, "at": pressed.at + 3}
     outcomes = [
         replayed(folder, tmp_path / "incident-1.mcap", results[100:], about),
         replayed(folder, tmp_path / "incident-2.mcap", results[100:], about | {"trigger": "brake", "run_id": "other"}),
