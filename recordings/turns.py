@@ -54,12 +54,15 @@ class Spin(NamedTuple):
         if self.field.name not in (cloud.points.dtype.names or ()):
             return np.zeros(0), np.zeros(0)
         with np.errstate(all="ignore"):
-            x, y = cloud.points["x"], cloud.points["y"]
-            returns = np.flatnonzero(np.isfinite(x) & np.isfinite(y) & (x != 0))
+            x, y, z = (cloud.points[name] for name in "xyz")
+            returns = np.flatnonzero(np.isfinite(x + y + z) & (x != 0))
             chosen = returns[:: len(returns) // size | 1]
             times_s = self.times_s(cloud, chosen)
             is_timed = np.abs(times_s - np.median(times_s)) < LONGEST_GAP_S if len(chosen) else slice(None)
-        return times_s[is_timed], np.arctan2(y[chosen], x[chosen], dtype=float)[is_timed]
+            xyz = np.array([x[chosen], y[chosen], z[chosen]], float).T
+            if cloud.pose:  # the cloud may be in the vehicle's frame
+                xyz = (xyz - cloud.pose.position_m) @ np.array(cloud.pose.sensor_to_cloud)
+        return times_s[is_timed], np.arctan2(xyz[:, 1], xyz[:, 0])[is_timed]
 
 
 def find_drift(first_clouds: Callable[[int], Iterator[Cloud]]) -> Spin | None:
@@ -95,18 +98,17 @@ def find_drift(first_clouds: Callable[[int], Iterator[Cloud]]) -> Spin | None:
 
 def whole_turns(frames: Iterable[Frame], spin: Spin, losses: list[str]) -> Iterator[Frame]:
     """Each is stamped with the time at which it began. Less than half a turn at either end is left out."""
-    held = None
-    is_first = True
-    most_points = 0
-    for name, pieces in _pieces_by_turn(frames, spin, losses):
+    held: Frame | None = None  # until the next one shows whether it is whole, and that it is not the last
+    held_points = most_points = 0
+    for number, (name, pieces) in enumerate(_pieces_by_turn(frames, spin, losses)):
         points = sum(len(piece.points) for piece in pieces)
         most_points = max(most_points, points)
-        if held and not (is_first and 0 < held[0] < most_points / 2):
-            yield held[1]
-        is_first = held is None
-        held = points, Frame(name, pieces[0].stamp, partial(join, pieces))
-    if held and not 0 < held[0] < most_points / 2:
-        yield held[1]
+        if held and not (number == 1 and 0 < held_points < most_points / 2):
+            yield held
+        held = Frame(name, pieces[0].stamp, partial(join, pieces))
+        held_points = points
+    if held and not 0 < held_points < most_points / 2:
+        yield held
 
 
 def _turning_rate(times_s: F64, azimuths_rad: F64) -> float | None:

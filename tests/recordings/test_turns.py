@@ -1,10 +1,13 @@
 """Messages and files that are not one sweep each, as the points' own times show."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from railsight.pipeline import Cloud, InputError
 from railsight.recordings import open_drive
+from railsight.stages.core.cloud import SensorPose
 from railsight.stages.core.point_times import time_field
 from tests.recordings import files
 
@@ -46,6 +49,16 @@ def test_each_frame_is_one_turn_at_its_true_time(tmp_path, turns_each, half_view
         ahead_s = time_field(cloud.points).seconds(ahead).mean() + (kind != "since 1970") * cloud.stamp
         assert ahead_s - files.FIRST_STAMP == pytest.approx((turn + 0.5) * PERIOD_S, abs=5e-4)
     assert np.diff([cloud.stamp for cloud in clouds]) == pytest.approx(PERIOD_S, abs=5e-4)
+
+
+def test_turns_are_found_in_the_vehicles_frame_too(tmp_path):
+    level = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+    pose = SensorPose((18.0, 0.0, 0.0), level, level)
+    sent = [replace(cloud, frame_id="base_link", pose=pose) for cloud in messages(0.67)]
+    for cloud in sent:
+        cloud.points["x"] += 18
+    stamps = list(open_drive(files.own_mcap(tmp_path / "a.mcap", sent)).stamps())
+    assert np.diff(stamps) == pytest.approx([PERIOD_S] * 11, abs=5e-4)
 
 
 def test_a_covered_sensor_gives_empty_turns(tmp_path):
