@@ -102,10 +102,8 @@ class Sensor:
             return self._backend.see(cloud, layout)
         cloud = deskewed(cloud, times_s, layout, motion)
         view = self._backend.see(cloud, layout)
-        if not layout.revisits:
-            return view
         planes = {field.name: getattr(view.image, field.name) for field in fields(RangeImage)}
-        time_s = self._by_ray(cloud, times_s, layout)
+        time_s = self._by_ray(cloud, times_s, layout) if layout.revisits else None
         return View(TimedImage(**planes, time_s=time_s, deskewed_mps=motion.known_mps or 0.0), view.lamina)
 
     def _by_ray(self, cloud: Cloud, values: F32, layout: ScanLayout) -> F32:

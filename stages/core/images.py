@@ -19,9 +19,9 @@ class RangeImage:
 
 @dataclass(frozen=True, slots=True)
 class TimedImage(RangeImage):
-    """That of a scanner which comes back to each place at other times."""
+    """That of a scanner whose frame takes so long that the vehicle's travel smears it."""
 
-    time_s: F32  # when each ray was fired, from the middle of the frame
+    time_s: F32 | None  # when each ray was fired, from the middle of the frame; only if the scanner revisits places
     deskewed_mps: float  # the speed by which the returns were moved to that middle; 0 if they were not
 
 

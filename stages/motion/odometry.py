@@ -39,6 +39,7 @@ class _Frame:
     curvature: float  # of the track, or of the walls where there is none
     surfaces: F64 | None  # only without rails
     edges: Edges | None
+    deskewed_mps: float  # the speed by which its faces were moved
 
 
 class LidarOdometry:
@@ -88,6 +89,7 @@ class LidarOdometry:
     def _restart(self) -> None:
         self._hypotheses, self._speed = SpeedHypotheses(self._rails), SpeedFilter()
         self._yaw_rate: float | None = None  # rad/s
+        self._was_smeared = False
 
     def _with_wheels(self, now: _Frame, odometer_mps: float | None, dt_s: float, shifted: bool) -> Motion | None:
         lidar = self._speed.estimate()
@@ -115,6 +117,9 @@ class LidarOdometry:
         )
 
     def _measure(self, before: _Frame, now: _Frame, dt_s: float, wheels_mps: float | None) -> Shift | None:
+        if abs(now.deskewed_mps - before.deskewed_mps) > SAME_SPEED_MPS:
+            self._was_smeared = True
+            return None  # one of the two is smeared and the other is not
         if HARDEST_BRAKING_MPS2 * dt_s**2 / 2 > MATCH_M:
             self._speed.forget()  # a brake applied in the gap would put the guess on another sleeper
         expected = self._speed.expected(dt_s)
@@ -149,6 +154,9 @@ class LidarOdometry:
         shift = None if speed is None else pair.refine(speed * dt_s)
         if shift is not None:
             self._hypotheses.confirm(shift.metres / dt_s)
+            if self._was_smeared:  # the speed so far is biased, and the filter would take its correction for braking
+                self._speed.forget()
+                self._was_smeared = False
 
         beyond_m = 0.0 if shift is None else shift.metres - guess_m
         self._turn((math.atan2(pose[1, 0], pose[0, 0]) + beyond_m * now.curvature) / dt_s if yaw_seen else None, dt_s)
@@ -173,8 +181,9 @@ def _prepare(image: RangeImage, axis: Axis, track_points: F32, on_rails: bool) -
         surfaces = np.vstack([find_surfaces(grid.xyz, grid.ray), samples[:: len(samples) // MOST_EDGE_SAMPLES + 1]])
         edges = course_of(samples, frames[0, AHEAD])
         ahead, curvature = edges.directions(frames[0, AHEAD], len(frames)), edges.curvature
-    if isinstance(image, TimedImage):
-        scan = timed_scan(image, track_points, ahead[0])
+    if isinstance(image, TimedImage) and image.time_s is not None:
+        scan = timed_scan(image, image.time_s, track_points, ahead[0])
     else:
         scan = scan_faces(grid, track_points, ahead)
-    return _Frame(grid, scan, frames, curvature, surfaces, edges)
+    deskewed_mps = image.deskewed_mps if isinstance(image, TimedImage) and image.time_s is None else 0.0
+    return _Frame(grid, scan, frames, curvature, surfaces, edges, deskewed_mps)

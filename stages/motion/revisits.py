@@ -43,7 +43,7 @@ class TimedScan:
     zones: I32
 
 
-def timed_scan(image: TimedImage, track_points: F32, ahead: F32) -> TimedScan:
+def timed_scan(image: TimedImage, times_s: F32, track_points: F32, ahead: F32) -> TimedScan:
     """Distances are taken in the direction of travel, `ahead`: along the axis, they would share its far errors."""
     along_m = ahead @ image.xyz.reshape(3, -1)
     left_m, up_m = track_points.reshape(3, -1)[[ACROSS, ABOVE]]
@@ -52,7 +52,7 @@ def timed_scan(image: TimedImage, track_points: F32, ahead: F32) -> TimedScan:
     rays = np.flatnonzero(beside & in_reach)
     across = ((left_m[rays] + HALF_WIDTH_M) / PLACE_M).astype(np.int64)
     place = (up_m[rays] / PLACE_M).astype(np.int64) * int(2 * HALF_WIDTH_M / PLACE_M + 1) + across
-    time_s = image.time_s.reshape(-1)[rays].astype(float)
+    time_s = times_s.reshape(-1)[rays].astype(float)
     fired_m = along_m[rays] - image.deskewed_mps * time_s
     order = np.argsort(place * 2 * ALONG_M[1] + fired_m)
     return TimedScan(place[order], fired_m[order], time_s[order], _zones(left_m, up_m, rays[order]))
