@@ -55,7 +55,7 @@ def timed_scan(image: TimedImage, times_s: F32, track_points: F32, ahead: F32) -
     time_s = times_s.reshape(-1)[rays].astype(float)
     fired_m = along_m[rays] - image.deskewed_mps * time_s
     order = np.argsort(place * 2 * ALONG_M[1] + fired_m)
-    return TimedScan(place[order], fired_m[order], time_s[order], _zones(left_m, up_m, rays[order]))
+    return TimedScan(place[order], fired_m[order], time_s[order], _zones(left_m[rays[order]], up_m[rays[order]]))
 
 
 class TimedPair:
@@ -99,10 +99,10 @@ def _peaks(pairs: F64, speeds_mps: F64, bands: I32) -> F64:
 
 
 @fast_kernel
-def _zones(left_m: F32, up_m: F32, rays: I64) -> I32:
-    zones = np.empty(len(rays), np.int32)
-    for i, ray in enumerate(rays):
-        zones[i] = zone_of(left_m[ray], up_m[ray])
+def _zones(left_m: F32, up_m: F32) -> I32:
+    zones = np.empty(len(left_m), np.int32)
+    for i in range(len(zones)):
+        zones[i] = zone_of(left_m[i], up_m[i])
     return zones
 
 
