@@ -1,7 +1,8 @@
 """`python -m benchmarks.review`: the time and the memory that `batch` takes over a simulated week of journal."""
 
 import math
-import os
+import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,15 +25,22 @@ ROWS_A_RECORD, ROWS_A_MINUTE = 5, 600  # as `serve` writes them, at 10 Hz
 MINUTES_A_FILE = 300  # about the 16 MB at which `serve` begins another
 ALARM_EVERY_MINUTES, BLIND_EVERY_MINUTES = 7, 31
 LINE_M, SPEED_MPS = 18_000.0, 15.0
+# The command itself says its peak, because ru_maxrss is inherited from this larger process.
+REPORTING_ITS_PEAK = """
+import atexit, pathlib
+from railsight.service.cli import main
+atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
+main()
+"""
 
 
 def simulated_picture() -> Picture:
+    scenario = Scenario(duration_s=0.8, speeds=((0.0, SPEED_MPS),), obstacles=(Obstacle(at_m=55),))
     with Pipeline(Config(), "cpu") as pipeline:
-        for cloud, _ in simulate(Scenario(duration_s=0.8, speeds=((0.0, SPEED_MPS),), obstacles=(Obstacle(at_m=55),))):
-            result = pipeline.step(cloud)
+        results = [pipeline.step(cloud) for cloud, _ in simulate(scenario)]
         assert pipeline.view
         image = pipeline.view.image
-        return picture_of(result.to_dict(), 0.0, image.xyz[:, image.valid].T)  # pyright: ignore[reportPossiblyUnboundVariable]
+        return picture_of(results[-1].to_dict(), 0.0, image.xyz[:, image.valid].T)
 
 
 def write_week(folder: Path, hours: int, picture: Picture) -> None:
@@ -68,12 +76,10 @@ def _minute(minute: int, picture: Picture) -> list[bytes]:
 
 def _review(journals: Path) -> tuple[float, float]:
     """The seconds, and the peak of memory in MB."""
-    command = [sys.executable, "-m", "railsight.service", "batch", str(journals), "--out", f"{journals}-review"]
+    command = [sys.executable, "-c", REPORTING_ITS_PEAK, "batch", str(journals), "--out", f"{journals}-review"]
     start_s = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ), 0)
-    if status:
-        raise SystemExit("the review failed")
-    return time.perf_counter() - start_s, usage.ru_maxrss / 1024
+    printed = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return time.perf_counter() - start_s, int(re.findall(r"VmHWM:\s*(\d+)", printed)[-1]) / 1024
 
 
 def main(hours: Annotated[int, typer.Option(min=10)] = 100) -> None:
