@@ -75,7 +75,7 @@ def _vehicle_values(keys: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str
     faults: dict[str, str] = {}
     for name in SIDE_FIELDS:
         match name, keys.get(name):
-            case _, None:
+            case (_, None) | ("sensor_state", ""):
                 pass
             case "speed_mps", speed if _is_within(speed, -FASTEST_MPS, FASTEST_MPS):
                 values[name] = float(speed)

@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks.live_rig import RAILSIGHT, Sensor, Service, wait_for
 from railsight.pipeline import Config, InputError
+from railsight.service.journal_rows import cause_in
 from railsight.service.live.deployment import DeploymentFiles
 from railsight.service.live.health.systemd import Notifier
 from railsight.service.live.wire import encode_frame
@@ -47,9 +48,10 @@ def test_sighup_takes_good_settings_refuses_bad_ones_and_keeps_the_brake(tmp_pat
         path.write_text(after.to_toml())
         service.process.send_signal(signal.SIGHUP)
         assert service.await_log("reloaded")["settings_digest"] == after.digest
-        later = [service.answer(sensor, encode_frame(cloud, 0))["decision"] for cloud in approach[-3:]]
-        assert {(one["level"], one["track_id"]) for one in later} == {("brake", brake["track_id"])}
-        assert later[-1]["stopping_m"] < later[-1]["clear_m"]  # the new settings alone would not brake
+        for cloud in approach[-3:]:
+            result = service.answer(sensor, encode_frame(cloud, 0))
+            assert (result["decision"]["level"], result["decision"]["track_id"]) == ("brake", brake["track_id"])
+        assert result["decision"]["stopping_m"] < cause_in(result)["distance_m"]  # these settings alone would not brake
         wait_for(lambda: f'settings_digest="{after.digest}"' in service.get("/metrics")[1])
 
 

@@ -21,6 +21,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_the_cpu_answers_the_very_next_frame_when_the_gpu_child_is_killed(tmp_path, approach, settings):
     shuttle, options = Shuttle(approach), ("--backend", "gpu", "--config", settings)
     with (

@@ -60,8 +60,13 @@ def try_sensor(endpoint):
 
 
 def see_the_track(service, sensor, shuttle):
-    answers = (service.answer(sensor, shuttle.next_message()) for _ in range(40))
-    return next(result for result in answers if result["decision"]["level"] != "blind")
+    """The shuttle's stamps stand still between two tests, so its first frames are late."""
+
+    def sighted():
+        result = service.answer(sensor, shuttle.next_message())
+        return result["decision"]["level"] != "blind" and result
+
+    return wait_for(sighted)
 
 
 def await_reason(service, reason):
@@ -131,6 +136,7 @@ def test_the_health_command_exits_as_a_container_expects(service):
     assert (status(service.url), status(f"{service.url}/livez")) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_looping_publisher_dies_and_returns(service, endpoint, tmp_path):
     approach = [cloud for cloud, _ in simulate(APPROACH.but(obstacles=[]))]
     with DriveWriter(tmp_path / "drive.mcap") as writer:
@@ -225,6 +231,7 @@ def test_an_oversized_message_does_not_silence_the_input(service, sensor, shuttl
         assert service.health()["rejected"] == before + round_
 
 
+@pytest.mark.slow
 def test_ten_thousand_mutated_messages(service, sensor, shuttle):
     await_reason(service, "no_input")
     before, lines = service.health(), len(service.log("frame_rejected"))
