@@ -31,7 +31,8 @@ class Reloader:
     """Reads on a thread, so that a slow disk delays no frame."""
 
     def __init__(self, files: DeploymentFiles, fixed_sensor: Config | None) -> None:
-        self._files, self._fixed = files, fixed_sensor
+        self._files = files
+        self._fixed = fixed_sensor
         self._reader = ThreadPoolExecutor(1, "reload")
         self._reading: Future[Deployment] | None = None
 

@@ -88,7 +88,9 @@ class Evidence:
         """Once at the start, and after each reload."""
         self._deployment = deployment
         if self._journal:
-            config, line, vitals = deployment.config, deployment.line, self._vitals
+            config = deployment.config
+            line = deployment.line
+            vitals = self._vitals
             run = vitals.run_id, vitals.version, self._endpoint
             self._journal.begin(Run(time.time(), *run, config.to_toml(), config.digest, line and line.digest))
 

@@ -67,7 +67,8 @@ class Service:
     """Binds its ports when made. `stack` closes all that it opens."""
 
     def __init__(self, options: ServiceOptions, deployment: Deployment, stack: ExitStack) -> None:
-        own, config = stack.enter_context, deployment.config
+        own = stack.enter_context
+        config = deployment.config
         self._vitals = vitals = Vitals()
         self._view = LiveView(config)
         self._systemd = Notifier()

@@ -41,10 +41,13 @@ def bound(outlet: Outlet, endpoint: str, keys: ServerKeys | None, log: EventLog)
             gate.start()
             stack.callback(gate.stop)
         publisher = stack.enter_context(_socket(context, outlet.kind))
-        publisher.sndhwm, publisher.sndbuf, publisher.linger = outlet.backlog, outlet.buffer_bytes, outlet.linger_ms
+        publisher.sndhwm = outlet.backlog
+        publisher.sndbuf = outlet.buffer_bytes
+        publisher.linger = outlet.linger_ms
         publisher.maxmsgsize = SUBSCRIPTION_BYTES
         if keys:
-            publisher.curve_secretkey, publisher.curve_server = keys.secret, True
+            publisher.curve_secretkey = keys.secret
+            publisher.curve_server = True
         if _ipc_in_use(endpoint):
             raise InputError(f"cannot publish on {endpoint}: address already in use; choose another path")
         with _explained("publish on", endpoint, publisher):
@@ -56,9 +59,12 @@ def bound(outlet: Outlet, endpoint: str, keys: ServerKeys | None, log: EventLog)
 def subscriber(context: zmq.Context, keys: ClientKeys | None, *, backlog: int, largest_bytes: int) -> zmq.Socket:
     """Not yet connected, so that a monitor can be attached first."""
     receiver = _socket(context, zmq.SUB)
-    receiver.rcvhwm, receiver.linger, receiver.maxmsgsize = backlog, 0, largest_bytes
+    receiver.rcvhwm = backlog
+    receiver.linger = 0
+    receiver.maxmsgsize = largest_bytes
     if keys:
-        receiver.curve_secretkey, receiver.curve_publickey = keys.secret, zmq.curve_public(keys.secret)
+        receiver.curve_secretkey = keys.secret
+        receiver.curve_publickey = zmq.curve_public(keys.secret)
         receiver.curve_serverkey = keys.server
     return receiver
 
@@ -75,7 +81,8 @@ def warn_if_exposed(endpoint: str, keys: ClientKeys | ServerKeys | None, log: Ev
 
 class _AllowList:
     def __init__(self, keys: ServerKeys, log: EventLog) -> None:
-        self._allowed, self._log = keys.allowed, log
+        self._allowed = keys.allowed
+        self._log = log
 
     def callback(self, _domain: str, key: bytes) -> bool:
         if key not in self._allowed:
@@ -86,7 +93,10 @@ class _AllowList:
 def _socket(context: zmq.Context, kind: int) -> zmq.Socket:
     made = context.socket(kind)
     # A peer that loses power sends no goodbye, and a subscriber never writes, so only probes can tell.
-    made.tcp_keepalive, made.tcp_keepalive_idle, made.tcp_keepalive_intvl, made.tcp_keepalive_cnt = 1, 1, 1, 3
+    made.tcp_keepalive = 1
+    made.tcp_keepalive_idle = 1
+    made.tcp_keepalive_intvl = 1
+    made.tcp_keepalive_cnt = 3
     made.connect_timeout = CONNECT_TIMEOUT_MS
     return made
 

@@ -38,7 +38,8 @@ class SignalRequest:
 
     def take(self) -> bool:
         """Whether it has come since the last call."""
-        before, self._taken = self._taken, self._made
+        before = self._taken
+        self._taken = self._made
         return self._taken > before
 
     def _make(self, *_: object) -> None:

@@ -51,7 +51,8 @@ class Watch:
             frame = self._inbox.take(max(0.0, due - time.monotonic()))
             if frame:
                 yield self._step(frame), frame
-                frame, due = None, time.monotonic() + PATIENCE_S
+                frame = None
+                due = time.monotonic() + PATIENCE_S
             else:
                 yield self.blind(*self._inbox.why_empty()), None
                 due = max(due + BLIND_PERIOD_S, time.monotonic() + BLIND_PERIOD_S / 2)

@@ -127,7 +127,8 @@ def _unpack(message: memoryview) -> dict[str, Any]:
     """The keys that mean something. Others are stepped over unread, and the points are not copied."""
     keys: dict[str, Any] = {}
     try:
-        unpacker, start = _unpacker(message[:HEADER_BYTES]), 0
+        unpacker = _unpacker(message[:HEADER_BYTES])
+        start = 0
         for _ in range(unpacker.read_map_header()):
             key = unpacker.unpack()
             if key == "data" and key not in keys:

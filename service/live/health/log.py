@@ -24,7 +24,8 @@ class EventLog:
 
     def __init__(self, window_s: float = FAULT_WINDOW_S, held: bool = False) -> None:
         """If `held`, nothing is written until `begin_with`, so that a failure to start is reported alone."""
-        self._window_s, self._held = window_s, held
+        self._window_s = window_s
+        self._held = held
         self._lines: queue.Queue[tuple[str, str, dict[str, Any]] | None] = queue.Queue(BACKLOG_LINES)
         self._lock = threading.Lock()
         self._causes: dict[str, set[str]] = {}
@@ -90,7 +91,9 @@ class EventLog:
 
     def _end_window(self) -> None:
         with self._lock:
-            repeats, self._repeats, self._causes = self._repeats, Counter(), {}
+            repeats = self._repeats
+            self._repeats = Counter()
+            self._causes = {}
         for event, times in repeats.items():
             self._put(("warning", "fault_repeated", {"fault": event, "times": times}))
 

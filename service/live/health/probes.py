@@ -46,7 +46,8 @@ class _Metrics(Collector):
         self._vitals = vitals
 
     def collect(self) -> Iterator[Metric]:
-        report, result = self._vitals.report(), self._vitals.result()
+        report = self._vitals.report()
+        result = self._vitals.result()
         deployed = {name: report[name] or "" for name in ("version", "backend", "settings_digest", "line_digest")}
         yield InfoMetricFamily("railsight", "What runs", deployed)
         for name, meaning in COUNTERS.items():

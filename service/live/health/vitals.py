@@ -103,7 +103,9 @@ class Vitals:
         return result if time.monotonic() - sent_at < FRESH_S else Result.blind("stalled", backend=self.backend)
 
     def report(self) -> dict[str, Any]:
-        frames, now, result = list(self._frames), time.monotonic(), self.result()
+        frames = list(self._frames)
+        now = time.monotonic()
+        result = self.result()
         latencies = sorted(latency for arrived_at, latency in frames if now - arrived_at - latency < RECENT_S)
         return {
             "status": self.status(),

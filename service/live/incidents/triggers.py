@@ -49,7 +49,8 @@ class Triggers:
 
 
 def _slowing_mps2(result: Result) -> float:
-    speed_mps, acceleration_mps2 = result.motion.speed_mps, result.motion.acceleration_mps2
+    speed_mps = result.motion.speed_mps
+    acceleration_mps2 = result.motion.acceleration_mps2
     if speed_mps is None or acceleration_mps2 is None:
         return 0.0
     return -acceleration_mps2 if speed_mps > 0 else acceleration_mps2

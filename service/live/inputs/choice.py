@@ -10,7 +10,8 @@ from ..keys import ClientKeys
 from ..wire import Frame
 from .subscription import Subscription
 
-UDP, ROS2 = "udp://", "ros2:"
+UDP = "udp://"
+ROS2 = "ros2:"
 
 
 class FrameInput(Protocol):

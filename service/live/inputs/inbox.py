@@ -20,7 +20,10 @@ FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
 
 class Inbox:
     def __init__(self, source: FrameInput, vitals: Vitals, log: EventLog, frame_id: str = "") -> None:
-        self._source, self._vitals, self._log, self.frame_id = source, vitals, log, frame_id
+        self._source = source
+        self._vitals = vitals
+        self._log = log
+        self.frame_id = frame_id
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._lateness = Lateness()
@@ -38,7 +41,8 @@ class Inbox:
             raise self._fatal or RuntimeError("the thread that reads the input has died")
         with self._arrival:
             self._arrival.wait_for(lambda: self._newest is not None, timeout_s)
-            frame, self._newest = self._newest, None
+            frame = self._newest
+            self._newest = None
         return frame
 
     def why_empty(self) -> tuple[str, str | None]:
@@ -78,7 +82,8 @@ class Inbox:
             return
         frame = replace(frame, late_s=self._lateness.update(cloud.stamp, frame.arrived_at))
         with self._arrival:
-            overtaken, self._newest = self._newest is not None, frame
+            overtaken = self._newest is not None
+            self._newest = frame
             self._arrival.notify()
         if overtaken:
             self._vitals.count("dropped")

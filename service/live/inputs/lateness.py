@@ -16,20 +16,25 @@ BACKLOG_S = 2.0  # what a link held back in a pause has been delivered by then
 class Lateness:
     def __init__(self) -> None:
         self._stamp = self._arrived_at = self._resumed_at = math.nan
-        self._least_delay_s, self._late_s = math.inf, 0.0
+        self._least_delay_s = math.inf
+        self._late_s = 0.0
 
     def update(self, stamp: float | None, arrived_at: float) -> float:
         """In seconds. A stamp that is missing or stands still adds no news."""
         if not stamp or stamp == self._stamp:
             return self._late_s
-        delay_s, waited_s = arrived_at - stamp, arrived_at - self._arrived_at
+        delay_s = arrived_at - stamp
+        waited_s = arrived_at - self._arrived_at
         if waited_s - (stamp - self._stamp) > PAUSE_S:
             self._resumed_at = arrived_at
         if not stamp > self._stamp or arrived_at - self._resumed_at > BACKLOG_S:  # the sender's clock was set
-            self._least_delay_s, self._resumed_at = delay_s, math.nan
+            self._least_delay_s = delay_s
+            self._resumed_at = math.nan
         else:
             self._least_delay_s = min(self._least_delay_s + CLOCK_DRIFT * waited_s, delay_s)
-        self._stamp, self._arrived_at, self._late_s = stamp, arrived_at, delay_s - self._least_delay_s
+        self._stamp = stamp
+        self._arrived_at = arrived_at
+        self._late_s = delay_s - self._least_delay_s
         return self._late_s
 
 

@@ -25,7 +25,10 @@ class Subscription:
 
     def __init__(self, endpoint: str, keys: ClientKeys | None, log: EventLog, *, backlog: int) -> None:
         self.lost = 0  # frames missing from the sequence numbers
-        self._endpoint, self._keys, self._log, self._backlog = endpoint, keys, log, backlog
+        self._endpoint = endpoint
+        self._keys = keys
+        self._log = log
+        self._backlog = backlog
         self._context = zmq.Context()
         self._subscribed = False
         self._seq: int | None = None
@@ -97,12 +100,16 @@ class Subscription:
         while self._monitor.poll(0):
             event = recv_monitor_message(self._monitor)["event"]
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
-                self._linked, self._cut_off, self._reopen_at = True, False, None
+                self._linked = True
+                self._cut_off = False
+                self._reopen_at = None
             elif event == zmq.EVENT_DISCONNECTED:
-                self._cut_off, self._linked = self._linked, False
+                self._cut_off = self._linked
+                self._linked = False
                 self._reopen_at = time.monotonic() + (RETRY_NOTICE_S if self._cut_off else REFUSED_PAUSE_S)
             elif event == zmq.EVENT_CONNECT_RETRIED:
-                self._cut_off, self._reopen_at = False, None
+                self._cut_off = False
+                self._reopen_at = None
             elif event in REFUSALS:
                 cause = f"no handshake with {self._endpoint}; check that it publishes, and the keys at both ends"
                 self._log.fault("input_refused", cause)

@@ -103,7 +103,8 @@ class _Clocks:
 
     def advance(self, stamp: float | None) -> tuple[float, float]:
         """That time, and the step by which the calendar clock was set in it."""
-        steady_s, calendar_s = time.monotonic(), time.time()
+        steady_s = time.monotonic()
+        calendar_s = time.time()
         waited_s = steady_s - self._steady_s
         clock_step_s = calendar_s - self._calendar_s - waited_s
         stamped_s = math.nan if stamp is None or self._stamp is None else stamp - self._stamp

@@ -23,7 +23,10 @@ class Sent(NamedTuple):
 
 class Outbox:
     def __init__(self, sockets: list[zmq.Socket], topics: "list[TopicOutput]", vitals: Vitals, log: EventLog) -> None:
-        self._sockets, self._topics, self._vitals, self._log = sockets, topics, vitals, log
+        self._sockets = sockets
+        self._topics = topics
+        self._vitals = vitals
+        self._log = log
         self._packer = msgpack.Packer(default=np.generic.item)
         self._states: dict[str, object] = {}
 
@@ -52,7 +55,8 @@ class Outbox:
         return Sent(fields, message)
 
     def _log_changes(self, result: Result, decision: dict[str, Any]) -> None:
-        vitals, status = self._vitals, self._vitals.status()
+        vitals = self._vitals
+        status = self._vitals.status()
         if self._is_new("backend", (vitals.backend, vitals.fallback_reason)):
             self._log.change("backend", backend=vitals.backend, fallback_reason=vitals.fallback_reason)
         if self._is_new("decision", (result.decision.level, result.decision.reason)):
@@ -61,5 +65,6 @@ class Outbox:
             self._log.change("status", status=status, warnings=vitals.warnings())
 
     def _is_new(self, name: str, state: object) -> bool:
-        known, self._states[name] = self._states.get(name), state
+        known = self._states.get(name)
+        self._states[name] = state
         return state != known

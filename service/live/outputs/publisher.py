@@ -44,9 +44,12 @@ def paced(
     items: Iterable[tuple[float | None, Item]], stop: StopRequest, rate: float, slack_s: float = 0.0
 ) -> Iterator[Item]:
     """Each item when its stamp says, `rate` times as fast."""
-    clock, elapsed_s, due = DriveClock(), 0.0, 0.0
+    clock = DriveClock()
+    elapsed_s = 0.0
+    due = 0.0
     for stamp, item in items:
-        previous_s, elapsed_s = elapsed_s, clock.advance(stamp)
+        previous_s = elapsed_s
+        elapsed_s = clock.advance(stamp)
         interval_s = min(elapsed_s - previous_s, LONGEST_PAUSE_S) / rate
         # After a slow read, catch up gently: in a burst all but the last frame would be dropped.
         due = max(due + interval_s, time.monotonic() - interval_s / 4 - slack_s)
@@ -95,7 +98,8 @@ def send_to_topic(clouds: Iterable[Cloud], endpoint: str, stop: StopRequest, *, 
 
 
 def send_packets(bursts: Iterable[Burst], endpoint: str, stop: StopRequest, *, rate: float) -> int:
-    address, sent = udp_address(endpoint), 0
+    address = udp_address(endpoint)
+    sent = 0
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as link:
         for packets in paced(bursts, stop, rate, slack_s=TURN_S / 5):
             try:
@@ -113,7 +117,9 @@ def captured_bursts(batches: Iterable[Batch]) -> Iterator[Burst]:
 
 def encoded_bursts(clouds: Iterable[Cloud], stand_in: StandIn) -> Iterator[Burst]:
     """The next turn is encoded while this one is sent."""
-    clock, started_s, source = DriveClock(), time.time(), iter(clouds)
+    clock = DriveClock()
+    started_s = time.time()
+    source = iter(clouds)
 
     def encode_next() -> tuple[float, U8] | None:
         if (cloud := next(source, None)) is None:
@@ -124,7 +130,8 @@ def encoded_bursts(clouds: Iterable[Cloud], stand_in: StandIn) -> Iterator[Burst
     with ThreadPoolExecutor(1, "encoder") as encoder:
         coming = encoder.submit(encode_next)
         while turn := coming.result():
-            (time_s, packets), coming = turn, encoder.submit(encode_next)
+            (time_s, packets) = turn
+            coming = encoder.submit(encode_next)
             step = max(round(len(packets) * BURST_S / TURN_S), 1)
             yield from (
                 (time_s + TURN_S * k / len(packets), packets[k : k + step]) for k in range(0, len(packets), step)
