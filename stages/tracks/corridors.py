@@ -8,7 +8,7 @@ import math
 
 from ..core.axis import AHEAD, Axis, X, Y
 from ..core.envelope import Envelope
-from ..core.motion import Motion
+from ..core.motion import Motion, Steer
 from ..routes.corridor import EXPECTED, OUR_WAY, Corridor
 from .objects import APART_M, POSSIBLE, TrackedObject, Tracks, sigma_at
 
@@ -23,20 +23,22 @@ def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelo
     for tracked in tracks.objects:
         if on_rails and not (tracked.confirmed or tracked.evidence >= POSSIBLE):
             continue  # it merely stands beside the track
-        x_m, y_m = _carried_place(tracked, tracks.axes[tracked.corridor], motion, tracks.axes_age_s)
+        before = tracks.axes[tracked.corridor]
+        x_m, y_m = _carried_place(tracked, before, motion, tracks.axes_age_s)
         moved_m = {name: axis.left_of(x_m, y_m) - tracked.aside.value for name, axis in axes.items()}
         name = _best_corridor(tracked, axes, moved_m)
         # On rails, nobody can tell whether the axis has moved or the sensor. A vehicle that steers knows its turn.
         is_moved = name != tracked.corridor or (axes[name].source == "path" and motion.knows_its_turn)
-        if is_moved:
-            tracked.move(moved_m[name])
+        tracked.move(moved_m[name] * is_moved)
         tracked.corridor = name
+        was_adrift = tracked.is_adrift
         if tracked.confirmed:
-            _note_drift(tracked, moved_m[name], corridors[0], envelope, tracks.axes_age_s)
+            _note_drift(tracked, before, axes[name], moved_m[name])
+            _settle(tracked, corridors[0], moved_m[name], tracks.axes_age_s)
         else:
             tracked.on_our_way = name in OUR_WAY
-            if is_moved and _is_plainly_outside(tracked, axes[name], envelope):
-                tracked.acquit()
+        if (is_moved or was_adrift) and tracked.seen.touching and _is_outside_both(tracked, axes[name], envelope):
+            tracked.acquit()
     tracks.axes = axes
     tracks.axes_age_s = 0.0
 
@@ -59,20 +61,41 @@ def _best_corridor(tracked: TrackedObject, axes: dict[str, Axis], moved_m: dict[
     return tracked.corridor if tracked.corridor in agreeing else next(iter(agreeing), EXPECTED)
 
 
-def _note_drift(tracked: TrackedObject, moved_m: float, expected: Corridor, envelope: Envelope, dt_s: float) -> None:
-    tracked.drift_m += moved_m
+def _note_drift(tracked: TrackedObject, before: Axis, axis: Axis, moved_m: float) -> None:
+    """Rails stay where they are on the ground. A steered path goes with the vehicle, so only its shape can drift."""
+    if not before.source == axis.source == "path":
+        tracked.steered = None
+        tracked.drift_m += moved_m
+        return
+    at_m = max(tracked.distance_m, 1.0)
+    then, now = tracked.steered or _shape(before, at_m), _shape(axis, at_m)
+    tracked.steered = then
+    tracked.drift_m = (then.heading_rad - now.heading_rad) * at_m + (then.curvature - now.curvature) * at_m**2 / 2
+
+
+def _shape(path: Axis, at_m: float) -> Steer:
+    """The arc that starts as the path does, and meets it again so far ahead."""
+    ahead = path.frames[0, AHEAD]
+    heading_rad = float(ahead[Y] / ahead[X])
+    x_m, y_m, _ = path.point(at_m, 0.0, 0.0)
+    return Steer(heading_rad, curvature=2 * (y_m - path.points[0, Y] - heading_rad * x_m) / at_m**2)
+
+
+def _settle(tracked: TrackedObject, expected: Corridor, moved_m: float, dt_s: float) -> None:
+    """Once the expected corridor has been confirmed at its place for long enough, no other counts for it."""
     is_confirmed = tracked.distance_m <= expected.confirmed_m and abs(moved_m) < APART_M
     tracked.settled_s = tracked.settled_s + min(dt_s, SETTLED_S / 2) if is_confirmed else 0.0
     is_settled = tracked.settled_s > SETTLED_S
     if is_settled and tracked.corridor == EXPECTED:
-        if tracked.was_inside(envelope) and _is_plainly_outside(tracked, expected.axis, envelope):
-            tracked.acquit()
-        tracked.drift_m = 0.0
+        tracked.adopt_corridor()
     if tracked.corridor in OUR_WAY:
         tracked.on_our_way |= not tracked.is_adrift
     elif is_settled:
         tracked.on_our_way = False
 
 
-def _is_plainly_outside(tracked: TrackedObject, axis: Axis, envelope: Envelope) -> bool:
-    return envelope.gap_m(tracked.seen.right_m, tracked.seen.left_m) > sigma_at(axis, tracked.distance_m) / 2
+def _is_outside_both(tracked: TrackedObject, axis: Axis, envelope: Envelope) -> bool:
+    """Well outside its corridor, and outside the one in which it was confirmed."""
+    seen, at = tracked.seen, min(int(tracked.distance_m), len(axis.points) - 1)
+    gap_m = min(envelope.gap_m(seen.right_m - by_m, seen.left_m - by_m) for by_m in (0.0, tracked.drift_m))
+    return gap_m > 0 and gap_m > sigma_at(axis, at) / 2 + envelope.throw_m(axis)[at]

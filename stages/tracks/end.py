@@ -27,7 +27,7 @@ def note_leaving(tracked: TrackedObject, axis: Axis, envelope: Envelope, dt_s: f
         tracked.acquit()
     elif tracked.evidence < POSSIBLE and not (seen.evidence or was_inside) and seen.distance_m < axis.trusted_m:
         tracked.confirmed = False  # it only grazes the envelope
-        tracked.drift_m = 0.0
+        tracked.adopt_corridor()
 
 
 def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope: Envelope) -> None:
@@ -36,7 +36,8 @@ def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope:
     if any(t.in_view and t.hits == 1 and t.evidence >= DOUBTFUL and not t.confirmed for t in objects):
         return
     for tracked in objects:
-        if tracked.confirmed and not (tracked.in_view or tracked.is_adrift):
+        is_misplaced = tracked.is_adrift and not tracked.steered  # a vehicle that steers moves it by its measured turn
+        if tracked.confirmed and not (tracked.in_view or is_misplaced):
             tracked.absence += _rays_through(tracked, visibility, envelope) ** 2
 
 

@@ -6,6 +6,7 @@ from typing import Self
 
 from ..core.axis import Axis
 from ..core.envelope import Envelope
+from ..core.motion import Steer
 from ..echoes.dust import LOOSE_RETURNS
 from ..routes.corridor import EXPECTED
 from .detector import Detection
@@ -36,6 +37,7 @@ class TrackedObject:
     corridor: str = EXPECTED  # the one along which its place is given
     on_our_way: bool = True  # false on a learned route that the train is not expected to take
     drift_m: float = 0.0  # how far to the left of that corridor's axis lies the axis on which it was confirmed
+    steered: Steer | None = None  # on a steered path: its shape when the object was confirmed in it
     settled_s: float = 0.0  # for how long the expected corridor has been confirmed at its place
     hits: int = 0
     tallest_m: float = 0.0  # a far post answers only some of the rays, and its top not in every frame
@@ -113,7 +115,13 @@ class TrackedObject:
 
     def acquit(self) -> None:
         self.confirmed = False
-        self.evidence = self.drift_m = self.settled_s = 0.0
+        self.evidence = self.settled_s = 0.0
+        self.adopt_corridor()
+
+    def adopt_corridor(self) -> None:
+        """Its present corridor takes the place of the one in which it was confirmed."""
+        self.drift_m = 0.0
+        self.steered = None
 
 
 def sigma_at(axis: Axis, distance_m: float) -> float:

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.cloud import Cloud
-from ..core.motion import Motion
+from ..core.motion import UNSEEN_JERK_MPS3, Motion
 from ..core.settings import BrakingSettings, VehicleSettings
 from .inclinometer import Inclinometer
 from .readings import Reading, deceleration_reading, gradient_reading
-from .train import GradientSource, Train
+from .train import GradientSource, Train, certain_acceleration_mps2
 
 DECELERATION = "deceleration"
 GRADIENT_SOURCES: tuple[GradientSource, ...] = ("frame", "imu", "line")  # the best first
@@ -26,6 +26,7 @@ COLD_START_S = 0.5
 class TrainMemory:
     readings: dict[str, Reading] = field(default_factory=dict)  # by gradient source, and DECELERATION
     inclinometer: Inclinometer = field(default_factory=Inclinometer)
+    slowing_mps2: float = 0.0  # the measured deceleration, falling no faster than a brake can release
     watched_s: float | None = None  # since the first frame that showed the track
 
 
@@ -38,6 +39,7 @@ class TrainModel:
         """Take the readings that come with any frame, whether or not it shows the track."""
         aged = {name: old._replace(age_s=old.age_s + dt_s) for name, old in known.readings.items()}
         known.readings = {name: reading for name, reading in aged.items() if reading.age_s < READING_LASTS_S}
+        known.slowing_mps2 = max(known.slowing_mps2 - UNSEEN_JERK_MPS3 * dt_s, 0.0)
         if known.watched_s is not None:
             known.watched_s += dt_s
         if cloud.gradient_percent is not None:
@@ -55,6 +57,7 @@ class TrainModel:
         of each metre ahead: empty with no line, and NaN where no ride had one.
         """
         known.watched_s = known.watched_s or 0.0
+        known.slowing_mps2 = max(known.slowing_mps2, -certain_acceleration_mps2(motion))
         if cloud.imu_mps2 is not None and (felt := known.inclinometer.update(cloud.imu_mps2, track, motion, dt_s)):
             known.readings["imu"] = felt
         if len(learned := ahead_percent[np.isfinite(ahead_percent)]):
@@ -72,7 +75,7 @@ class TrainModel:
         is_cold = known.watched_s is not None and round(known.watched_s, 2) < COLD_START_S
         is_starting = is_cold and (braking.count_leader_speed or not (motion.is_measured and motion.timed))
         warnings = tuple(WARNINGS[name] for name, reading in readings.items() if reading.doubted)
-        return Train(motion, braking, self._nose_m, percent, source, is_starting, warnings)
+        return Train(motion, braking, self._nose_m, percent, source, is_starting, warnings, known.slowing_mps2)
 
     def _gradient(self, readings: dict[str, Reading]) -> tuple[float, GradientSource]:
         """The best source that is not in doubt, unless a doubted one falls more steeply."""

@@ -23,6 +23,7 @@ class Train:
     gradient_source: GradientSource = "setting"
     is_starting: bool = False  # these are the first frames, and its own speed or a leader's is yet to be found
     warnings: tuple[str, ...] = ()
+    still_slowing_mps2: float = 0.0  # the least that is left of a deceleration that earlier frames measured
 
     @property
     def speed_mps(self) -> float:
@@ -44,11 +45,9 @@ class Train:
 
     @property
     def acceleration_mps2(self) -> float:
-        """What is certain of the measured one: 0 within its noise, and a deceleration at the least that it may be."""
-        measured, doubt = self.motion.acceleration_mps2, DOUBT_SIGMAS * self.motion.acceleration_sigma_mps2
-        if measured is None or abs(measured) <= doubt or (self.motion.known_mps or 0.0) < STANDING_MPS:
-            return 0.0
-        return measured if measured > 0 else measured + doubt
+        """What is certain of the measured one. A brake takes time to release, so one noisy frame does not undo it."""
+        measured_mps2 = certain_acceleration_mps2(self.motion)
+        return min(measured_mps2, -self.still_slowing_mps2) if self.still_slowing_mps2 else measured_mps2
 
     @property
     def deceleration_mps2(self) -> float:
@@ -90,3 +89,11 @@ class Train:
             return math.inf
         delay_m = (speed_mps + braked_from_mps) / 2 * self.braking.delay_s
         return delay_m + braked_from_mps**2 / (2 * self.deceleration_mps2)
+
+
+def certain_acceleration_mps2(motion: Motion) -> float:
+    """0 within its noise, and a deceleration at the least that it may be."""
+    measured_mps2, doubt_mps2 = motion.acceleration_mps2, DOUBT_SIGMAS * motion.acceleration_sigma_mps2
+    if measured_mps2 is None or abs(measured_mps2) <= doubt_mps2 or (motion.known_mps or 0.0) < STANDING_MPS:
+        return 0.0
+    return measured_mps2 if measured_mps2 > 0 else measured_mps2 + doubt_mps2

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from railsight.stages.core.motion import Motion
-from railsight.stages.core.settings import BrakingSettings
+from railsight.stages.core.settings import BrakingSettings, VehicleSettings
 from railsight.stages.decision import HeldBrake, decide
 from railsight.stages.routes.corridor import EXPECTED, Corridor
 from railsight.stages.scene import Scene
@@ -14,13 +14,15 @@ from railsight.stages.tracks.detector import MOST_PER_FRAME, Detection
 from railsight.stages.tracks.lookout import CorridorView
 from railsight.stages.tracks.objects import Tracks
 from railsight.stages.tracks.tracker import Tracker
-from railsight.stages.train.train import Train
+from railsight.stages.train.model import TrainMemory, TrainModel
+from railsight.stages.core.cloud import Cloud
 from railsight.stages.visibility.visibility import VisibilityMeter
 from tests.stages.scenes import ENVELOPE, TUNNEL, image_of, measure, silenced, straight
 
 BRAKING = BrakingSettings()
 SPEED_MPS = 10.0  # a metre a frame; stops in 70 m
 NO_EVIDENCE = None  # in place of a frame's detections
+NO_READINGS = Cloud(np.zeros((1, 3)))
 NO_POINTS = np.full((3, 1, 1), np.nan, np.float32)
 
 
@@ -53,15 +55,19 @@ class Follower:
     def __init__(self, braking=BRAKING, over_frames=True):
         self.braking, self.tracker = braking, Tracker(ENVELOPE, braking.top_speed_mps, over_frames)
         self.tracks, self.brake = Tracks(), HeldBrake()
+        self.model, self.known = TrainModel(braking, VehicleSettings()), TrainMemory(watched_s=60.0)
 
     def step(self, views, motion, **train):
+        """`train` overrides what the model makes of the train."""
+        self.model.hear(self.known, NO_READINGS, 0.1)
         if views:
             self.tracker.update(self.tracks, views, motion, 0.1)
             seen = {"free_m": min(view.free_m for view in views), "blind_for": views[0].blind_for}
         else:
             self.tracker.coast(self.tracks, motion := motion.carried(0.1), 0.1)
             seen = {"blind_for": "no_data"}
-        scene = Scene(Train(motion, self.braking, **train), **seen)
+        modelled = self.model.update(self.known, NO_READINGS, np.eye(4, 3), np.zeros(0), motion, 0.1)
+        scene = Scene(replace(modelled, **train), **seen)
         decision, self.brake = decide(scene, self.tracks.relevant, self.brake)
         return decision
 

@@ -127,6 +127,16 @@ def test_a_train_that_gains_speed_needs_farther_and_the_delay_is_never_dropped(m
     assert stopping_m(Train(motion, BRAKING)) == pytest.approx(distance_m, abs=0.1)
 
 
+def test_one_noisy_frame_does_not_undo_a_measured_deceleration():
+    model, known, cloud = TrainModel(BRAKING, VehicleSettings()), TrainMemory(), Cloud(np.zeros((1, 3)))
+    found = []
+    for sigma_mps2 in [0.1] + [0.6] * 5:
+        model.hear(known, cloud, 0.1)
+        motion = Motion(4.0, 0.03, 0.0, acceleration_mps2=-0.9, acceleration_sigma_mps2=sigma_mps2)
+        found.append(model.update(known, cloud, TRACK, np.zeros(0), motion, 0.1).acceleration_mps2)
+    assert found == pytest.approx([-0.7, -0.55, -0.4, -0.25, -0.1, 0.0])
+
+
 def test_an_unknown_speed_counts_as_the_top_speed():
     assert stopping_m(Train(UNKNOWN_MOTION, BRAKING)) == pytest.approx(25 * 1.5 + 25**2 / 2.2 + 10)
 
