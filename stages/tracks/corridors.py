@@ -78,7 +78,7 @@ def _shape(path: Axis, at_m: float) -> Steer:
     ahead = path.frames[0, AHEAD]
     heading_rad = float(ahead[Y] / ahead[X])
     x_m, y_m, _ = path.point(at_m, 0.0, 0.0)
-    return Steer(heading_rad, curvature=2 * (y_m - path.points[0, Y] - heading_rad * x_m) / at_m**2)
+    return Steer(heading_rad, curvature=2 * (y_m - float(path.points[0, Y]) - heading_rad * x_m) / at_m**2)
 
 
 def _settle(tracked: TrackedObject, expected: Corridor, moved_m: float, dt_s: float) -> None:

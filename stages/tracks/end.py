@@ -10,7 +10,7 @@ from ..core.axis import Axis
 from ..core.envelope import Envelope
 from ..core.physics import PERSON_DEPTH_M
 from ..visibility.visibility import Visibility
-from .objects import DOUBTFUL, POSSIBLE, TrackedObject
+from .objects import APART_M, DOUBTFUL, POSSIBLE, TrackedObject, sigma_at
 
 ABSENT = 9.0  # three rays by three through its place in one frame, or one ray in nine frames
 LEFT_S = 0.25  # seen outside the envelope for this long, it has left
@@ -51,6 +51,8 @@ def has_ended(tracked: TrackedObject) -> bool:
 def _rays_through(tracked: TrackedObject, visibility: Visibility, envelope: Envelope) -> int:
     """Through its place; or, if it was last seen just outside the envelope, where it would step back in."""
     seen = tracked.seen
+    if sigma_at(visibility.axis, tracked.distance_m) > max(seen.left_m - seen.right_m, APART_M):
+        return 0  # its place is known so poorly that most rays would pass it even if it stood there
     left_m, right_m = envelope.sides_at(seen.bottom_m)
     if not seen.touching:
         seen = seen.moved(min(left_m - seen.left_m, 0.0) + max(-right_m - seen.right_m, 0.0))

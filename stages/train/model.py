@@ -11,7 +11,7 @@ from ..core.motion import UNSEEN_JERK_MPS3, Motion
 from ..core.settings import BrakingSettings, VehicleSettings
 from .inclinometer import Inclinometer
 from .readings import Reading, deceleration_reading, gradient_reading
-from .train import GradientSource, Train, certain_acceleration_mps2
+from .train import DOUBT_SIGMAS, GradientSource, Train, certain_acceleration_mps2
 
 DECELERATION = "deceleration"
 GRADIENT_SOURCES: tuple[GradientSource, ...] = ("frame", "imu", "line")  # the best first
@@ -57,7 +57,8 @@ class TrainModel:
         of each metre ahead: empty with no line, and NaN where no ride had one.
         """
         known.watched_s = known.watched_s or 0.0
-        known.slowing_mps2 = max(known.slowing_mps2, -certain_acceleration_mps2(motion))
+        at_most_mps2 = DOUBT_SIGMAS * motion.acceleration_sigma_mps2 - (motion.acceleration_mps2 or 0.0)
+        known.slowing_mps2 = max(min(known.slowing_mps2, at_most_mps2), -certain_acceleration_mps2(motion), 0.0)
         if cloud.imu_mps2 is not None and (felt := known.inclinometer.update(cloud.imu_mps2, track, motion, dt_s)):
             known.readings["imu"] = felt
         if len(learned := ahead_percent[np.isfinite(ahead_percent)]):

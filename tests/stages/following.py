@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.motion import Motion
 from railsight.stages.core.settings import BrakingSettings, VehicleSettings
 from railsight.stages.decision import HeldBrake, decide
@@ -15,7 +16,6 @@ from railsight.stages.tracks.lookout import CorridorView
 from railsight.stages.tracks.objects import Tracks
 from railsight.stages.tracks.tracker import Tracker
 from railsight.stages.train.model import TrainMemory, TrainModel
-from railsight.stages.core.cloud import Cloud
 from railsight.stages.visibility.visibility import VisibilityMeter
 from tests.stages.scenes import ENVELOPE, TUNNEL, image_of, measure, silenced, straight
 

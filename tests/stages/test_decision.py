@@ -87,7 +87,7 @@ def approach(distance_m, accelerations, speed_mps=15.0, follower=None, own_mps=0
 
 def test_a_train_that_is_already_stopping_short_gets_a_caution_until_the_driver_lets_go():
     assert episodes(approach(120, [-1.4] * 120)) == ["unconfirmed", "braking", "intruder_far"]
-    assert approach(120, [-1.4] * 10 + [0.0] * 2)[-3::2] == ["braking", "intruder"]
+    assert approach(120, [-1.4] * 10 + [0.0])[-2:] == ["braking", "intruder"]
     assert approach(120, [-0.9] * 2)[-1] == "intruder"
 
 

@@ -64,6 +64,10 @@ def test_an_intruder_ends_at_once_when_its_place_is_seen_free():
     assert levels([[thing(60 - i)] for i in range(3)] + [[]])[-2:] == ["brake", "clear"]
 
 
+def test_rays_end_no_intruder_on_an_axis_that_may_be_off_by_more_than_its_width():
+    assert levels([[thing(60 - i)] for i in range(3)] + [[]] * 10, sigma_m=1.0)[-1] == "brake"
+
+
 @pytest.mark.parametrize("unseen", [[], NO_EVIDENCE])
 def test_a_hidden_intruder_holds_the_brake_through_the_stop_and_after(unseen):
     speeds = np.r_[[SPEED_MPS] * 3, np.linspace(SPEED_MPS, 0, 50), np.zeros(300)]
