@@ -50,7 +50,8 @@ def test_a_simulated_drive_keeps_its_truth():
 
 
 def test_settings_open():
-    assert load_config(V1 / "settings.toml") == Config.from_toml("sensor.forward = '-y'\ntrack.gauge_m = 1.435")
+    written = Config(sensor={"forward": "-y", "max_range_m": 300.0}, track={"gauge_m": 1.435})
+    assert load_config(V1 / "settings.toml") == written
 
 
 def test_a_layout_opens():
