@@ -42,7 +42,7 @@ def solid_returns(image: RangeImage, layout: ScanLayout, min_range_m: float = 0.
     flakes = np.count_nonzero((first_m > WINDOW_M) & (first_m < HAZE_WITHIN_M))
     air_share = float(flakes / np.count_nonzero(image.valid))
     near, xyz, valid = image.near.copy(), image.xyz.copy(), image.valid.copy()
-    for rays, beyond_m in ((false, 0.0), (np.setdiff1d(twice, own), np.inf), (own, max(min_range_m, nose_m) + SPLIT_M)):
+    for rays, beyond_m in ((false, 0.0), (twice, np.inf), (own, max(min_range_m, nose_m) + SPLIT_M)):
         _take_second_echo(
             rays, beyond_m, image.far.reshape(-1), near.reshape(-1), xyz.reshape(3, -1), valid.reshape(-1)
         )

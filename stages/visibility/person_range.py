@@ -39,6 +39,7 @@ SHADOWED = 0.6  # a return from under this share of the bed's range stopped the 
 BESIDE_M = 5.0
 FAR_M = 30.0  # nearer returns are many, and a view that ends there is as good as none
 LARGER_THAN_SIGNS_M2 = 4.0
+AREA_STRIDE = 3  # columns: a sample is enough. Odd, since coarse rings fire on every second
 PERSON_OVER_STRUCTURE = 1 / 3  # dark clothes against concrete that faces the sensor
 
 # Falling snow lies on the bed too, and makes it about twice as bright as a person.
@@ -125,7 +126,7 @@ def _tally_bed(near: F32, fires: Mask, grid: Grid, frames: F64, tallies: F64) ->
 @fast_kernel
 def _tally_area(near: F32, left_m: F32, area_sr: F64, tallies: F64) -> None:
     for row in range(near.shape[0]):
-        for column in range(near.shape[1]):
+        for column in range(row % AREA_STRIDE, near.shape[1], AREA_STRIDE):
             own_m = near[row, column]
             if own_m > FAR_M and abs(left_m[row, column]) < BESIDE_M:
-                tallies[AREA, _band(own_m)] += area_sr[row] * own_m * own_m
+                tallies[AREA, _band(own_m)] += AREA_STRIDE * area_sr[row] * own_m * own_m
