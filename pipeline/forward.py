@@ -32,7 +32,7 @@ class Side:
         self._sensor = sensor.model_copy(update={"position_m": position_m})
         self._learner = LayoutLearner(self._sensor, facing.renaming or "+x")
         self._learned: ScanLayout | None = None
-        self._layout: ScanLayout | None = None
+        self.layout: ScanLayout | None = None
 
     def look(self, cloud: Cloud, placeholder_m: float = math.inf) -> tuple[Cloud, ScanLayout] | None:
         """The cloud as the dense stages are to read it, and its layout. None until it has shown its rays."""
@@ -40,11 +40,11 @@ class Side:
         if (learned := self._learner.update(turned)) is None:
             return None
         max_range_m = min(learned.max_range_m, placeholder_m - 2 * SAME_RANGE_M)
-        if self._layout is None or learned is not self._learned or max_range_m != self._layout.max_range_m:
+        if self.layout is None or learned is not self._learned or max_range_m != self.layout.max_range_m:
             rays = rays_of(turned.points, self._sensor, learned.forward)
             self._learned = learned
-            self._layout = with_timing(replace(learned, max_range_m=max_range_m), rays, cloud.points)
-        return turned, self._layout
+            self.layout = with_timing(replace(learned, max_range_m=max_range_m), rays, cloud.points)
+        return turned, self.layout
 
 
 class ForwardFinder:
@@ -59,6 +59,12 @@ class ForwardFinder:
     @property
     def facing(self) -> Facing | None:
         return self._side.facing if self._side else None
+
+    @property
+    def layout(self) -> ScanLayout | None:
+        """That of the side in use or, while none shows a track, of the densest."""
+        layouts = [side.layout for side in ([self._side] if self._side else self._sides) if side.layout]
+        return max(layouts, key=lambda layout: layout.person_range_m, default=None)
 
     @timed("layout")
     def look(self, cloud: Cloud) -> tuple[Cloud, ScanLayout]:

@@ -139,7 +139,7 @@ class Pipeline:
             self._sensor.note(track_found=False)
         motion = self._memory.motion.carried(self._memory.since_s)
         self._tracker.coast(self._memory.tracks, motion, dt_s)
-        hint = self._diagnosis.hint(cloud, self._sensor.layout) if reason in ("no_track", "no_data") else None
+        hint = self._diagnosis.hint(cloud, self._sensor.likely_layout) if reason in ("no_track", "no_data") else None
         train = self._train.describe(self._memory.train, motion)
         return Scene(train, blind_for=reason, warnings=sensor_warnings(cloud), hint=hint)
 

@@ -51,6 +51,11 @@ class Sensor:
         return self._forward.facing
 
     @property
+    def likely_layout(self) -> ScanLayout | None:
+        """As `layout`, but also while no side is known to be forward."""
+        return self._forward.layout
+
+    @property
     def stamp(self) -> float | None:
         """Of the latest cloud, if it has one."""
         return self._admission.stamp

@@ -15,7 +15,14 @@ DEEP = 2.0  # sigmas inside the envelope, where no stray return from a rail or a
 CLOUD_M = 12  # echoes of one cloud lie within this of each other
 SHEER = 0.3  # the weight of a lone echo whose beam went on: a far wire's, or a stray. Only later frames can tell
 LOOSE_RETURNS = 2  # so few may be dust, which shows in many such objects and never in the same place
-SMALLEST_M2 = 0.008  # anything that shows less, such as a leaf or a drop, counts for little
+LEAF_M2 = 0.008
+GUST_M2 = 0.025  # in heavy snow, so much of a gust may be dense enough to pass for a solid
+HEAVY_SNOW = 0.1  # of the returns
+
+
+def smallest_m2(air_share: float) -> float:
+    """Anything that shows less area counts for little. `air_share` of the returns came from the air."""
+    return LEAF_M2 + (GUST_M2 - LEAF_M2) * min(air_share / HEAVY_SNOW, 1.0)
 
 
 @fast_kernel

@@ -17,7 +17,7 @@ from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.air import LONE_FROM_M
 from ..echoes.black import HALF_WIDTH_M, RAYS_AN_ECHO, on_black_surface
-from ..echoes.dust import DEEP, LOOSE_RETURNS, SMALLEST_M2, solidity
+from ..echoes.dust import DEEP, LOOSE_RETURNS, smallest_m2, solidity
 from ..visibility.visibility import Visibility
 
 BESIDE_M = 5.0  # free-standing objects are listed this far from the axis
@@ -106,7 +106,7 @@ class Detector:
     ) -> list[Detection]:
         marks = self._mark(image, lamina, visibility, track_points)
         detections = self._describe(
-            image, layout, track_points, marks, self.cluster(marks.mask, image.near), visibility.throw_m
+            image, layout, track_points, marks, self.cluster(marks.mask, image.near), visibility
         )
         return [self._if_on_the_path(d, visibility.axis) for d in detections] if self.on_own_path else detections
 
@@ -137,7 +137,13 @@ class Detector:
         return Marks(mask, rays[kept], depth[kept], inside_m[kept], (evidence * solid)[kept], black[kept])
 
     def _describe(
-        self, image: RangeImage, layout: ScanLayout, track_points: F32, marks: Marks, labels: I32, throw_m: F64
+        self,
+        image: RangeImage,
+        layout: ScanLayout,
+        track_points: F32,
+        marks: Marks,
+        labels: I32,
+        visibility: Visibility,
     ) -> list[Detection]:
         rows = _describe(
             track_points.reshape(3, -1),
@@ -145,7 +151,8 @@ class Detector:
             labels.reshape(-1),
             *marks[1:],
             ray_area_sr(layout),
-            self.envelope.widest_m + float(throw_m.max()),
+            self.envelope.widest_m + float(visibility.throw_m.max()),
+            smallest_m2(visibility.air_share),
         )
         rows = rows[np.argsort(rows[:, DISTANCE], kind="stable")]
         touching = rows[:, TOUCHING] > 0
@@ -243,6 +250,7 @@ def _describe(
     black: Mask,
     area_sr: F64,
     widest_m: float,
+    least_m2: float,
 ) -> F64:
     """A row of `Detection` for each cluster that touches the envelope or stands free."""
     clusters = 1
@@ -294,8 +302,8 @@ def _describe(
     for k in range(1, clusters):
         # The returns of one frame share the axis's error, so many weak ones do not make a strong one.
         found[k, EVIDENCE] = min(found[k, EVIDENCE], strongest[k] * MOST_PER_FRAME / MOST_PER_RETURN)
-        found[k, EVIDENCE] *= min(area_m2[k] / SMALLEST_M2, 1.0) ** 2
-        if area_m2[k] < SMALLEST_M2 / 3:
+        found[k, EVIDENCE] *= min(area_m2[k] / least_m2, 1.0) ** 2
+        if area_m2[k] < least_m2 / 3:
             continue
         # A vehicle that comes from the side goes on beyond the strip in which objects are looked for.
         goes_on = found[k, LEFT] > BESIDE_M - SAME_FACE_M, found[k, RIGHT] < SAME_FACE_M - BESIDE_M, False

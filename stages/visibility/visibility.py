@@ -42,6 +42,7 @@ class Visibility:
     grid: Grid
     axis: Axis
     person_range_m: float  # beyond this, a person would be too faint to answer
+    air_share: float  # of the returns, those that came from the air
     throw_m: F64  # of the envelope, by metre
     proven_m: Callable[[], F32]  # `free_m` with each ray on its own evidence; only an unseen intruder needs it
 
@@ -120,7 +121,9 @@ class VisibilityMeter:
                 rays_missing = bool(lost_rad) or _has_dead_rings(image)
         low_m = float(min(low_seen_m(passed, self._in_view_m(grid)), seen_m))
         throw_m = self._envelope.throw_m(axis)
-        return Visibility(float(seen_m), low_m, rays_missing, free_m, grid, axis, person_range_m, throw_m, proven_m)
+        return Visibility(
+            float(seen_m), low_m, rays_missing, free_m, grid, axis, person_range_m, solids.air_share, throw_m, proven_m
+        )
 
     @timed("sight")
     def along(self, axis: Axis, visibility: Visibility, image: RangeImage) -> Visibility:

@@ -91,10 +91,11 @@ def test_a_person_is_held_in_heavy_snow(model):
     assert results[-1].decision.clear_m > 30
 
 
-def test_a_sensor_with_few_rings_is_told_so_and_not_to_check_its_gauge():
+@pytest.mark.parametrize("forward", ["-y", "auto"])
+def test_a_sensor_with_few_rings_is_told_so_and_not_to_check_its_gauge(forward):
     sparse = drive(duration_s=0.1).with_sensor(model="small")
     ((cloud, _),) = simulate(sparse)
     points = cloud.points[np.isin(cloud.points["ring"], [0, 3, 6, 9, 24, 39, 51, 56, 60])]
-    result = Pipeline(settings_for(sparse)).step(replace(cloud, points=points))
+    result = Pipeline(settings_for(sparse).but(sensor={"forward": forward})).step(replace(cloud, points=points))
     assert result.decision.level == "blind"
     assert re.fullmatch(r"the sensor is too sparse .* 9 rings, .* about \d\d m; .*", result.hint)
