@@ -17,7 +17,7 @@ from .geometry import roll_of
 from .signature import FROM_M, TO_M
 from .surroundings import SHIFT_M, SHIFTS, count_hits
 
-REACH_M, SLICE_M = 250, 10
+REACH_M, SLICE_M = 450, 10
 STATIONS = REACH_M // SLICE_M + 1
 NEAR_M = 40  # within this, the surroundings must agree
 LEAST_RETURNS, INDEPENDENT_RETURNS, GAIN = 4, 20, 1.0  # of a slice; and the log-odds that one return on a surface gives

@@ -27,6 +27,7 @@ IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
 RUNNING_IN = Drift(0.04, 0.004, 1e-3, 8e-6), Drift(0.03, 0.003, 7e-4, 6e-6)  # on a short stretch of rails
 RUN_IN_M = TO_M + 10  # from the buffers
 ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
+LEAST_REACH_M = 250
 FITS = 0.6  # of the near returns
 FOUND_SIGMA_M, LEAST_SIGMA_M, LOST_SIGMA_M = 0.7, 0.15, 1.5
 ODOMETER_M2_PER_M = 4e-4  # its variance
@@ -80,6 +81,7 @@ class Locator:
         self._line = line
         self._known = known
         self._search = Search(line)
+        self._reach_m = LEAST_REACH_M  # of the line that is laid ahead: as far as the sensor has had a return
         self.unproven_parts_m = math.inf  # a place that is not yet used leaves the frame's axis at a switch here
 
     @timed("line")
@@ -95,6 +97,7 @@ class Locator:
             self._known.places = [place] if self._is_on_route(place) else []
         if not self._known.places:
             return None
+        self._reach_m = min(max(self._reach_m, int(image.near.max())), REACH_M)
         route = route or self._line.route
         self._branch(route)
         far, near = pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
@@ -165,7 +168,7 @@ class Locator:
         return place.fitted_m >= PROVEN_M and self._to_buffers_m(place) < RUN_IN_M
 
     def _ahead(self, place: Place) -> I64:
-        return self._line.routes[place.route].metres[int(place.at_m) :][: REACH_M + 2]
+        return self._line.routes[place.route].metres[int(place.at_m) :][: self._reach_m + 2]
 
     def _branch(self, route: str | None) -> None:
         """Add the routes that share the track under the train. Of those that share all that is in view, keep one."""

@@ -1,6 +1,7 @@
 """Finding the place from a cold start: the odds of every metre of the line, against being on no known line."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -16,6 +17,7 @@ MEMORY_M = 200.0  # over a longer run, the odometer drifts by a metre
 FOUND, UNRIVALLED = 12.0, 10.0  # log-odds against an unknown line, and against any other place
 LEAST = -5.0  # the train may come onto the line at any time
 SAME_PLACE_M = 3
+MOST_SIGHTINGS = 12
 GAP_M = 2 * TO_M  # between the routes, as they lie end to end
 
 
@@ -40,6 +42,7 @@ class Search:
                 max(int(self._starts[route] + at_m - within_m), 0) : int(self._starts[route] + at_m + within_m)
             ] = UNRIVALLED
         self._run_m, self._seen = 0.0, range(0)
+        self._sightings: deque[F32] = deque(maxlen=MOST_SIGHTINGS)  # of the latest frames, by the metres ahead now
 
     def update(self, track_points: F32, run_m: float) -> tuple[int, float] | None:
         """The route and the metres along it, once one place stands out."""
@@ -47,13 +50,13 @@ class Search:
         whole = math.floor(self._run_m)
         if whole != before:
             self._odds = np.roll(self._odds, whole - before) * np.float32(math.exp(-abs(whole - before) / MEMORY_M))
+        seen = self._gather(nearest_by_sector(track_points, whole - self._run_m, TO_M, 1.0), whole - before)
         ahead = range(whole + FROM_M, whole + (TO_M if not self._seen else (FROM_M + TO_M) // 2))
         if not (new := [metre - whole for metre in ahead if metre not in self._seen]):
             return None
         self._seen = range(
             min(ahead.start, self._seen.start) if self._seen else ahead.start, max(ahead.stop, self._seen.stop)
         )
-        seen = nearest_by_sector(track_points, whole - self._run_m, TO_M, 1.0)
         _add_landmarks(self._odds, self._landmarks, sizes_in_view(seen), np.array(new))
         add_shape(self._odds, self._low, self._high, seen, np.array(new), SHAPE_WEIGHT)
         best = int(self._odds.argmax())
@@ -64,6 +67,17 @@ class Search:
             return None
         route = int(np.searchsorted(self._starts, best, side="right")) - 1
         return route, float(best - self._starts[route]) + 0.5 + self._run_m - whole
+
+    def _gather(self, nearest: F32, run: int) -> F32:
+        """The median over the latest frames, as on a learning ride: a rosette shows only a part of a metre in each."""
+        for sighting in self._sightings:
+            kept = sighting[run:].copy() if run >= 0 else sighting[:0]
+            sighting[: len(kept)] = kept
+            sighting[len(kept) :] = np.inf
+        self._sightings.append(nearest)
+        ordered = np.sort(self._sightings, axis=0)
+        middle = (np.count_nonzero(ordered < np.inf, axis=0, keepdims=True) - 1).clip(0) // 2
+        return np.take_along_axis(ordered, middle, axis=0)[0]
 
 
 @fast_kernel
