@@ -135,8 +135,9 @@ class _Approach:
         return pipeline
 
     def _outcome(self, frame: int | None, result: Result) -> _Held:
-        if frame is not None and frame < min(self.site.places) + WARM_UP_FRAMES:
-            return _Held(None, None, None)  # it was in sight from the start, and may be so from much farther
+        """`frame` is the one from which it was held."""
+        if (max(self.site.places) if frame is None else frame) < min(self.site.places) + WARM_UP_FRAMES:
+            return _Held(None, None, None)  # the approach began too near to show from how far it would be held
         from_m = 0.0 if frame is None else round(self.site.places[frame][0], 1)
         return _Held(from_m, result.decision.stopping_m, result.motion.speed_mps)
 

@@ -27,15 +27,17 @@ IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
 RUNNING_IN = Drift(0.04, 0.004, 1e-3, 8e-6), Drift(0.03, 0.003, 7e-4, 6e-6)  # on a short stretch of rails
 RUN_IN_M = TO_M + 10  # from the buffers
 ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
-LEAST_REACH_M = 250
-FITS = 0.6  # of the near returns
+LEAST_REACH_M = 250  # the line is laid at least so far ahead, since in a curve no return shows the sensor's range
+FITS = 0.6  # so large a share of the near returns must lie on learned surfaces
 FOUND_SIGMA_M, LEAST_SIGMA_M, LOST_SIGMA_M = 0.7, 0.15, 1.5
-ODOMETER_M2_PER_M = 4e-4  # its variance
-SHIFT_STEPS, SHIFT_WEIGHT = 8, 15.0  # to either side; and the independent sectors in a frame
+ODOMETER_M2_PER_M = 4e-4  # the variance that each metre of the run adds to the place
+SHIFT_STEPS = 8  # of a quarter metre, by which the place is tried forward and back
+SHIFT_WEIGHT = 15.0  # the number of independent sectors in one frame's signature
 DOUBTED_FOR_M = 15.0  # a place that has not fitted for so long is searched for again
 LOST_WITHIN_M = 3.0
 PROVEN_M = 10.0  # a place that was found is used once it has fitted over so long a run
-MOUNT_MEMORY, MOUNT_PLAY_M = 20, 0.3  # frames; and how far the sensor swings out in a turnout
+MOUNT_MEMORY = 20  # frames, over which the sensor's usual offset from the track is averaged
+MOUNT_PLAY_M = 0.3  # how far the sensor swings out in a turnout
 
 
 @dataclass(slots=True)
@@ -89,7 +91,8 @@ class Locator:
         self, image: RangeImage, sight: Axis, track_points: F32, motion: Motion, dt_s: float, route: str | None
     ) -> Fix | None:
         """`sight` is the frame's own axis. None unless the place is known, and agrees with this frame."""
-        run_m, self.unproven_parts_m = self._advance(motion, dt_s), math.inf
+        run_m = self._advance(motion, dt_s)
+        self.unproven_parts_m = math.inf
         # The search goes on until a place is proven, so that one frame which does not fit costs none of its evidence.
         best = None if self._is_proven else self._search.update(track_points.reshape(3, -1), run_m)
         if best and not self._known.places:
@@ -124,7 +127,8 @@ class Locator:
 
     def _advance(self, motion: Motion, dt_s: float) -> float:
         """Move each place on, and return by how much."""
-        before_mps, self._known.speed_mps = self._known.speed_mps, motion.speed_mps
+        before_mps = self._known.speed_mps
+        self._known.speed_mps = motion.speed_mps
         run_m = ((motion.speed_mps or 0.0) + (before_mps or motion.speed_mps or 0.0)) / 2 * dt_s
         sigma_m = (motion.sigma_mps or 0.0) * dt_s + USUAL_ACCELERATION_MPS2 * dt_s**2 / 2
         for place in self._known.places:
@@ -164,7 +168,7 @@ class Locator:
         return math.inf if end_m is None else end_m - start_m - place.at_m
 
     def _is_running_in(self, place: Place) -> bool:
-        """So near the buffers too little is in view to doubt a proven place, and no other track can be reached."""
+        """So near the buffers, too little of the line is in view to check a proven place in the usual way."""
         return place.fitted_m >= PROVEN_M and self._to_buffers_m(place) < RUN_IN_M
 
     def _ahead(self, place: Place) -> I64:
@@ -172,7 +176,8 @@ class Locator:
 
     def _branch(self, route: str | None) -> None:
         """Add the routes that share the track under the train. Of those that share all that is in view, keep one."""
-        line, places = self._line, {place.route: place for place in self._known.places}
+        line = self._line
+        places = {place.route: place for place in self._known.places}
         for place in self._known.places:
             for other, at in enumerate(line.positions[:, self._ahead(place)[0]].tolist()):
                 if at >= 0 and self._is_on_route(shared := replace(place, route=other, at_m=at + place.at_m % 1)):
@@ -181,40 +186,55 @@ class Locator:
         self._known.places = list({self._ahead(place).tobytes(): place for place in reversed(set_first)}.values())[::-1]
 
     def _locate(self, place: Place, sight: Axis, far: F32, near: F32) -> Location | None:
-        metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
-        frames, parting = frames_along(known.turns[metres], phase), bool(known.parting[metres[0]])
-        drifts = IN_A_TURNOUT if parting else BEFORE_A_TURNOUT if known.parting[metres].any() else ON_RAILS
-        drifts = drifts if self._line.gauge_m else IN_A_STREET
-        fit = fit_line(
-            moved(frames, _anchor(frames, sight, place.under, parting)), known.surroundings, metres, phase, far, drifts
-        )
+        known = self._line.metres
+        metres = self._ahead(place)
+        phase = place.at_m % 1
+        frames = frames_along(known.turns[metres], phase)
+        parting = bool(known.parting[metres[0]])
+        anchor = _anchor_as_before(sight, place.under) if parting else _anchor_on_rails(frames, sight, ANCHOR_M)
+        fit = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, self._drifts(metres))
         if fit.near_share < FITS or fit.axis.trusted_m < TO_M:
             return None
-        place.under, contradicted_m = fit.axis.frames[0, (ORIGIN, AHEAD), Y], contradicted_at_m(fit.axis, sight)
-        usual_m = place.under[0] if self._known.usual_offset_m is None else self._known.usual_offset_m
-        # The frame's own far axis may follow a wall that slants. It gives way only to surroundings that confirm more.
-        # Past a switch it follows the straight road, which says nothing against the other route.
-        disputed = contradicted_m < math.inf and not known.parting[metres[: int(contradicted_m) + 1]].any()
-        outranked = disputed and fit.axis.trusted_m < min(sight.trusted_m, len(frames)) - TO_M
-        if self._line.gauge_m and (
-            outranked or (abs(place.under[0] - usual_m) > MOUNT_PLAY_M if parting else contradicted_m < TO_M)
-        ):
+        place.under = fit.axis.frames[0, (ORIGIN, AHEAD), Y]
+        offset_m = float(place.under[0])
+        usual_m = offset_m if self._known.usual_offset_m is None else self._known.usual_offset_m
+        if self._line.gauge_m and self._is_ruled_out(fit.axis, sight, metres, offset_m - usual_m):
             return None
         if not parting:
-            self._known.usual_offset_m = usual_m + (place.under[0] - usual_m) / MOUNT_MEMORY
+            self._known.usual_offset_m = usual_m + (offset_m - usual_m) / MOUNT_MEMORY
         self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
         return self._location(place, sharpened(fit.axis, sight), metres, phase)
 
-    def _run_in(self, place: Place, sight: Axis, track_points: F32, far: F32) -> Location:
+    def _drifts(self, metres: I64) -> tuple[Drift, Drift]:
+        parting = self._line.metres.parting[metres]
+        if not self._line.gauge_m:
+            return IN_A_STREET
+        return IN_A_TURNOUT if parting[0] else BEFORE_A_TURNOUT if parting.any() else ON_RAILS
+
+    def _is_ruled_out(self, axis: Axis, sight: Axis, metres: I64, swing_m: float) -> bool:
+        """By the frame's own axis; or in a turnout, where that may be the wrong one, by the sensor's swing aside."""
+        parting = self._line.metres.parting[metres]
+        contradicted_m = contradicted_at_m(axis, sight)
+        # The frame's own far axis may follow a wall that slants. It gives way only to surroundings that confirm more.
+        # Past a switch it follows the straight road, which says nothing against the other route.
+        disputed = contradicted_m < math.inf and not parting[: int(contradicted_m) + 1].any()
+        if disputed and axis.trusted_m < min(sight.trusted_m, len(axis.points)) - TO_M:
+            return True
+        return abs(swing_m) > MOUNT_PLAY_M if parting[0] else contradicted_m < TO_M
+
+    def _run_in(self, place: Place, sight: Axis, track_points: F32, far: F32) -> Location | None:
         """The last metres before the buffers, whose range gives the place."""
-        metres, known, phase = self._ahead(place), self._line.metres, place.at_m % 1
+        known = self._line.metres
+        metres = self._ahead(place)
+        phase = place.at_m % 1
         frames = frames_along(known.turns[metres], phase)
-        # The frame's own axis runs on through the buffers, on no evidence. So anchor the line where rails still show.
-        at = int(min(ANCHOR_M, self._to_buffers_m(place) / 2, len(sight.points) - 1))
-        anchor = moved(inverse(frames[at])[None], sight.frames[at])[0]
-        axis = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, RUNNING_IN).axis
-        axis = sharpened(replace(axis, trusted_m=len(frames) - 1.0, likely_m=0.0), sight)
         expected_m = self._to_buffers_m(place)
+        # The frame's own axis runs on through the buffers, on no evidence. So anchor the line where rails still show.
+        anchor = _anchor_on_rails(frames, sight, int(min(ANCHOR_M, expected_m / 2)))
+        fit = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, RUNNING_IN)
+        if fit.near_share < FITS and expected_m > FROM_M and len(self._known.places) > 1:
+            return None  # the train may have taken another route at a switch just before the buffers
+        axis = sharpened(replace(fit.axis, trusted_m=len(frames) - 1.0, likely_m=0.0), sight)
         within_m = FOUND_SIGMA_M + 2 * math.sqrt(place.variance_m2)
         seen_m = buffers_seen_m(track_points.reshape(3, -1), expected_m, within_m)
         if seen_m is not None:
@@ -229,7 +249,8 @@ class Locator:
 
     def _refine(self, place: Place, points: F32, metres: I64) -> None:
         """The mean and variance of the place, over all shifts along the line."""
-        steps, from_m = (TO_M - FROM_M) * STEPS + 2 * SHIFT_STEPS, FROM_M - place.at_m % 1 - SHIFT_STEPS / STEPS
+        steps = (TO_M - FROM_M) * STEPS + 2 * SHIFT_STEPS
+        from_m = FROM_M - place.at_m % 1 - SHIFT_STEPS / STEPS
         fine = nearest_by_sector(points, from_m, steps, 1 / STEPS)
         costs = costs_by_shift(fine, self._line.metres.signature, metres[FROM_M:TO_M], SHIFT_STEPS)
         shifts_m = np.arange(-SHIFT_STEPS, SHIFT_STEPS + 1) / STEPS
@@ -256,11 +277,14 @@ class Locator:
         return parts_m if at_switch and self._line.gauge_m else math.inf
 
 
-def _anchor(frames: F64, sight: Axis, before: F64 | None, parting: bool) -> F64:
-    """The track's frame under the sensor: by the rails, or where they may be the wrong ones, as it was before."""
-    if not parting:
-        at = min(ANCHOR_M, len(sight.points) - 1)
-        return moved(inverse(frames[at])[None], sight.frames[at])[0]
+def _anchor_on_rails(frames: F64, sight: Axis, at_m: int) -> F64:
+    """The track's frame under the sensor, such that the line meets the frame's own axis `at_m` ahead."""
+    at_m = min(at_m, len(sight.points) - 1)
+    return moved(inverse(frames[at_m])[None], sight.frames[at_m])[0]
+
+
+def _anchor_as_before(sight: Axis, before: F64 | None) -> F64:
+    """The track's frame under the sensor in a turnout, where the rails that show may be the wrong ones."""
     under = sight.frames[0].copy()
     if before is not None:
         under[ORIGIN, Y], under[AHEAD, Y] = before

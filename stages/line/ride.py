@@ -11,6 +11,7 @@ import numpy as np
 from ..core.arrays import F32, F64, U8
 from ..core.axis import ALONG, Axis, X, in_track_frame
 from ..core.envelope import Envelope
+from ..core.errors import InputError
 from ..core.images import RangeImage
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
@@ -32,7 +33,7 @@ MAPPED_M = 4, 50  # farther, the ride's own drift would blur the cells
 ALL_RETURNS_FROM_M = 25.0
 PAST_BUFFERS_M = 5  # a route runs on so far behind their face, so that its axis reaches them from anywhere
 LOOKED_AHEAD_M = int(STAYED_TO_M) + PAST_BUFFERS_M  # for buffers, from where the ride ends
-NEAR_UNIT_M, FAR_UNIT_M = 0.002, 0.008  # of the returns on disk, in 16 bits
+NEAR_UNIT_M, FAR_UNIT_M = 0.002, REACH_M / 32_000  # of the returns on disk, in 16 bits
 
 
 class Stretch(NamedTuple):
@@ -140,7 +141,10 @@ class _Spool:
         self._count = 0
 
     def write(self, values_m: F32 | F64) -> None:
-        np.save(self._file, np.rint(values_m / self._unit_m).astype(np.int16, order="C"))
+        try:
+            np.save(self._file, np.rint(values_m / self._unit_m).astype(np.int16, order="C"))
+        except OSError as error:
+            raise InputError(f"no room for the ride's returns in {tempfile.gettempdir()}; set TMPDIR") from error
         self._count += 1
 
     def __iter__(self) -> Iterator[F32]:

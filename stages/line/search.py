@@ -17,7 +17,7 @@ MEMORY_M = 200.0  # over a longer run, the odometer drifts by a metre
 FOUND, UNRIVALLED = 12.0, 10.0  # log-odds against an unknown line, and against any other place
 LEAST = -5.0  # the train may come onto the line at any time
 SAME_PLACE_M = 3
-MOST_SIGHTINGS = 12
+MOST_SIGHTINGS = 12  # frames, over which the signature of a metre ahead is gathered
 GAP_M = 2 * TO_M  # between the routes, as they lie end to end
 
 
