@@ -54,9 +54,8 @@ class Sideways:
 
     def cannot_stop_short(self, gap_m: float, offset_m: float) -> bool:
         """Whether it comes on too fast to stop outside. People walk up to a platform's edge, and cars to a barrier."""
-        speed_mps = abs(self.travel.rate) - self.travel.rate_sigma
         is_coming = self._least_mps > 0 and self.travel.rate * offset_m < 0
-        return is_coming and gap_m < speed_mps**2 / (2 * ACCELERATION_MPS2)
+        return is_coming and gap_m < self.travel.rate**2 / (2 * ACCELERATION_MPS2)
 
     @property
     def _least_mps(self) -> float:

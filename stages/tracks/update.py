@@ -4,7 +4,7 @@ import math
 
 from ..core.axis import Axis
 from ..core.envelope import Envelope
-from ..core.physics import PERSON_DEPTH_M
+from ..core.physics import PERSON_DEPTH_M, PERSON_HEIGHT_M
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
 from .detector import BESIDE_M, MOST_PER_RETURN, TALL_M, Detection
 from .lookout import CorridorView
@@ -42,17 +42,16 @@ def update_course(tracked: TrackedObject, seen: Detection, view: CorridorView, e
     # The detector keeps only the part that is near the envelope, or within BESIDE_M of the axis.
     is_cut_off = seen.touching or max(seen.left_m, -seen.right_m) > BESIDE_M - APART_M
     ends = ends_of(view.corridor.points, seen, spacing_m) if is_cut_off else (End(seen.right_m), End(seen.left_m))
-    sigma_m = math.hypot(END_SIGMA_M, spacing_m / math.sqrt(12), sigma_at(view.corridor.axis, seen.distance_m))
-    tracked.sideways.correct(*ends, sigma_m, dt_s)
-    tracked.leaves_in_s = math.inf if tracked.is_adrift else tracked.sideways.leaves_in_s(envelope)
-    could_move = (
-        tracked.hits >= COURSE_HITS
-        and seen.returns >= COURSE_RETURNS
-        and seen.top_m - seen.bottom_m > LOWEST_BODY_M
-        and seen.length_m < 3 * (seen.left_m - seen.right_m) + 0.5  # a grazed wall's end wanders, and is long
+    unsampled_m = PERSON_HEIGHT_M / seen.returns  # a few returns fall anywhere on a lying person, and seem to move
+    sigma_m = math.hypot(
+        unsampled_m, spacing_m / math.sqrt(12), sigma_at(view.corridor.axis, seen.distance_m), END_SIGMA_M
     )
+    tracked.sideways.correct(*ends, sigma_m, dt_s)
+    could_move = seen.returns >= COURSE_RETURNS and seen.top_m - seen.bottom_m > LOWEST_BODY_M
+    is_wall = seen.length_m > 3 * (seen.left_m - seen.right_m) + 0.5  # the end of a grazed wall wanders
+    tracked.leaves_in_s = tracked.sideways.leaves_in_s(envelope) if could_move and not tracked.is_adrift else math.inf
     is_coming = tracked.sideways.cannot_stop_short(envelope.gap_m(seen.right_m, seen.left_m), seen.offset_m)
-    tracked.entering = could_move and is_coming and not tracked.confirmed
+    tracked.entering = could_move and is_coming and tracked.hits >= COURSE_HITS and not (is_wall or tracked.confirmed)
 
 
 def _discount(tracked: TrackedObject, seen: Detection, sigma_y_m: float, objects: list[TrackedObject]) -> float:

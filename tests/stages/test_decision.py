@@ -71,6 +71,13 @@ def test_a_course_that_changes_brakes_at_once(length_m, front_m, changes_at):
     assert set(reasons[changes_at + 4 if length_m < 1 else changes_at + 1 :]) == {"intruder"}
 
 
+def test_single_returns_that_wander_over_a_lying_person_are_no_crossing():
+    follower = Follower()
+    sightings = [thing(150 - 2 * k, offset_m, 3.0, returns=1) for k, offset_m in enumerate(np.arange(-0.8, 0.9, 0.3))]
+    reasons = [follower.step([looked(view(0.02), [seen])], running(20.0)).reason for seen in sightings]
+    assert "crossing" not in reasons and reasons[-1] == "intruder"
+
+
 def test_a_passenger_who_walks_up_to_the_safety_line_is_no_caution():
     assert set(crossing(70, 0.5, lambda t: min(1.3 * t - 4.0, -1.83), 30)) == {"free"}
 
