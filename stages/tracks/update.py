@@ -15,6 +15,7 @@ MAST_SIGMAS = 5.0  # of the axis: its errors have long tails, and reach a mast a
 END_SIGMA_M = 0.05  # of an object's end, besides the spacing of the rays and the axis's error
 COURSE_HITS, COURSE_RETURNS = 4, 6  # with fewer frames or returns, a course is mostly chance
 LOWEST_BODY_M = 0.4
+PLATFORM_M = 0.5  # above the rail tops. Whoever stands higher is on a platform, and stops at its edge
 
 
 def update(tracked: TrackedObject, seen: Detection, axis: Axis, objects: list[TrackedObject]) -> float:
@@ -51,7 +52,8 @@ def update_course(tracked: TrackedObject, seen: Detection, view: CorridorView, e
     is_wall = seen.length_m > 3 * (seen.left_m - seen.right_m) + 0.5  # the end of a grazed wall wanders
     tracked.leaves_in_s = tracked.sideways.leaves_in_s(envelope) if could_move and not tracked.is_adrift else math.inf
     is_coming = tracked.sideways.cannot_stop_short(envelope.gap_m(seen.right_m, seen.left_m), seen.offset_m)
-    tracked.entering = could_move and is_coming and tracked.hits >= COURSE_HITS and not (is_wall or tracked.confirmed)
+    is_coming &= tracked.hits >= COURSE_HITS and seen.bottom_m < PLATFORM_M and not is_wall
+    tracked.entering = could_move and is_coming and not tracked.confirmed
 
 
 def _discount(tracked: TrackedObject, seen: Detection, sigma_y_m: float, objects: list[TrackedObject]) -> float:
