@@ -6,13 +6,14 @@ the train's own travel, confirm the new corridor at that place, being outside it
 
 import math
 
-from ..core.axis import AHEAD, Axis, X, Y
+from ..core.axis import AHEAD, LEFT, Axis, X, Y
 from ..core.envelope import Envelope
 from ..core.motion import Motion, Steer
 from ..routes.corridor import EXPECTED, OUR_WAY, Corridor
 from .objects import APART_M, POSSIBLE, TrackedObject, Tracks, sigma_at
 
 SETTLED_S = 0.5  # a corridor that has held so long is no glitch of a frame or two
+CHORD_M = 4  # over which the curvature under the sensor is taken
 
 
 def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelope, motion: Motion) -> None:
@@ -46,8 +47,12 @@ def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelo
 def _carried_place(tracked: TrackedObject, before: Axis, motion: Motion, dt_s: float) -> tuple[float, float]:
     """Where it is now, in the sensor's axes, by the axis of `dt_s` ago and the train's motion since."""
     run_m = motion.travelled_m(dt_s) or 0.0
-    turn_rad = math.radians(motion.yaw_rate_dps or 0.0) * dt_s if motion.knows_its_turn else 0.0
     ahead = before.frames[0, AHEAD]
+    if before.source == "path":
+        turn_rad = math.radians(motion.yaw_rate_dps or 0.0) * dt_s if motion.knows_its_turn else 0.0
+    else:  # the car turns as its rails do
+        chord_m = min(CHORD_M, len(before.points) - 1)
+        turn_rad = run_m * float(before.frames[chord_m, AHEAD] @ before.frames[0, LEFT]) / chord_m
     x_m, y_m, _ = before.point(tracked.along.value + run_m, tracked.aside.value, 0.0)
     x_m -= run_m
     y_m -= run_m * (ahead[Y] / ahead[X] + turn_rad / 2)

@@ -5,13 +5,14 @@ import math
 from ..core.envelope import Envelope
 from ..core.motion import Motion
 from ..core.timing import timed
+from ..routes.corridor import OUR_WAY
 from ..routes.switches import STANDING_M, Switch
 from .association import associate
 from .corridors import follow_corridors
 from .detector import TALL_M, Detection
 from .end import has_ended, note_absence, note_leaving
 from .lookout import CorridorView
-from .objects import CONFIRMED, DOUBTFUL, WALKING_MPS, TrackedObject, Tracks, sigma_at
+from .objects import CONFIRMED, DOUBTFUL, POSSIBLE, WALKING_MPS, TrackedObject, Tracks, sigma_at
 from .prediction import predict
 from .start import first_gap, is_worth_following, start
 from .update import update, update_course
@@ -84,6 +85,9 @@ class Tracker:
         evidence = update(tracked, seen, axis, objects)
         tracked.evidence += evidence if self._over_frames else evidence * CONFIRMED / DOUBTFUL
         tracked.confirmed |= tracked.evidence >= CONFIRMED
+        if evidence >= POSSIBLE:  # it stands in this corridor, whichever it stood in before
+            tracked.adopt_corridor()
+            tracked.on_our_way |= tracked.corridor in OUR_WAY
         tracked.restored_s = max(tracked.restored_s - dt_s, 0.0)
         note_leaving(tracked, axis, self._envelope, dt_s)
         update_course(tracked, seen, view, self._envelope, dt_s)

@@ -75,3 +75,10 @@ def test_a_brake_is_not_lowered_to_a_caution_because_another_route_seems_likelie
     reasons(follower, [[straight_on([thing(AT_M)])]] * 3)
     swapped = [slanting([], confirmed_m=3), straight_on([thing(AT_M)], route_corridor("main"))]
     assert set(reasons(follower, [swapped] * 20)) == {"intruder"}
+
+
+def test_an_intruder_that_is_seen_on_the_expected_way_brakes_however_far_its_corridor_has_drifted():
+    follower = Follower()
+    reasons(follower, [[slanting([], confirmed_m=3), straight_on([thing(AT_M)], route_corridor("loop"))]] * 3)
+    follower.tracks.objects[0].drift_m = 5.0
+    assert reasons(follower, [[straight_on([thing(AT_M)], confirmed_m=3)]]) == ["intruder"]
