@@ -21,7 +21,7 @@ Shape = Literal["tube", "box", "horseshoe", "open", "street"]
 
 PERSON_M = (0.3, 0.5, 1.75)
 SLEEPER_TOP_M = -0.18
-LONGEST_RUN_M = 50_000.0  # the whole line is built in memory
+LONGEST_RUN_M = 30_000.0  # the whole line is built in memory, at about 30 MB a kilometre
 SWITCH_STRETCH_M = 120.0  # a crossover, and room at both ends for the cant of a curve to run out
 
 

@@ -23,9 +23,10 @@ BAND_EDGES_M = FIRST_BAND_M * BAND_GROWTH ** np.arange(BANDS + 1)
 ASKED, ANSWERED, AREA = range(3)  # the tallies of a band
 MEMORY_S = 0.5  # few rings meet the far bed in one frame
 
-# The bed is met at a grazing angle, so a person in dark clothes returns about twice as much light as most beds do.
-PERSON_OVER_BED = 2.0
-CLEAN_BED_M = 200.0  # where the bed fades sooner, fog may be the cause
+# The bed is met at a grazing angle, so a person in dark clothes returns two or three times its light. In clean air that
+# is 1.6 times its range. A bed that fades soon may lie in fog, where the same light buys little range.
+BED_FADES_M = 60.0, 120.0
+PERSON_OVER_BED = 1.15, 1.6  # as ranges, at each of those
 ANSWERING_SHARE = 0.65  # of its rays. Over half, since a whole ring may answer by luck, from the face of one sleeper
 BED_BELOW_RAILS_M = 0.2
 BED_HALF_WIDTH_M = 1.4
@@ -40,11 +41,11 @@ BESIDE_M = 5.0
 FAR_M = 30.0  # nearer returns are many, and a view that ends there is as good as none
 LARGER_THAN_SIGNS_M2 = 4.0
 AREA_STRIDE = 3  # columns: a sample is enough. Odd, since coarse rings fire on every second
-PERSON_OVER_STRUCTURE = 1 / 3  # dark clothes against concrete that faces the sensor
+PERSON_OVER_STRUCTURE = 0.58  # as ranges: concrete that faces the sensor is three times as bright as dark clothes
 
 # Falling snow lies on the bed too, and makes it about twice as bright as a person.
 SNOWING_SHARE = 0.01
-PERSON_OVER_SNOW = 0.5
+PERSON_OVER_SNOW = 0.75  # as ranges
 
 
 class PersonRange:
@@ -68,20 +69,11 @@ class PersonRange:
         _tally_bed(near, working, grid, axis.frames[:known_m], self._tallies)
         _tally_area(near, track_points[ACROSS], ray_area_sr(layout), self._tallies)
 
-        person_over_bed = PERSON_OVER_SNOW if self._air_share > SNOWING_SHARE else PERSON_OVER_BED
         bed_m = _bed_fades_m(self._tallies[ASKED], self._tallies[ANSWERED])
+        snowing = self._air_share > SNOWING_SHARE
+        over_bed = PERSON_OVER_SNOW if snowing else float(np.interp(bed_m, BED_FADES_M, PERSON_OVER_BED))
         structures_m = _structures_end_m(self._tallies[AREA] / self._frames)
-        return max(_range_in_fog_m(bed_m, person_over_bed), structures_m * math.sqrt(PERSON_OVER_STRUCTURE))
-
-
-def _range_in_fog_m(bed_m: float, brighter: float) -> float:
-    """How far something answers that is so many times brighter than the bed.
-
-    An echo falls with the square of the range, and in fog more steeply still. So brightness buys the least range if all
-    that the bed falls short by is put down to fog.
-    """
-    optical_depth = math.log(CLEAN_BED_M / min(bed_m, CLEAN_BED_M))
-    return bed_m * brighter ** (1 / (2 + 2 * optical_depth))
+        return max(over_bed * bed_m, PERSON_OVER_STRUCTURE * structures_m)
 
 
 def _bed_fades_m(asked: F64, answered: F64) -> float:

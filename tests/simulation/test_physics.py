@@ -8,6 +8,7 @@ from railsight.simulation.drive import simulate
 from railsight.simulation.raster import cast
 from railsight.simulation.scenario import Fault, Haze, Obstacle, Scenario, Sensor, Stretch
 from railsight.simulation.sensors import lidar
+from railsight.stages.core.errors import InputError
 
 BARE = Stretch(shape="box", lining_pitch_m=0, fittings=False, floor="slab")
 STILL = Scenario(duration_s=0.1, speeds=((0, 0),), line=(BARE,), sensor=Sensor(sway=0, range_noise_m=0))
@@ -178,3 +179,17 @@ def test_mirroring_and_shuffling_keep_every_point_and_a_seed_its_bytes():
     shuffled, _ = first(scenario.with_sensor(shuffled=True))
     assert shuffled.points.dtype.names == ("x", "y", "z", "intensity")
     assert (np.sort(xyz(shuffled), axis=0) == np.sort(returns(scenario), axis=0)).all()
+
+
+def test_a_run_too_long_for_the_memory_is_refused():
+    with pytest.raises(InputError, match="would run 432 km, over the limit of 30 km"):
+        Scenario.from_toml("duration_s = 7200\nspeeds = [[0, 60]]")
+
+
+def test_a_scanner_sees_a_wall_come_nearer_while_it_scans():
+    cloud, _ = first(STILL.but(speeds=((0, 20),), obstacles=[WALL]).with_sensor(model="narrow_rosette"))
+    on_wall = cloud.points[
+        (np.abs(cloud.points["x"] - 30) < 1.5) & (np.hypot(cloud.points["y"], cloud.points["z"]) < 1)
+    ]
+    assert np.ptp(on_wall["x"]) > 1.8
+    assert on_wall["x"] + 20 * (on_wall["timestamp"] - cloud.stamp) == pytest.approx(30, abs=0.02)
