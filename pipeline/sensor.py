@@ -30,7 +30,7 @@ WORKING_STATES = (None, "", SENSOR_DEGRADED, WINDOW_BLOCKED)  # a state that nob
 # A spinning sensor crosses the sector faster than this. What little that skews its picture, the odometry learns.
 SNAPSHOT_S = 0.04
 RANGE_CHECK_EVERY = 20  # frames
-NEAR_LIMIT = 0.8
+NEAR_LIMIT = 0.8  # of `sensor.max_range_m`
 
 
 class Sensor:

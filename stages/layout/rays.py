@@ -11,7 +11,7 @@ from ..core.scan_layout import AXES, HALF_SECTOR_RAD, MAX_ROWS, ScanLayout
 from ..core.settings import Forward, SensorSettings
 
 RING_FIELDS = ("ring", "channel", "laser_id", "ring_id", "line", "laser", "beam", "scan_id", "row")
-LEAST_CUT_RANGES = 3
+LEAST_CUT_RANGES = 3  # different whole metres
 MIN_RANGE_M = 1.0  # nearer returns come from the window or the vehicle, and parallax bends their angles
 STEEPEST_RAD = float(np.radians(60.0))  # steeper rays meet only the vehicle
 

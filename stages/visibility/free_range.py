@@ -25,6 +25,7 @@ RIM_COLUMNS = 2  # to either side
 DROPOUT_ROWS = 2  # so few silent rays, one above the other, are a weak surface's and no hole
 HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
 OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
+SURELY_IN_VIEW = 0.7  # of a grid's width. Here, a column with no return at all is covered; farther out, it may see sky
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
 
@@ -36,7 +37,9 @@ def without_gaps(near: F32, hidden: I64, layout: ScanLayout) -> tuple[F32, I64, 
     near.reshape(-1)[hidden] = OWN_M
     _bridge_gaps(near, layout)
     in_view = np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a round or tilted view has no level foot
-    return near, np.flatnonzero(near == OWN_M), in_view & layout.fires
+    middle = np.abs(np.linspace(-1, 1, near.shape[1])) < SURELY_IN_VIEW
+    covered = ~in_view[0] & middle & layout.fires
+    return near, np.flatnonzero((near == OWN_M) | covered), in_view & layout.fires
 
 
 def free_ranges(

@@ -11,7 +11,7 @@ from ..core.arrays import F32, F64, I8, I64, Mask
 from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
-from ..core.physics import PERSON_HEIGHT_M
+from ..core.physics import PERSON_HEIGHT_M, SHOWN_RAYS
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
@@ -101,7 +101,9 @@ class VisibilityMeter:
         free_m = free_ranges(*rays)
         proven_m = cache(lambda: _without_bridged(free_ranges(*rays, strict=True), near, image))
 
-        reach_m = min(axis.trusted_m, person_range_m)
+        # A grid's empty cell may hold no ray at all, so its sight ends where not even one ray would meet a person.
+        met_m = math.inf if layout.has_rings else layout.person_range_m * math.sqrt(SHOWN_RAYS)
+        reach_m = min(axis.trusted_m, person_range_m, met_m)
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
         places = self._survey(known_m, image, grid, axis, reach_m)

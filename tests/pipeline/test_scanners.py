@@ -9,7 +9,7 @@ import pytest
 
 from railsight.pipeline import Pipeline
 from railsight.simulation.drive import settings_for, simulate
-from railsight.simulation.scenario import Flaws, Sensor, Stretch
+from railsight.simulation.scenario import Fault, Flaws, Sensor, Stretch
 from tests.pipeline.drives import drive, faults, intruder, person, run
 
 PATTERNS = {
@@ -99,3 +99,11 @@ def test_a_sensor_with_few_rings_is_told_so_and_not_to_check_its_gauge(forward):
     result = Pipeline(settings_for(sparse).but(sensor={"forward": forward})).step(replace(cloud, points=points))
     assert result.decision.level == "blind"
     assert re.fullmatch(r"the sensor is too sparse .* 9 rings, .* about \d\d m; .*", result.hint)
+
+
+@pytest.mark.parametrize("azimuth_deg", [(-4, 4), (0, 90)])
+def test_a_scanner_whose_view_of_the_track_is_covered_calls_nothing_clear(azimuth_deg):
+    cover = Fault(kind="covered", during_s=(0.4, 1), azimuth_deg=azimuth_deg)
+    results, _ = run(scenario("polygon", faults=[cover], obstacles=[], duration_s=0.6))
+    assert results[3].decision.clear_m > 80
+    assert [result.decision.level for result in results[4:]] == ["blind", "blind"]
