@@ -9,7 +9,7 @@ from .tables import VOXEL_M
 
 CELL_M = VOXEL_M[ACROSS]
 FACE_DEPTH_M = 0.5  # voxels this far before or behind a metre belong to the same face
-SOLID_COVER = 0.6  # of a face's area gave returns. Weeds and mesh give less, and a gap between rings some less than 1
+SOLID_COVER = 0.75  # of a face's area gave returns. Weeds, mesh and a slit that the ride's sway blurs give less
 SMOOTHED_CELLS = 3  # one cell alone is hit too seldom to tell its cover
 
 # A small child is this wide on average, and someone who lies flat is this high.

@@ -83,6 +83,12 @@ def test_a_child_where_an_approved_adult_shape_stood_brakes():
     }
 
 
+def test_the_slit_between_two_legs_is_not_learned_as_solid():
+    adult = learned().fixtures.where(learned().fixtures.number == fixture_of(ADULT).number)
+    up_m = adult.place_m[:, 2]
+    assert adult.inset_m[up_m < 0.6].max() < 0.1 < adult.inset_m[up_m > 1].max()
+
+
 def test_a_person_who_juts_out_of_a_fixture_is_reported_whole():
     result, at_m = follow(learned().with_approved(), [CRATE, Obstacle(at_m=134.8)], duration_s=5.5)[-1]
     (person,) = (track for track in result.tracks if track.intrudes)
