@@ -19,7 +19,7 @@ from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import book, timed
 from ..stages.echoes.solids import solid_returns
 from ..stages.frame import Frame
-from ..stages.layout.deskew import deskewed, times_from_middle_s
+from ..stages.layout.deskew import ScanClock, deskewed
 from ..stages.layout.facing import Facing
 from ..stages.layout.overlay import BedOverlay
 from ..stages.layout.rays import cuts_returns
@@ -41,6 +41,7 @@ class Sensor:
         self._forward = ForwardFinder(config)
         self._overlay = lru_cache(1)(BedOverlay)
         self._projector = lru_cache(1)(Projector)
+        self._clock = ScanClock()
         self._frames = 0
         self.range_is_cut = False  # `sensor.max_range_m` leaves out real returns
         self.layout: ScanLayout | None = None
@@ -76,7 +77,7 @@ class Sensor:
         self.view = None
         if tick.refusal or cloud.sensor_state not in WORKING_STATES:
             raise NoEvidence(tick.refusal or SENSOR_FAULT)
-        layout, view = self._project(cloud, motion)
+        layout, view = self._project(cloud, tick.dt_s, motion)
         solids = solid_returns(view.image, layout, self._config.sensor.min_range_m, self._config.vehicle.nose_m)
         return Frame(solids, view.lamina, layout, cast(Facing, self.facing), self._overlay(layout).fill(solids.image))
 
@@ -85,11 +86,12 @@ class Sensor:
         self._forward.note(track_found)
 
     @timed("project")
-    def _project(self, cloud: Cloud, motion: Motion) -> tuple[ScanLayout, View]:
+    def _project(self, cloud: Cloud, dt_s: float, motion: Motion) -> tuple[ScanLayout, View]:
         self.layout = self.view = None
         while self.view is None or self._forward.finds_placeholders(self.view.image):
             turned, self.layout = self._forward.look(cloud)
-            times_s = times_from_middle_s(cloud.points) if self.layout.scan_s > SNAPSHOT_S else None
+            is_smeared = self.layout.scan_s > SNAPSHOT_S
+            times_s = self._clock.times_from_middle_s(cloud.points, dt_s) if is_smeared else None
             self.view = self._view(turned, times_s, self.layout, motion)
             book(self._backend.timing_ms)
             self._check_range(turned, self.layout, self.view.image)

@@ -20,6 +20,8 @@ from ..core.scan_layout import AXES, HALF_SECTOR_RAD, ScanLayout
 from .rays import Rays
 
 SAMPLE_POINTS = 4096
+MIDDLE_GAIN = 0.05  # of a frame's own middle. A millisecond's error in it would be 1 % of the speed
+MOST_OFF_S = 0.03  # beyond this, the clock was set
 # Where lines are drawn one after another, a ray's angles give its time. In a rosette they leave this share unexplained.
 REVISITS_SHARE = 0.6
 
@@ -41,19 +43,31 @@ def with_timing(layout: ScanLayout, rays: Rays, points: NDArray[Any]) -> ScanLay
     return replace(layout, scan_s=scan_s, revisits=bool(revisits))
 
 
-def times_from_middle_s(points: NDArray[Any]) -> F32 | None:
-    """Each point's time, from the middle of the scan. A point with an impossible time is taken to lie in the middle."""
-    field = time_field(points)
-    if field is None:
-        return None
-    times_s = field.seconds(points)
-    sample_s = times_s[:: len(points) // SAMPLE_POINTS | 1]
-    sample_s = sample_s[np.isfinite(sample_s) & (sample_s != 0)]
-    if not len(sample_s):
-        return None
-    with np.errstate(invalid="ignore"):
-        times_s -= np.quantile(sample_s, [0.01, 0.99]).mean()
-        return np.where(np.abs(times_s) < LONGEST_SWEEP_S, times_s, 0).astype(np.float32)
+class ScanClock:
+    """Finds the middle of each scan. Only returns have times, so the sky moves a frame's own middle about."""
+
+    def __init__(self) -> None:
+        self._middle_s = math.inf
+
+    def times_from_middle_s(self, points: NDArray[Any], dt_s: float) -> F32 | None:
+        """Of each point, `dt_s` after the last frame. A point with an impossible time is taken to lie in the middle."""
+        field = time_field(points)
+        if field is None:
+            return None
+        times_s = field.seconds(points)
+        sample_s = times_s[:: len(points) // SAMPLE_POINTS | 1]
+        sample_s = sample_s[np.isfinite(sample_s) & (sample_s != 0)]
+        if not len(sample_s):
+            return None
+        self._follow(float(np.quantile(sample_s, [0.01, 0.99]).mean()), dt_s)
+        with np.errstate(invalid="ignore"):
+            times_s -= self._middle_s
+            return np.where(np.abs(times_s) < LONGEST_SWEEP_S, times_s, 0).astype(np.float32)
+
+    def _follow(self, own_s: float, dt_s: float) -> None:
+        """The times either run on from frame to frame, or start again in each."""
+        off_s = min(own_s - self._middle_s - dt_s, own_s - self._middle_s, key=abs)
+        self._middle_s = own_s - (1 - MIDDLE_GAIN) * off_s if abs(off_s) < MOST_OFF_S else own_s
 
 
 def deskewed(cloud: Cloud, times_s: F32, layout: ScanLayout, motion: Motion) -> Cloud:
