@@ -70,7 +70,8 @@ def test_packets_give_the_brake_of_the_drive_and_its_incident_replays(tmp_path, 
         service.await_warm()
         with subprocess.Popen([*RAILSIGHT, "publish", *map(str, options), "--rate", "0.5"]):
             brake = next(r for r in service.stream() if r["decision"]["level"] == "brake" and r["motion"]["speed_mps"])
-        assert (brake["sensor"], brake["decision"]["clear_m"]) == ("127.0.0.1", pytest.approx(first_brake_m, abs=2.5))
+        (person,) = (track for track in brake["tracks"] if track["intrudes"])  # at half speed, clear_m is 0 for `late`
+        assert (brake["sensor"], person["distance_m"]) == ("127.0.0.1", pytest.approx(first_brake_m, abs=2.5))
         assert service.health()["packets_skipped"] == 0
         incident = open_drive(service.await_log("incident_saved")["path"])
     pipeline = Pipeline(Config.from_toml(incident.attachments["config.toml"].decode()))
