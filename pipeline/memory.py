@@ -8,6 +8,7 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from ..stages.axis.memory import AxisMemory
 from ..stages.core.axis import Axis
 from ..stages.core.errors import InputError
 from ..stages.core.motion import UNKNOWN_MOTION, Motion
@@ -29,6 +30,7 @@ class Memory:
     brake: HeldBrake = field(default_factory=HeldBrake)
     routes: RouteMemory = field(default_factory=RouteMemory)
     train: TrainMemory = field(default_factory=TrainMemory)
+    axis: AxisMemory = field(default_factory=AxisMemory)
     motion: Motion = UNKNOWN_MOTION  # in the last frame that showed the track
     since_s: float = 0.0  # the time since that frame
     mount_warning_s: float = 0.0  # for how much longer the results warn that the mount has moved
@@ -47,7 +49,9 @@ class Memory:
     def copy(self) -> Self:
         """Axes and motion never change, so the copy shares them."""
         tracks = replace(self.tracks, objects=[t.copy() for t in self.tracks.objects], axes=dict(self.tracks.axes))
-        return replace(self, tracks=tracks, routes=deepcopy(self.routes), train=deepcopy(self.train))
+        return replace(
+            self, tracks=tracks, routes=deepcopy(self.routes), train=deepcopy(self.train), axis=deepcopy(self.axis)
+        )
 
     def restarted(self, elapsed_s: float | None) -> Self:
         """What still holds after `elapsed_s` in which nothing was seen. None, or less than 0, is an unknown time.
@@ -68,6 +72,7 @@ class Memory:
         memory.tracks.speed_mps = None
         memory.routes = self.routes.restarted(longest_run_m)
         memory.train = TrainMemory()
+        memory.axis = AxisMemory()
         memory.since_s = 0.0
         return memory
 

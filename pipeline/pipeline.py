@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..stages.admission.admission import Tick
 from ..stages.axis.finder import AxisFinder
+from ..stages.axis.memory import AxisMemory
 from ..stages.core.arrays import F32
 from ..stages.core.axis import Axis
 from ..stages.core.cloud import Cloud
@@ -164,6 +165,7 @@ class Pipeline:
         self.config, self.line = _checked(config, line)
         if before.model_copy(update={"braking": self.config.braking}) != self.config:
             self._sensor.reconfigure(self.config)
+            self._memory.axis = AxisMemory()
             self._start_finding()
         self._start_deciding()
 
@@ -186,7 +188,7 @@ class Pipeline:
         envelope = Envelope(config.envelope)
         meter = VisibilityMeter(envelope, config.evidence.lamina, config.vehicle.nose_m)
         cluster = timed("cluster")(self._backend.cluster)
-        self._axis = AxisFinder(config.track, config.evidence.walls)
+        self._axis = AxisFinder(config.track, config.evidence.walls, self._memory.axis)
         self._odometry = LidarOdometry(config.track, self._memory.motion)
         self._lookout = Lookout(meter, Detector(envelope, config.evidence.lamina, not config.track.rails, cluster))
         self._diagnosis = Diagnosis(config)
@@ -203,7 +205,8 @@ class Pipeline:
         self._train = TrainModel(config.braking, config.vehicle)
 
     def _forget_axis(self) -> None:
-        self._axis = AxisFinder(self.config.track, self.config.evidence.walls)
+        self._memory.axis = AxisMemory()
+        self._axis = AxisFinder(self.config.track, self.config.evidence.walls, self._memory.axis)
         self._routes.forget_switch()
 
     def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:

@@ -1,117 +1,64 @@
-"""Catenary masts, as a guide under the open sky: they stand at even gaps and at one distance from the track."""
+"""Catenary masts, as a guide where the bed has faded: those on one side keep about one distance from the track."""
 
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F64
 from ..core.compiled import fast_kernel
-from ..plane.alignment import HEADING, NOWHERE, Alignment, across, observe_sideways, sideways_at, sigma_at, solve
-from ..plane.design_rules import REACH_M, SIDEWAYS, UP
-from .outline import BEND, Outline
-from .section import HALF_WIDTH_M
+from .gaussian import VALUE, density, expect, narrow
+from .hypotheses import LEFT, NEITHER, RIGHT, Hypotheses, likeliest, sideways_row
+from .slices import Place, beside_and_above
 
-LOWEST_M, HIGHEST_M = 2.3, 8.0  # above people, and most bushes
-THICKEST_M, SHORTEST_M, MIN_RETURNS = 0.5, 1.5, 4  # a steel mast, and more of it than a branch shows
-MOST_POLES = 48  # two rows of masts, and as many trunks and posts
-ROOF_SLICES, ROOF_M, ROOF_SHARE = 5, 3.4, 0.03  # in the first slices, a contact wire gives fewer returns overhead
-KNOWN_M = 0.1  # where the line is known this well, a pole's offset is measured
-# How alike the offsets and the gaps of a row are. Matches the simulators' masts; not checked on a real line.
-SETTING_OUT_M = 0.15
-GAPS_M, GAP_CHANGE = (25.0, 80.0), 0.25
-FARTHEST_OFF_M = 2.0  # from where a mast is expected
-X, Y, OFFSET, GAP = range(4)  # of a pole; the last two are NaN until they are known
-RETURNS, SUM_X, SUM_Y, FOOT, HEAD = range(5)  # of a pole's returns, while they are gathered
+LOWEST_M, HIGHEST_M = 3.1, 5.2  # above the signs, and below the arms that hold the wire
+FARTHEST_M = 9.0  # beyond the next track
+THICKEST_M, SHORTEST_M = 0.6, 0.7  # a steel mast, and more of it than a branch shows
+SETTING_OUT_M = 0.18  # masts are moved by about so much to clear drains; more adds to the learned spread
+IN_THE_ROW = 0.6  # the share of tall, thin things that are the row's masts
+KNOWN_M = 0.1  # where the line is known this well, a mast's distance is measured
+LEARNING_RATE = 0.2  # of each sighting, so that a row is known within a second
+DISTANCE, SQUARED_SPREAD = range(2)  # of a row
 
 
-@fast_kernel
-def find_poles(xyz: F32, near: F32, step_rad: float, table: F64, outline: Outline) -> F64:
-    """A row for each thin, tall, free-standing thing beside the line, nearest first. None under a roof."""
-    if under_a_roof(table, outline):
-        return np.empty((0, 4))
-    sums, count = np.zeros((MOST_POLES, 5)), 0
-    for row in range(near.shape[0]):
-        for column in range(near.shape[1]):
-            x, y, z = xyz[0, row, column], xyz[1, row, column], xyz[2, row, column]
-            if not 1 < x < REACH_M or not LOWEST_M < z - table[int(x), UP] < HIGHEST_M:
-                continue
-            beside = abs(y - table[int(x), SIDEWAYS]) < HALF_WIDTH_M + x * x * BEND
-            if not (beside and _is_thin(near, row, column, int(THICKEST_M / x / step_rad) + 1)):
-                continue
-            k = 0
-            while (
-                k < count
-                and max(abs(sums[k, SUM_X] / sums[k, RETURNS] - x), abs(sums[k, SUM_Y] / sums[k, RETURNS] - y)) > 0.7
-            ):
-                k += 1
-            if k == count and count < MOST_POLES:
-                sums[k, FOOT], sums[k, HEAD], count = z, z, count + 1
-            if k < count:
-                sums[k, RETURNS], sums[k, SUM_X], sums[k, SUM_Y] = (
-                    sums[k, RETURNS] + 1,
-                    sums[k, SUM_X] + x,
-                    sums[k, SUM_Y] + y,
-                )
-                sums[k, FOOT], sums[k, HEAD] = min(sums[k, FOOT], z), max(sums[k, HEAD], z)
-    poles, kept = np.full((count, 4), np.nan), 0
-    for k in range(count):
-        if sums[k, RETURNS] >= MIN_RETURNS and sums[k, HEAD] - sums[k, FOOT] > SHORTEST_M:
-            at, x = kept, sums[k, SUM_X] / sums[k, RETURNS]
-            while at and poles[at - 1, X] > x:
-                poles[at, X], poles[at, Y], at = poles[at - 1, X], poles[at - 1, Y], at - 1
-            poles[at, X], poles[at, Y], kept = x, sums[k, SUM_Y] / sums[k, RETURNS], kept + 1
-    return poles[:kept]
+def new_rows() -> F64:
+    """(2, 2) by side. They outlast the frame."""
+    return np.array([(FARTHEST_M / 2, 2.0**2), (-FARTHEST_M / 2, 2.0**2)])
 
 
 @fast_kernel
-def match_masts(line: Alignment, poles: F64, to_m: float) -> None:
-    """Measure the poles up to `to_m`, which the line has reached, and lay it along those that continue a row."""
-    for k in range(len(poles)):
-        if not np.isnan(poles[k, OFFSET]):
+def weigh_by_masts(hypotheses: Hypotheses, rows: F64, points: F64, place: Place, tilt_rad: float) -> None:
+    """Correct the hypotheses by the mast that a slice's returns (n, 3) show on either side, or learn from it."""
+    for side in (LEFT, RIGHT):
+        past_m, left_m = _mast(points, place, tilt_rad, 1 if side == LEFT else -1)
+        if np.isnan(left_m):
             continue
-        x_m = poles[k, X]
-        if x_m <= to_m and sigma_at(line, SIDEWAYS, x_m) < KNOWN_M:
-            poles[k, OFFSET] = _offset_m(line, poles[k])
-            for before in range(k):
-                gap_m = x_m - poles[before, X]
-                if abs(poles[k, OFFSET] - poles[before, OFFSET]) < 2 * SETTING_OUT_M and GAPS_M[0] < gap_m < GAPS_M[1]:
-                    poles[k, GAP] = gap_m
-        elif x_m > to_m - GAPS_M[0]:
-            _continue_a_row(line, poles, k)
+        off_m = left_m - rows[side, DISTANCE]
+        if likeliest(hypotheses).covariance[VALUE, VALUE] < KNOWN_M**2:
+            rows[side, DISTANCE] += LEARNING_RATE * off_m
+            rows[side, SQUARED_SPREAD] += LEARNING_RATE * (off_m**2 - rows[side, SQUARED_SPREAD])
+            continue
+        row = sideways_row(past_m, NEITHER)
+        y_m = place.y_m + past_m * (place.heading + past_m * place.bend / 2) + off_m * np.sqrt(1 + place.heading**2)
+        for one in hypotheses:
+            mean, variance = expect(one, row)
+            variance += SETTING_OUT_M**2 + rows[side, SQUARED_SPREAD]
+            ours, other = IN_THE_ROW * density(y_m - mean, variance), (1 - IN_THE_ROW) / FARTHEST_M
+            share = ours / (ours + other)
+            one.weight *= ours + other
+            narrow(one, row, variance, share * (y_m - mean), (1 - share) * (variance + share * (y_m - mean) ** 2))
 
 
 @fast_kernel
-def _continue_a_row(line: Alignment, poles: F64, k: int) -> None:
-    x_m = poles[k, X]
-    for before in range(k):
-        gap_m = x_m - poles[before, X]
-        if abs(gap_m - poles[before, GAP]) < GAP_CHANGE * gap_m:
-            solve(line, x_m)
-            error_m = _offset_m(line, poles[k]) - poles[before, OFFSET]
-            if abs(error_m) < min(3 * np.hypot(sigma_at(line, SIDEWAYS, x_m), SETTING_OUT_M), FARTHEST_OFF_M):
-                observe_sideways(line, x_m, NOWHERE, error_m, SETTING_OUT_M)
-                solve(line, x_m)
-                poles[k, OFFSET], poles[k, GAP] = poles[before, OFFSET], gap_m
-                return
-
-
-@fast_kernel
-def _offset_m(line: Alignment, pole: F64) -> float:
-    """With no regard to cant, since a mast stands upright."""
-    return (pole[Y] - sideways_at(line.table, pole[X])) / np.hypot(1.0, line.table[int(pole[X]), HEADING])
-
-
-@fast_kernel
-def _is_thin(near: F32, row: int, column: int, reach: int) -> bool:
-    """Whether the rays to both sides pass it. Two of each are asked, as some rings fire on every second column."""
-    for c in (column - reach - 1, column - reach, column + reach, column + reach + 1):
-        if not 0 <= c < near.shape[1] or 0 < near[row, c] < near[row, column] + 2:
-            return False
-    return True
-
-
-@fast_kernel
-def under_a_roof(table: F64, outline: Outline) -> bool:
-    overhead = 0
-    for k in range(ROOF_SLICES):
-        for y, z in across(table, outline.points[k, : outline.counts[k]]):
-            overhead += abs(y) < 2 and z > ROOF_M
-    return overhead > ROOF_SHARE * outline.counts[:ROOF_SLICES].sum()
+def _mast(points: F64, place: Place, tilt_rad: float, sign: int) -> tuple[float, float]:
+    """How far past the slice's middle it stands, and how far to the left; NaN unless it is all that is tall there."""
+    past_m, count = 0.0, 0
+    least_m = foot_m = np.inf
+    most_m = head_m = -np.inf
+    for i in range(len(points)):
+        beside, above = beside_and_above(place, points[i, 0], points[i, 1], points[i, 2])
+        beside, above = beside + tilt_rad * above, above - tilt_rad * beside
+        if LOWEST_M < above < HIGHEST_M and 0 < sign * beside < FARTHEST_M:
+            least_m, most_m = min(least_m, beside), max(most_m, beside)
+            foot_m, head_m = min(foot_m, above), max(head_m, above)
+            past_m, count = past_m + points[i, 0] - place.x_m, count + 1
+    if count < 3 or most_m - least_m > THICKEST_M or head_m - foot_m < SHORTEST_M:
+        return np.nan, np.nan
+    return past_m / count, (least_m + most_m) / 2

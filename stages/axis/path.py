@@ -25,6 +25,7 @@ ROAD_SIGMA_M = 0.025  # of a sample about the road's profile
 GRADE_SIGMA = 0.004  # change of gradient over a metre, which allows crests down to about 100 m radius
 ROLL_SIGMA = 0.004  # change of cross-fall over a metre
 HIGHEST_STEP_M = 0.2  # however long the road was unseen, what lies higher than this is an object
+STEEPEST = 0.15  # a ramp, against the road under the vehicle
 OBSTACLE_M = 0.3  # above the road
 OBSTACLE_DEPTH_M = 3.0  # trust reaches this far into an object that hides the road
 
@@ -91,15 +92,47 @@ def _sample_road(track_points: F32, valid: Mask) -> tuple[F64, F64]:
 
 
 @kernel
+def _levels(lowest: F64, tops: F64) -> F64:
+    """By metre, the height of a surface that is flat across nearly all lanes; else NaN."""
+    levels = np.full(len(lowest), np.nan)
+    for at in range(len(lowest)):
+        count, total = 0, 0.0
+        for lane in range(LANES):
+            if abs(tops[at, lane] - lowest[at, lane, ABOVE]) < 2 * FLAT_M:
+                count, total = count + 1, total + lowest[at, lane, ABOVE]
+        if count >= LANES - 1:
+            levels[at] = total / count
+    return levels
+
+
+@kernel
+def _ramp(levels: F64, anchor: int, anchor_m: float, at: int) -> float:
+    """The gradient on from `at`, if the road rises to there and twice more. The top of an object does not; then 0."""
+    before = (levels[at] - anchor_m) / max(at - anchor, 1)
+    first, last, rises = at, at, 0
+    for later in range(at + 1, len(levels)):
+        if not np.isnan(levels[later]):
+            if not (0 < before < STEEPEST and before / 3 < (levels[later] - levels[last]) / (later - last) < STEEPEST):
+                break
+            last, rises = later, rises + 1
+            if rises == 2:
+                return (levels[last] - levels[first]) / (last - first)
+    return 0.0
+
+
+@kernel
 def _follow_road(lowest: F64, tops: F64) -> tuple[F64, F64, Mask]:
     """A Kalman filter outward over (height, gradient, cross-fall); also its sigma, and where it saw road."""
     n = len(lowest)
     profile, sigma, seen = np.zeros((n, 3)), np.zeros(n), np.zeros(n, np.bool_)
     height = grade = fall = 0.0
     hh, hg, gg, ff = ROAD_SIGMA_M**2, 0.0, GRADE_SIGMA**2, 0.01**2  # covariances
-    anchor = 0
+    anchor, levels = 0, _levels(lowest, tops)
     for at in range(n):
         gate = min(3 * math.sqrt(hh + ROAD_SIGMA_M**2), HIGHEST_STEP_M)
+        ramp = _ramp(levels, anchor, profile[anchor, HEIGHT], at) if levels[at] > height + gate else 0.0
+        if ramp > 0:
+            height, grade = levels[at], ramp
         count, rise, tilt, width = 0, 0.0, 0.0, 0.0
         for lane in range(LANES):
             along, left, up = lowest[at, lane, ALONG], lowest[at, lane, ACROSS], lowest[at, lane, ABOVE]

@@ -1,111 +1,101 @@
-"""The relief of the track's own bed, and how well the far returns fit it at each offset from the line."""
+"""The relief of the track bed, as it has lately been seen where the rails give the line."""
 
-import math
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
 from ..plane.alignment import across
-from ..plane.rail_profile import RAILS_REACH_M
-from .outline import SLICES, Outline
+from .slices import MIDDLES_M, Slices
 
 BIN_M, LEVEL_M = 0.05, 0.025  # across, under a rail's width; and up
-HALF_BINS = 72  # 3.6 m: farther out, the land does not follow the track
-BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.3, 56  # up to 0.1 m above the rail tops
-HALF_SHIFTS = 60  # 3 m: farther, the next track would fit
-SHIFTS = 2 * HALF_SHIFTS + 1
-STEP_M = 4  # along the line; a wall that slants by 1 in 25 moves by a rail's foot
-LEARNED_FROM_M, MEMORY_M = 12.0, 25.0  # nearer rays look down at the bed, and far ones along it
-SLEEPER_END_M = 0.5  # beyond the rail; in a tunnel, what lies farther out belongs to the structure
-BLUR = 1.4, 0.8  # levels and bins: the beam's width at 100 m
-CHANCE = 0.015  # of a return at any level, where the relief has none
-TEMPER = 0.6  # neighbouring returns share their errors
-PLAIN_FIT = 6.0  # log-likelihood, of two steps together: one may lie between the rings
-LIFTS = 2  # the line's height is tried this many steps to either side
+HALF_BINS = 116  # 5.8 m, which takes in the next track
+BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.2, 56  # up to 0.2 m above the rail tops
+HALF_SHIFTS = 40  # 2 m: farther, the next track would fit
+PADDING = 2 * HALF_SHIFTS
+LEARNED_FROM_M, MEMORY_M = 8.0, 25.0  # nearer rays look down at the bed, and far ones along it
+SLEEPER_END_M = 0.5  # beyond the rail
+BLURRINGS = (2, 4, 12)  # each adds half a level squared to the variance of a return's height, from near to far
+BLURS_FROM_M = (0.0, 0.034, 0.06)  # the errors of height from which each is used
+FORGOTTEN = 1e-3  # returns
+CHANCE = 0.002  # of a return at any level, where the relief has none
 
 
-class Relief:
-    def __init__(self, gauge_m: float) -> None:
-        self._track_bins = round((gauge_m / 2 + SLEEPER_END_M) / BIN_M)
-        self._counts = np.zeros((LEVELS, BINS), np.float32)
-
-    def fit(self, outline: Outline, table: F64, sigma_z_m: F64, travelled_m: float, in_the_open: bool) -> F32:
-        """(steps, SHIFTS): the log-likelihood that the track lies so many bins left of the line, from the right."""
-        self._counts *= math.exp(-max(abs(travelled_m), 0.5) / MEMORY_M)
-        far = _learn(outline, table, self._counts)
-        counts = np.asarray(gaussian_filter(self._counts, BLUR, truncate=2.5), np.float32)
-        return _fit(far, _log_odds(counts, HALF_BINS if in_the_open else self._track_bins), sigma_z_m)
+class Relief(NamedTuple):
+    log_odds: F32  # (blurs, LEVELS, padded BINS) of a return's level at its offset, against that level at any offset
+    log_anywhere: F32  # (blurs, LEVELS) the log-chance of a level at any offset
+    half_width_m: float  # of the track's own part
 
 
-@fast_kernel
-def plain_to_m(fit: F32, offset_m: F64) -> float:
-    """How far beyond the rails the bed shows plainly and without a break, at these offsets; or 0."""
-    plain_m, before = 0.0, 0.0
-    for step in range(int(RAILS_REACH_M) // STEP_M, len(fit)):
-        here = fit[step, min(max(round(offset_m[step] / BIN_M) + HALF_SHIFTS, 0), SHIFTS - 1)]
-        if here + before < PLAIN_FIT:
-            break
-        plain_m, before = float(step * STEP_M), here
-    return plain_m
+def new_counts() -> F64:
+    return np.zeros((LEVELS, BINS))
+
+
+def relief_of(counts: F64, gauge_m: float) -> Relief:
+    odds, anywhere = _odds(_shares(counts))
+    return Relief(np.log(odds), np.log(anywhere), gauge_m / 2 + SLEEPER_END_M)
 
 
 @fast_kernel
-def _learn(outline: Outline, table: F64, counts: F32) -> F64:
-    """Count the near returns at bed level by level and bin, and give the far ones as (x, left, up)."""
-    far, count = np.empty((outline.counts.sum(), 3)), 0
-    for k in range(SLICES):
-        points = outline.points[k, : outline.counts[k]]
-        section = across(table, points)
-        for i in range(len(points)):
-            x, y, z = points[i, 0], section[i, 0], section[i, 1]
-            level, column = (z - BOTTOM_M) / LEVEL_M, y / BIN_M + HALF_BINS + 0.5
-            if x > RAILS_REACH_M and -4 < level < LEVELS + 4 and -HALF_SHIFTS < column < BINS + HALF_SHIFTS:
-                far[count, 0], far[count, 1], far[count, 2], count = x, y, z, count + 1
-            elif LEARNED_FROM_M < x <= RAILS_REACH_M and 0 <= level < LEVELS and 0 <= column < BINS:
-                counts[int(level), int(column)] += 1
-    return far[:count]
-
-
-@fast_kernel
-def _log_odds(counts: F32, half_bins: int) -> F32:
-    """Of a return's level at its offset, against its level at any offset. Padded with zeros for every shift."""
-    odds = np.zeros((LEVELS, BINS + 4 * HALF_SHIFTS), np.float32)
-    first, end = HALF_BINS - half_bins, HALF_BINS + half_bins + 1
-    totals, anywhere = np.zeros(BINS), np.zeros(LEVELS)
+def learn_relief(counts: F64, slices: Slices, table: F64, known_m: float, travelled_m: float) -> None:
+    """Count the returns by level and bin, as far as the line in `table` is known."""
+    kept = np.exp(-max(abs(travelled_m), 0.5) / MEMORY_M)
     for level in range(LEVELS):
-        for column in range(first, end):
+        for column in range(BINS):
+            counts[level, column] *= kept * (counts[level, column] > FORGOTTEN)
+    for k, x_m in enumerate(MIDDLES_M):
+        if LEARNED_FROM_M < x_m < known_m:
+            section = across(table, slices.points[k, : slices.counts[k]])
+            for i in range(len(section)):
+                level, column = (section[i, 1] - BOTTOM_M) / LEVEL_M, section[i, 0] / BIN_M + HALF_BINS + 0.5
+                if 0 <= level < LEVELS and 1 <= column < BINS - 1:
+                    counts[int(level), int(column) - 1] += 0.2
+                    counts[int(level), int(column)] += 0.6
+                    counts[int(level), int(column) + 1] += 0.2
+
+
+@fast_kernel
+def _shares(counts: F64) -> F32:
+    """(blurs, LEVELS + 1, BINS): how each bin's returns spread over the levels; and last, the share that is unknown."""
+    shares, blurred = (
+        np.ones((len(BLURRINGS), LEVELS + 1, BINS), np.float32),
+        np.zeros((2, LEVELS + 2, BINS), np.float32),
+    )
+    totals = shares[0, LEVELS].copy()
+    for level in range(LEVELS):
+        for column in range(BINS):
             totals[column] += counts[level, column]
     for level in range(LEVELS):
-        for column in range(first, end):
-            anywhere[level] += counts[level, column] / (totals[column] + 1e-3) / (end - first)
-        for column in range(first, end):
-            here = (counts[level, column] + anywhere[level]) / (totals[column] + 1)
-            odds[level, column + 2 * HALF_SHIFTS] = TEMPER * np.log(
-                np.float32((here + CHANCE) / (anywhere[level] + CHANCE))
-            )
-    return odds
+        for column in range(BINS):
+            blurred[0, level + 1, column] = counts[level, column] / totals[column]
+    for blur, blurrings in enumerate(BLURRINGS):
+        for turn in range(blurrings):
+            before, after = blurred[turn % 2], blurred[1 - turn % 2]
+            for level in range(LEVELS):
+                for column in range(BINS):
+                    beside = before[level, column] + before[level + 2, column]
+                    after[level + 1, column] = np.float32(0.5) * before[level + 1, column] + np.float32(0.25) * beside
+        for level in range(LEVELS + 1):
+            for column in range(BINS):
+                shares[blur, level, column] = blurred[0, level + 1, column] if level < LEVELS else 1 / totals[column]
+    return shares
 
 
 @fast_kernel
-def _fit(far: F64, odds: F32, sigma_z_m: F64) -> F32:
-    steps = len(sigma_z_m) // STEP_M
-    sums = np.zeros((steps, 2 * LIFTS + 1, SHIFTS), np.float32)
-    for i in range(len(far)):
-        step = int(far[i, 0] / STEP_M)
-        if step >= steps:
-            continue
-        first = max(int(far[i, 1] / BIN_M + HALF_BINS + HALF_SHIFTS + 0.5), 0)
-        for lift in range(2 * LIFTS + 1):
-            level = int((far[i, 2] + (lift - LIFTS) * sigma_z_m[int(far[i, 0])] - BOTTOM_M) / LEVEL_M)
-            if 0 <= level < LEVELS:
-                row, total = odds[level, first : first + SHIFTS], sums[step, lift]
-                for k in range(len(row)):
-                    total[k] += row[k]
-    fit = np.full((steps, SHIFTS), -np.inf, np.float32)
-    for step in range(steps):
-        for lift in range(2 * LIFTS + 1):
-            for k in range(SHIFTS):
-                fit[step, k] = max(fit[step, k], sums[step, lift, SHIFTS - 1 - k] - (lift - LIFTS) ** 2 / 2)
-    return fit
+def _odds(shares: F32) -> tuple[F32, F32]:
+    levels = np.empty((len(shares), LEVELS), np.float32)
+    odds = np.ones((len(shares), LEVELS, BINS + 2 * PADDING), np.float32)
+    unknown, seen = shares[0, LEVELS], np.float32(BINS + 1e-3)
+    for column in range(BINS):
+        seen -= unknown[column]
+    for blur in range(len(shares)):
+        for level in range(LEVELS):
+            anywhere = np.float32(0.0)
+            for column in range(BINS):
+                anywhere += shares[blur, level, column] / seen
+            levels[blur, level] = anywhere + CHANCE
+            for column in range(BINS):
+                here = shares[blur, level, column] + unknown[column] * anywhere
+                odds[blur, level, PADDING + column] = (here + np.float32(CHANCE)) / (anywhere + np.float32(CHANCE))
+    return odds, levels

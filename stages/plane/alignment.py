@@ -1,4 +1,4 @@
-"""The line ahead as three splines over x (sideways, up and roll), fitted with the rules of track design as a prior.
+"""The line near the train as three splines over x (sideways, up and roll), with the rules of design as a prior.
 
 The normal equations grow outward: only the knots up to the farthest evidence, or `solve`, are unknowns. A rule that the
 evidence contradicts loses its weight at that knot (a Cauchy prior, by reweighting), so a curve may begin abruptly.
@@ -26,7 +26,6 @@ from .design_rules import (
 )
 
 HEADING, SLOPE = 3, 4  # the table's columns after sideways, up and roll
-NOWHERE = -1.0  # as the start of evidence: it is absolute, not relative to a nearer place
 ADDED, SOLVED, FACTORISED = range(3)
 BREAKS_AT = 2.0  # sigmas, at which a rule keeps half its weight
 LEAST_WEIGHT = 1e-3  # lets a straight turn into a curve of 60 m radius at one knot
@@ -119,32 +118,18 @@ def _basis(x_m: float) -> tuple[int, tuple[float, float, float, float]]:
 
 
 @fast_kernel
-def observe(line: Alignment, x_m: float, from_x_m: float, information: F64, target: F64) -> None:
-    """Evidence on the line at `x_m` less the line at `from_x_m`: its inverse covariance, and that times its value."""
+def observe(line: Alignment, x_m: float, information: F64, target: F64) -> None:
+    """Evidence on the line at `x_m`: its inverse covariance, and that times its value."""
     _grow(line, x_m)
-    matrix, vector = line.matrix, line.vector
-    (far, far_weights), (near, near_weights) = _basis(x_m), _basis(from_x_m)
-    terms = 4 if from_x_m == NOWHERE else 8
-    line.knots[FACTORISED] = min(line.knots[FACTORISED], far if from_x_m == NOWHERE else min(far, near))
-    for i in range(terms):
-        row, weight = (3 * (far + i), far_weights[i]) if i < 4 else (3 * (near + i - 4), -near_weights[i - 4])
-        for j in range(terms):
-            column, other = (3 * (far + j), far_weights[j]) if j < 4 else (3 * (near + j - 4), -near_weights[j - 4])
-            if column <= row:  # only the lower triangle is read
-                for a in range(3):
-                    for b in range(3):
-                        matrix[row + a, column + b] += weight * other * information[a, b]
+    first, weights = _basis(x_m)
+    line.knots[FACTORISED] = min(line.knots[FACTORISED], first)
+    for i in range(4):
+        row = 3 * (first + i)
         for a in range(3):
-            vector[row + a] += weight * target[a]
-
-
-@fast_kernel
-def observe_sideways(line: Alignment, x_m: float, from_x_m: float, error_m: float, sigma_m: float) -> None:
-    """Evidence that the line at `x_m`, less the line at `from_x_m`, lies `error_m` left of what the table says."""
-    information, target = np.zeros((3, 3)), np.zeros(3)
-    value = sideways_at(line.table, x_m) - (0.0 if from_x_m == NOWHERE else sideways_at(line.table, from_x_m))
-    information[SIDEWAYS, SIDEWAYS], target[SIDEWAYS] = 1 / sigma_m**2, (value + error_m) / sigma_m**2
-    observe(line, x_m, from_x_m, information, target)
+            line.vector[row + a] += weights[i] * target[a]
+            for j in range(i + 1):  # only the lower triangle is read
+                for b in range(3):
+                    line.matrix[row + a, 3 * (first + j) + b] += weights[i] * weights[j] * information[a, b]
 
 
 @fast_kernel
@@ -156,14 +141,8 @@ def lay_through(line: Alignment, x_m: F64, value: F64, sigma: F64) -> None:
     for i in range(len(x_m)):
         for a in range(3):
             information[a, a], target[a] = 1 / sigma[i, a] ** 2, value[i, a] / sigma[i, a] ** 2
-        observe(line, x_m[i], NOWHERE, information, target)
+        observe(line, x_m[i], information, target)
     solve(line, 0.0)
-
-
-@fast_kernel
-def sideways_at(table: F64, x_m: float) -> float:
-    near = min(int(x_m), len(table) - 2)
-    return table[near, SIDEWAYS] + (x_m - near) * (table[near + 1, SIDEWAYS] - table[near, SIDEWAYS])
 
 
 @fast_kernel
@@ -218,29 +197,22 @@ def _substitute(factor: F64, column: F64, start: int) -> None:
 
 
 @fast_kernel
-def sigma_of(
-    line: Alignment, channel: int, x_m: tuple[float, float, float], weights: tuple[float, float, float]
-) -> float:
-    """Of a weighted sum of one channel at up to three places, as of the latest solve."""
-    column = np.zeros(3 * line.knots[SOLVED])
-    start = len(column)
-    for term in range(3):
-        if weights[term]:
-            first, basis = _basis(x_m[term])
-            first = min(first, line.knots[SOLVED] - 4)
-            start = min(start, 3 * first)
+def sample(line: Alignment, x_m: F64) -> F64:
+    """(n, 2, 3): sideways, up and roll at whole metres, and their sigmas."""
+    samples, column = np.zeros((len(x_m), 2, 3)), np.empty(3 * line.knots[SOLVED])
+    for i in range(len(x_m)):
+        first, basis = _basis(x_m[i])
+        first = min(first, line.knots[SOLVED] - 4)
+        for channel in range(3):
+            column[:] = 0.0
             for k in range(4):
-                column[3 * (first + k) + channel] += weights[term] * basis[k]
-    _substitute(line.factor, column, start)
-    variance = 0.0
-    for value in column:
-        variance += value * value
-    return np.sqrt(variance)
-
-
-@fast_kernel
-def sigma_at(line: Alignment, channel: int, x_m: float) -> float:
-    return sigma_of(line, channel, (x_m, 0.0, 0.0), (1.0, 0.0, 0.0))
+                column[3 * (first + k) + channel] = basis[k]
+            _substitute(line.factor, column, 3 * first)
+            variance = 0.0
+            for value in column:
+                variance += value * value
+            samples[i, 0, channel], samples[i, 1, channel] = line.table[int(x_m[i]), channel], np.sqrt(variance)
+    return samples
 
 
 @fast_kernel

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.arrays import F64
 
 KNOT_M = 10.0  # shorter than any transition curve
-REACH_M = 300  # beyond any LiDAR's returns from a wall
+REACH_M = 50  # a knot past the farthest rails
 KNOTS = int(REACH_M / KNOT_M) + 4
 SPAN = 5  # knots that one rule spans at most
 SIDEWAYS, UP, ROLL = range(3)

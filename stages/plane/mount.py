@@ -35,7 +35,7 @@ def mount_of(line: Alignment, before: Mount | None, dt_s: float) -> Mount:
         left_m = before.left_m + (left_m - before.left_m) * min(dt_s / MOUNT_MEMORY_S, 1.0)
     turns = np.diff(line.table[: AHEAD_M + 1 : AHEAD_M // 2, HEADING])
     curvature = float(np.abs(turns).max()) / (AHEAD_M // 2)
-    return Mount(left_m, up_m, roll_rad, slope, line.table[AHEAD_M, SIDEWAYS], heading, curvature)
+    return Mount(left_m, up_m, roll_rad, slope, float(line.table[AHEAD_M, SIDEWAYS]), heading, curvature)
 
 
 def has_jumped(before: Mount, now: Mount, dt_s: float) -> bool:

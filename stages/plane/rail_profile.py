@@ -5,7 +5,7 @@ import numpy as np
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, RANGE_SIGMA_M
-from .alignment import HEADING, NOWHERE, SLOPE, Alignment, across, drop_evidence, observe, solve
+from .alignment import HEADING, SLOPE, Alignment, across, drop_evidence, observe, solve
 from .design_rules import ROLL, SIDEWAYS, UP
 
 RAILS_REACH_M = 40.0  # farther, a rail's head is narrower than the gap between two rays
@@ -61,7 +61,7 @@ def fit_profile(line: Alignment, low: F64, half_spacing_m: float, followed_m: fl
                     for b in range(3):
                         information[a, b] += precision * gradient[a] * gradient[b]
                         target[a] += precision * gradient[a] * gradient[b] * line.table[x, b]
-            observe(line, float(x), NOWHERE, information, target)
+            observe(line, float(x), information, target)
         solve(line, RAILS_REACH_M)
         seats_m[:] = 0.0
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, F64, Mask
+from ..core.arrays import F32, F64, I64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from .alignment import HEADING, Alignment, across, lay_through
@@ -20,13 +20,15 @@ LEVEL_M, LEVEL_RAD = 0.04, 0.0015  # how far a rail leaves the plane of the pair
 
 # The search: the sensor is over its own track, looks along it to within 6°, and curves have radii over 55 m.
 MAX_OFFSET_M, MAX_YAW_RAD, MAX_CURVATURE = 1.0, 0.1, 1 / 55
+CORNER_CURVATURE = 1 / 22  # of a tramway, which is sought only once the line has begun to curve
 OVERHANG_M = 8.0  # a body is a chord of the curve, so its nose points outward by about this times the curvature
 MAIN_LINE_CURVATURE = 1 / 200  # tighter curves are sought only in one, or if this search finds no clear pair
 PIVOT_M = 16.0  # turning about the middle of the strips lets the search take coarse steps
 BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a rail by about its head's width
-MIN_STRIPS = 6  # on each rail
+MIN_STRIPS = 6  # on each rail, and beyond chance if they are to be plain; the best of all pairs in grass has 5
+SHOWN_SHARE, FEWEST_STRIPS = 0.75, 4  # where few rings meet the bed
 PLAIN_STRIPS = 7.5  # kerbs, ruts and verges reach less
-PLAIN_MARKS = 6  # on each rail, beyond chance; the best of all pairs in grass has up to 5
+MARKS_A_STRIP = 0.8  # on both rails together; chance gives fewer
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
@@ -92,19 +94,22 @@ def _apart_from(line: Alignment, half_spacing_m: float, marks: F64) -> F64:
 def _fit_pair(
     low: F64, ridges: F64, grooves: F64, half_spacing_m: float, mount: Mount | None, heading: float, line: Alignment
 ) -> Rails:
-    curvature = MAX_CURVATURE if _tightness(mount) else MAIN_LINE_CURVATURE
+    tightest = MAX_CURVATURE + min(mount.curvature if mount else 0.0, CORNER_CURVATURE - MAX_CURVATURE)
+    curvature = tightest if _tightness(mount) else MAIN_LINE_CURVATURE
     marks, pair = ridges, _best_pair(ridges, half_spacing_m, mount, heading, curvature)
     if pair[SCORE] < CLEAR_STRIPS:  # flush with the floor, a rail shows only by the groove along its inner face
         marks = np.vstack([ridges, grooves])
-        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, heading, MAX_CURVATURE)
+        pair = _best_pair(marks, half_spacing_m - HEAD_HALF_WIDTH_M / 2, mount, heading, tightest)
     return _lay_on(low, marks, pair, half_spacing_m, line) or Rails()
 
 
 def _lay_on(low: F64, marks: F64, pair: F64, half_spacing_m: float, line: Alignment) -> Rails | None:
-    if pair[SCORE] < MIN_STRIPS / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, line)):
+    strips = np.count_nonzero(np.bincount(STRIP_OF_QUARTER_METRE[(4 * low[::4, 0]).astype(int)]))
+    needed = min(max(SHOWN_SHARE * strips, FEWEST_STRIPS), MIN_STRIPS)
+    if pair[SCORE] < needed / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, needed, line)):
         return None
     fit_profile(line, low, half_spacing_m, followed_m)
-    return Rails(float(pair[SCORE]), followed_m, _beyond_chance(marks, half_spacing_m, line) >= PLAIN_MARKS)
+    return Rails(float(pair[SCORE]), followed_m, _beyond_chance(marks, half_spacing_m, line) >= float(needed))
 
 
 def _beyond_chance(marks: F64, half_spacing_m: float, line: Alignment) -> float:
@@ -117,7 +122,8 @@ def _beyond_chance(marks: F64, half_spacing_m: float, line: Alignment) -> float:
 
 def _tightness(mount: Mount | None) -> float:
     """From 0 on a main line to 1 in the tightest curve, where the car's nose swings from one frame to the next."""
-    return max(mount.curvature - MAIN_LINE_CURVATURE, 0.0) / (MAX_CURVATURE - MAIN_LINE_CURVATURE) if mount else 0.0
+    beyond = mount.curvature - MAIN_LINE_CURVATURE if mount else 0.0
+    return min(max(beyond / (MAX_CURVATURE - MAIN_LINE_CURVATURE), 0.0), 1.0)
 
 
 def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, yaw: float, curvature: float) -> F64:
@@ -137,24 +143,31 @@ def _best_pair(marks: F64, half_spacing_m: float, mount: Mount | None, yaw: floa
     return clearest if only_by_prior else likeliest
 
 
-def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, line: Alignment) -> float:
+def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, needed: float, line: Alignment) -> float:
     """Lay the line on the pair's ridges. Returns how far they go; 0 unless they form two smooth, level rails."""
     ridges = ridges[np.argsort(ridges[:, 0])]
     (x, _, z), beside = ridges.T, _beside_m(ridges, pair)
     ours = _is_on(ridges, pair, half_spacing_m)
     plane = np.column_stack([np.ones(len(x)), x, np.sign(beside) * half_spacing_m])
     height, weight = _robust_plane(plane[ours], z[ours])
-    if min(np.count_nonzero((weight > 0.25) & (side * beside[ours] > 0)) for side in (1, -1)) < MIN_STRIPS:
+    if min(np.count_nonzero((weight > 0.25) & (side * beside[ours] > 0)) for side in (1, -1)) < needed:
         return 0.0
     if not (-5.0 < height[0] < -0.3 and abs(height[1]) < 0.2 and abs(height[2]) < 0.2):
         return 0.0
     ridges = ridges[np.abs(z - plane @ height) < LEVEL_M + LEVEL_RAD * x]
     strips = STRIP_OF_QUARTER_METRE[(4 * ridges[:, 0]).astype(int)]
     found = follow_rails(ridges, strips, pair[OFFSET:], half_spacing_m - HEAD_HALF_WIDTH_M / 2)
-    (side, centre), (x, _, z) = found[found[:, 0] != 0].T, ridges[found[:, 0] != 0].T
+    on_rails = (found[:, 0] != 0) & (strips <= _last_strip(strips[found[:, 0] != 0]))
+    (side, centre), (x, _, z) = found[on_rails].T, ridges[on_rails].T
     value = np.column_stack([centre, z - height[2] * side * half_spacing_m, np.full(len(x), height[2])])
     lay_through(line, x.copy(), value, np.tile(RIDGE_SIGMA, (len(x), 1)))
-    return float(x[-1]) if len(x) >= MIN_STRIPS else 0.0
+    return float(x[-1]) if len(x) >= needed else 0.0
+
+
+def _last_strip(strips: I64) -> int:
+    """Where the marks on the rails thin out. Farther on, whatever lies near the line would confirm it."""
+    first = strips.min(initial=STRIP_OF_QUARTER_METRE[-1])
+    return first + int(np.argmax(np.cumsum(np.bincount(strips - first, minlength=1) - MARKS_A_STRIP)))
 
 
 @fast_kernel

@@ -26,6 +26,7 @@ SAME_SWITCH_M = 10.0  # the error of a toe that is found from the crossing rail
 PLAIN_M, MOST_MISSES = (8.0, 25.0), 5  # a toe that so many frames do not show from this near is none
 CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
 BOTH_M = 0.7  # both routes are watched until they are this far apart
+WATCHED_M = 10.0  # and at least this far ahead, since a view of under 10 m is a reason for caution
 KNOWN_M = 0.4  # once they are this far apart under the sensor, the rails show which one the train took
 FOLLOWED_M = 3.5  # farther apart, the other route may have turned to run alongside
 STANDING_M = 0.3  # lower things on the other route cannot be told from its rails and gear
@@ -94,7 +95,7 @@ class Switches:
 @fast_kernel
 def _free_m(track_points: F32, toe_m: float, slope: float, half_width_m: float, top_m: float) -> float:
     """To the first return in the strip that only the other route sweeps."""
-    free_m = toe_m + BOTH_M / abs(slope)
+    free_m = max(toe_m + BOTH_M / abs(slope), WATCHED_M)
     for i in range(track_points.shape[1]):
         along, outward, up = (
             track_points[ALONG, i],

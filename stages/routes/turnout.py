@@ -3,13 +3,16 @@
 import math
 from dataclasses import dataclass, replace
 
-from ..axis.uncertainty import TURNOUT_SURE_M, in_a_turnout
+import numpy as np
+
+from ..axis.trust import doubted
 from ..core.axis import Axis
 from ..plane.mount import AHEAD_M, MOUNT_PLAY_M
 
 SWITCH_M = 25.0  # from the toe, to where the rails have shown which route the train took
 JUMP_M = 0.7  # at AHEAD_M between two frames: more than the tightest curve turns it
 TURNOUT_M = 50.0  # the rest of a crossover. Matches the simulators' turnouts; not checked on real ones
+SURE_M, TURNOUT_CURVATURE = 6.0, 1 / 250  # in a turnout, from this far ahead, the rails may bend either way
 
 
 @dataclass(slots=True)
@@ -32,9 +35,15 @@ class Turnout:
         if self.past_toe_m < SWITCH_M:
             if not self.taken and (left_behind or abs(ahead_m - self.ahead_m) > JUMP_M):
                 self.remaining_m = TURNOUT_M
-        elif switch_m < TURNOUT_SURE_M and not self.taken:
+        elif switch_m < SURE_M and not self.taken:
             self.past_toe_m, self.under_m = -switch_m, under_m
         self.ahead_m = ahead_m
         if left_behind:  # these rails are the other route's
-            return replace(in_a_turnout(axis), trusted_m=0.0)
-        return in_a_turnout(axis) if self.taken else axis
+            return replace(_near_part(axis), trusted_m=0.0)
+        return _near_part(axis) if self.taken else axis
+
+
+def _near_part(axis: Axis) -> Axis:
+    """A turnout has no transition curves, and runs across its surroundings."""
+    near = doubted(axis, TURNOUT_CURVATURE / 2 * np.maximum(np.arange(len(axis.points)) - SURE_M, 0) ** 2)
+    return replace(near, likely_m=0.0, source="rails")

@@ -9,10 +9,11 @@ from scipy.spatial.transform import Rotation
 from railsight.pipeline import Config, Pipeline
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Scenario, Sensor, Stretch
-from railsight.stages.axis.finder import CARRIED_M, AxisFinder
+from railsight.stages.axis.finder import AxisFinder
 from railsight.stages.core.errors import NoEvidence
 from railsight.stages.core.motion import Motion
 from railsight.stages.core.settings import TrackSettings
+from railsight.stages.plane.near_line import CARRIED_M
 from tests.stages.scenes import BED, GAUGE_M, LAYOUT, TUNNEL, box, image_of, rails
 
 RUNNING = Motion(10.0, 0.1, 0.0)

@@ -91,6 +91,15 @@ def test_the_path_follows_the_road_up_and_down(radius_m):
     assert axis.roll_rad[25] == pytest.approx(0.02, abs=0.01)
 
 
+@pytest.mark.parametrize(("from_m", "gradient"), [(12, 0.1), (25, 0.06), (40, 0.05)])
+def test_the_path_climbs_a_ramp_that_begins_at_once(from_m, gradient):
+    def road(x, y):
+        return gradient * np.maximum(x - from_m, 0)
+
+    x, _, z = own_path(street(road=road), LEVEL, STEADY).points[:60].T
+    assert z + 1.8 == pytest.approx(road(x, 0), abs=0.15)
+
+
 def test_trust_ends_where_the_road_does():
     assert 12 <= own_path(street(road=lambda x, y: -50.0 * (x > 15)), LEVEL, STEADY).trusted_m <= 15
 

@@ -1,0 +1,158 @@
+"""Register each side of a slice's outline to the cross-section that the nearer slices showed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import F32, F64
+from ..core.compiled import fast_kernel
+from .hypotheses import LEFT, RIGHT
+from .outline import PAST, PIVOT_M, SIDE, Y, Z
+from .section import CELL_M, Section, closeness_at, noise_at, surface_near
+
+UP, TURN = 2, 3  # the unknowns after the shift of each side: the shift of both upward, and their turn
+UNKNOWNS = STEP = 4
+TURN_RAD = 0.01  # from one slice to the next, as cant builds up
+FOUND_WITHIN_M = 2 * CELL_M  # by the search
+MOST_SHIFT_CELLS = 10  # a wider search would find the next track
+SEARCH_POINTS = 60  # many times INDEPENDENT_POINTS; more only cost time
+SEARCH_GAIN = 1.5  # log-likelihood of an independent point that lies on a surface
+INDEPENDENT_POINTS = 12.0  # the points of one wall share errors, so more than this many add little
+UPRIGHT, LEVEL = 0.7, 0.3  # the least share of a surface's normal that says something sideways, and up
+CLARITY_STEP_M = 0.3  # just beyond the reach of `Section.closeness`
+CHANCE_SIGMAS, SURE_SIGMAS = 0.7, 1.5  # a match's weight rises from 0 at the first to 1 this much later
+BUILT_M = 0.012  # what is left of a match's error, however many points there are
+
+
+class Match(NamedTuple):
+    shift: F64  # (4,) from the line
+    sigma: F64  # (3,) of the first three; infinite where the slice says nothing
+    known: F64  # (2,) the share of each side's points that lie on a known surface
+    points: F64  # (2,) their number
+    past_m: F64  # (2,) their mean x, from the slice's middle
+
+
+@fast_kernel
+def moved(points: F64, i: int, shift: F64) -> tuple[float, float]:
+    """A point of the outline, in the section's own axes."""
+    y, z = points[i, Y], points[i, Z]
+    return y - shift[int(points[i, SIDE])] + shift[TURN] * (z - PIVOT_M), z - shift[UP] - shift[TURN] * y
+
+
+@fast_kernel
+def register(section: Section, points: F64, x_m: float, start: F64, sigma_y_m: float, sigma_z_m: float) -> Match:
+    """Search about the shift `start`, and then refine by Gauss-Newton on the distances to the surfaces."""
+    count, past_m, shares, known = np.zeros(2), np.zeros(2), np.zeros(2), np.zeros(2)
+    for i in range(len(points)):
+        count[int(points[i, SIDE])] += 1
+        past_m[int(points[i, SIDE])] += points[i, PAST]
+    for side in (LEFT, RIGHT):
+        shares[side] = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count[side])
+        past_m[side] /= max(count[side], 1)
+    found = start.copy()
+    _search(section.closeness, points, shares, found, sigma_y_m, sigma_z_m)
+    shift, prior = found.copy(), (FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, TURN_RAD**-2)
+    system = np.empty((UNKNOWNS, 2 * UNKNOWNS + 1))  # the matrix, the step, and the matrix's inverse
+    for gate in (3.0, 2.0):
+        _normal_equations(section.moments, points, shares, shift, noise_at(x_m), gate, system, known)
+        for a in range(UNKNOWNS):
+            system[a, a] += prior[a]
+            system[a, STEP] += prior[a] * (found[a] - shift[a])
+            system[a, STEP + 1 + a] = 1.0
+        _eliminate(system)
+        for a in range(UNKNOWNS):
+            shift[a] += system[a, STEP]
+    clarity, sigma = _clarity(section.closeness, points, shift), np.empty(3)
+    for a in (LEFT, RIGHT, UP):
+        information = max(1 / system[a, STEP + 1 + a] - prior[a], 0.0)
+        sigma[a] = np.sqrt(1 / (clarity[a] * information) + BUILT_M**2)
+    for side in (LEFT, RIGHT):
+        known[side] /= max(count[side], 1)
+    return Match(shift, sigma, known, count, past_m)
+
+
+@fast_kernel
+def _normal_equations(
+    moments: F64, points: F64, shares: F64, shift: F64, noise_m: float, gate: float, system: F64, known: F64
+) -> None:
+    """With robust weights. Also counts each side's points that fit."""
+    system[:] = 0.0
+    known[:] = 0.0
+    for i in range(len(points)):
+        y, z = moved(points, i, shift)
+        ny, nz, distance, thickness, quality = surface_near(moments, y, z)
+        if thickness < 0:
+            continue
+        side, error, variance = int(points[i, SIDE]), ny * y + nz * z - distance, noise_m**2 + thickness
+        fit = 1 / (1 + error * error / (gate * gate * variance)) ** 2
+        known[side] += fit > 0.3
+        weight = shares[side] * fit * quality / variance
+        unknowns = side, UP, TURN
+        gradient = ny * (abs(ny) > UPRIGHT), nz * (abs(nz) > LEVEL), nz * y - ny * (z - PIVOT_M)
+        for a in range(3):
+            system[unknowns[a], STEP] += weight * gradient[a] * error
+            for b in range(3):
+                system[unknowns[a], unknowns[b]] += weight * gradient[a] * gradient[b]
+
+
+@fast_kernel
+def _eliminate(rows: F64) -> None:
+    """Gauss-Jordan: solve a positive definite matrix for the columns beside it. At this size LAPACK is slower."""
+    size, columns = rows.shape
+    for i in range(size):
+        scale = 1 / rows[i, i]
+        for j in range(columns):
+            rows[i, j] *= scale
+        for other in range(size):
+            factor = rows[other, i] if other != i else 0.0
+            for j in range(columns):
+                rows[other, j] -= factor * rows[i, j]
+
+
+@fast_kernel
+def _search(closeness: F32, points: F64, shares: F64, shift: F64, sigma_y_m: float, sigma_z_m: float) -> None:
+    """Move `shift` to the likeliest whole cell: each side on its own sideways, and both together up."""
+    wide = min(int(4 * sigma_y_m / CELL_M), MOST_SHIFT_CELLS)
+    tall = min(int(3 * sigma_z_m / CELL_M), MOST_SHIFT_CELLS)
+    scores, stride = np.zeros((2 * tall + 1, 2, 2 * wide + 1)), len(points) // SEARCH_POINTS + 1
+    for i in range(0, len(points), stride):
+        (y, z), side = moved(points, i, shift), int(points[i, SIDE])
+        for up in range(2 * tall + 1):
+            for k in range(2 * wide + 1):
+                scores[up, side, k] += closeness_at(closeness, y - (k - wide) * CELL_M, z - (up - tall) * CELL_M)
+    best, found = -np.inf, (0, 0, 0)
+    for up in range(2 * tall + 1):
+        for side in (LEFT, RIGHT):
+            for k in range(2 * wide + 1):
+                unlikely = min(((k - wide) * CELL_M / sigma_y_m) ** 2 / 2, 4.0)
+                scores[up, side, k] = SEARCH_GAIN * stride * shares[side] * scores[up, side, k] - unlikely
+        left, right = np.argmax(scores[up, LEFT]), np.argmax(scores[up, RIGHT])
+        score = scores[up, LEFT, left] + scores[up, RIGHT, right] - ((up - tall) * CELL_M / sigma_z_m) ** 2 / 2
+        if score > best:
+            best, found = score, (left - wide, right - wide, up - tall)
+    for a in range(3):
+        shift[a] += found[a] * CELL_M
+
+
+@fast_kernel
+def _clarity(closeness: F32, points: F64, shift: F64) -> F64:
+    """From 0 to 1, by side and for the height: how clear the match is against a step either way (McNemar's test).
+
+    Some points always lie on some surface, and would confirm any guess.
+    """
+    lost, gained = np.zeros(3), np.zeros(3)
+    for i in range(len(points)):
+        (y, z), side = moved(points, i, shift), int(points[i, SIDE])
+        here = closeness_at(closeness, y, z)
+        for step_m in (-CLARITY_STEP_M, CLARITY_STEP_M):
+            for a, there in (
+                (side, closeness_at(closeness, y + step_m, z)),
+                (UP, closeness_at(closeness, y, z + step_m)),
+            ):
+                lost[a] += max(here - there, 0.0) / 2
+                gained[a] += max(there - here, 0.0) / 2
+    clarity = np.empty(3)
+    for a in range(3):
+        sigmas = (lost[a] - gained[a]) / np.sqrt(lost[a] + gained[a] + 1)
+        clarity[a] = min(max((sigmas - CHANCE_SIGMAS) / SURE_SIGMAS, 0.0), 1.0)
+    return clarity
