@@ -12,6 +12,7 @@ from .slices import MIDDLES_M
 
 TRUSTED_DOUBT = 0.001  # the chance of clearing another corridor
 TRUSTED_SIGMA_M = 0.3  # a person on the centre line is still nearly four sigmas inside the envelope
+WEAK_SIGMA_M, WEAK_FOR_M = 0.12, 12.0  # weak evidence confirms a wrong line too, so it is followed only so far
 REPORTED_SIGMA_M = 0.6  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 SHORTEST_M = 3
@@ -22,6 +23,7 @@ def axis_of(stations: F64) -> Axis:
     points, (roll_rad, sigma_y_m, sigma_z_m, doubt) = _by_length(stations)
     worst_m = np.maximum(sigma_y_m, sigma_z_m)
     trusted_m = _before((worst_m > TRUSTED_SIGMA_M) | (doubt > TRUSTED_DOUBT))
+    trusted_m = min(trusted_m, _before(sigma_y_m > WEAK_SIGMA_M) + WEAK_FOR_M)
     axis = Axis(points, roll_rad, sigma_y_m, sigma_z_m, trusted_m, "rails", len(points) - 1 - trusted_m)
     return doubted(axis, np.zeros(len(points)))
 

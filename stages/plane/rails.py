@@ -13,7 +13,7 @@ from .design_rules import SIDEWAYS
 from .follow import ON_RAIL_M, follow_rails
 from .mount import AHEAD_M, MOUNT_PLAY_M, Mount
 from .rail_profile import HEAD_DEPTH_M, HEAD_HALF_WIDTH_M, RAILS_REACH_M, fit_profile
-from .ridges import HALF_WIDTH_M, STRIP_OF_QUARTER_METRE, ridges_and_grooves
+from .ridges import HALF_WIDTH_M, STRIP_EDGES_M, STRIP_OF_QUARTER_METRE, ridges_and_grooves
 
 RIDGE_SIGMA = (0.04, 0.03, 0.03)  # sideways, up and roll: a ridge's top is anywhere on the head
 LEVEL_M, LEVEL_RAD = 0.04, 0.0015  # how far a rail leaves the plane of the pair, as cant and gradient change
@@ -28,7 +28,7 @@ BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a
 MIN_STRIPS = 6  # on each rail, and beyond chance if they are to be plain; the best of all pairs in grass has 5
 SHOWN_SHARE, FEWEST_STRIPS = 0.75, 4  # where few rings meet the bed
 PLAIN_STRIPS = 7.5  # kerbs, ruts and verges reach less
-MARKS_A_STRIP = 0.8  # on both rails together; chance gives fewer
+LIKELY_MARKS, SURE_MARKS = 0.8, 1.25  # in a strip, on both rails together: to fit the line, and to rely on it
 CLEAR_STRIPS = 11  # half of those that a sensor sees
 CLEARER = 1.2  # a pair that much clearer still wins against a faint one, wherever the rails ran a frame ago
 SAME_PAIR_M = 0.3  # at AHEAD_M, from one frame to the next
@@ -109,15 +109,15 @@ def _lay_on(low: F64, marks: F64, pair: F64, half_spacing_m: float, line: Alignm
     if pair[SCORE] < needed / 2 or not (followed_m := _fit_ridges(marks, pair, half_spacing_m, needed, line)):
         return None
     fit_profile(line, low, half_spacing_m, followed_m)
-    return Rails(float(pair[SCORE]), followed_m, _beyond_chance(marks, half_spacing_m, line) >= float(needed))
-
-
-def _beyond_chance(marks: F64, half_spacing_m: float, line: Alignment) -> float:
-    """How many more marks lie on the fainter rail than on a band of the same width beside it."""
     left_m, up_m = across(line.table, marks).T
-    left_m = left_m[np.abs(up_m + HEAD_DEPTH_M / 2) < LEVEL_M + LEVEL_RAD * marks[:, 0]]
-    off_rail = np.abs(left_m - np.array([[half_spacing_m], [-half_spacing_m]])) / ON_RAIL_M
-    return float(((off_rail < 1).sum(axis=1) - ((off_rail > 2) & (off_rail < 6)).sum(axis=1) / 4).min())
+    level = np.abs(up_m + HEAD_DEPTH_M / 2) < LEVEL_M + LEVEL_RAD * marks[:, 0]
+    off_rail = np.abs(left_m[level] - np.array([[half_spacing_m], [-half_spacing_m]])) / ON_RAIL_M
+    # A band four times as wide, beside each rail, shows how many marks chance puts on it.
+    beyond_chance = (off_rail < 1).sum(axis=1) - ((off_rail > 2) & (off_rail < 6)).sum(axis=1) / 4
+    last = _last_strip(STRIP_OF_QUARTER_METRE[(4 * marks[level, 0][off_rail.min(axis=0) < 1]).astype(int)], SURE_MARKS)
+    return Rails(
+        float(pair[SCORE]), min(followed_m, float(STRIP_EDGES_M[last + 1])), bool(beyond_chance.min() >= needed)
+    )
 
 
 def _tightness(mount: Mount | None) -> float:
@@ -157,17 +157,17 @@ def _fit_ridges(ridges: F64, pair: F64, half_spacing_m: float, needed: float, li
     ridges = ridges[np.abs(z - plane @ height) < LEVEL_M + LEVEL_RAD * x]
     strips = STRIP_OF_QUARTER_METRE[(4 * ridges[:, 0]).astype(int)]
     found = follow_rails(ridges, strips, pair[OFFSET:], half_spacing_m - HEAD_HALF_WIDTH_M / 2)
-    on_rails = (found[:, 0] != 0) & (strips <= _last_strip(strips[found[:, 0] != 0]))
+    on_rails = (found[:, 0] != 0) & (strips <= _last_strip(strips[found[:, 0] != 0], LIKELY_MARKS))
     (side, centre), (x, _, z) = found[on_rails].T, ridges[on_rails].T
     value = np.column_stack([centre, z - height[2] * side * half_spacing_m, np.full(len(x), height[2])])
     lay_through(line, x.copy(), value, np.tile(RIDGE_SIGMA, (len(x), 1)))
     return float(x[-1]) if len(x) >= needed else 0.0
 
 
-def _last_strip(strips: I64) -> int:
+def _last_strip(strips: I64, marks_a_strip: float) -> int:
     """Where the marks on the rails thin out. Farther on, whatever lies near the line would confirm it."""
     first = strips.min(initial=STRIP_OF_QUARTER_METRE[-1])
-    return first + int(np.argmax(np.cumsum(np.bincount(strips - first, minlength=1) - MARKS_A_STRIP)))
+    return first + int(np.argmax(np.cumsum(np.bincount(strips - first, minlength=1) - marks_a_strip)))
 
 
 @fast_kernel

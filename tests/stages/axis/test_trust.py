@@ -40,3 +40,7 @@ def test_two_frames_that_disagree_are_doubted_and_two_that_agree_are_no_surer():
     both = agreed(turned, curve, 1.5)
     assert (both.points[150, 1], both.sigma_y_m[150]) == pytest.approx((turned.points[150, 1], 0.05), abs=0.01)
     assert 90 < agreed(jumped, curve, 1.5).trusted_m < 102
+
+
+def test_weak_evidence_is_followed_only_a_short_way():
+    assert 90 < axis_of(stations(sigma_m=np.where(X_M > 80, 0.15, 0.01))).trusted_m < 100
