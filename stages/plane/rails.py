@@ -54,8 +54,7 @@ def find_rails(
     if rails.strength and not mount:
         level = ridges[np.abs(across(line.table, ridges)[:, 1]) < LEVEL_M + LEVEL_RAD * ridges[:, 0]]
         if (pair := _straight_road(level, half_spacing_m, line)) is not None:
-            straight = _lay_on(low, level[_is_on(level, pair, half_spacing_m)], pair, half_spacing_m, line)
-            rails = straight._replace(plain=rails.plain) if straight else rails
+            rails = _lay_straight(low, level[_is_on(level, pair, half_spacing_m)], pair, half_spacing_m, line, rails)
     if rails.strength and mount and (strayed_m := abs(line.table[0, SIDEWAYS] - mount.left_m)) > MOUNT_PLAY_M:
         # In a turnout the straight road stays the clearer pair, long after the train has left it.
         others = _apart_from(line, half_spacing_m, ridges), _apart_from(line, half_spacing_m, grooves)
@@ -75,6 +74,17 @@ def _straight_road(ridges: F64, half_spacing_m: float, line: Alignment) -> F64 |
     own = apart[_is_on(apart, pair, half_spacing_m)]
     parted = np.abs(across(line.table, own)[:, 0] - _beside_m(own, pair)) > MOUNT_PLAY_M  # else a check rail
     return pair if pair[SCORE] >= PLAIN_STRIPS and parted.sum() >= MIN_STRIPS else None
+
+
+def _lay_straight(low: F64, marks: F64, pair: F64, half_spacing_m: float, line: Alignment, rails: Rails) -> Rails:
+    """Move the line from the diverging `rails` onto the straight pair, which needs no following."""
+    x, _, z = marks.T
+    terms = np.column_stack([np.ones(len(x)), x, np.sign(_beside_m(marks, pair)) * half_spacing_m])
+    height, _ = _robust_plane(terms, z.copy())
+    value = np.column_stack([pair[OFFSET] + pair[YAW] * x, height[0] + height[1] * x, np.full(len(x), height[2])])
+    lay_through(line, x.copy(), value, np.tile(RIDGE_SIGMA, (len(x), 1)))
+    fit_profile(line, low, half_spacing_m, float(x.max()))
+    return rails._replace(followed_m=float(x.max()))
 
 
 def _is_on(marks: F64, pair: F64, half_spacing_m: float) -> Mask:

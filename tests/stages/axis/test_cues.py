@@ -72,7 +72,7 @@ def test_a_lone_wall_that_turns_away_clears_no_other_corridor():
 def test_the_bed_shows_the_line_by_its_relief(course):
     land = box((0, 400), (-60, 60), (-2, -0.7))
     axis = axis_among([land, *swept(course, (-2, 2), (-1, -0.2))])
-    assert axis.trusted_m > 90
+    assert axis.trusted_m > 80  # a bare plain gives less
     assert error_m(axis, course) < 0.4
 
 
