@@ -88,13 +88,14 @@ class Tracker:
         if evidence >= POSSIBLE:  # it stands in this corridor, whichever it stood in before
             tracked.adopt_corridor()
             tracked.on_our_way |= tracked.corridor in OUR_WAY
+        tracked.on_learned_route = view.corridor.location is not None and axis.source == "line"
         tracked.restored_s = max(tracked.restored_s - dt_s, 0.0)
         note_leaving(tracked, axis, self._envelope, dt_s)
         update_course(tracked, seen, view, self._envelope, dt_s)
 
     def _place_at_switch(self, tracked: TrackedObject, switch: Switch) -> None:
         """Mark what stands on the other route, and acquit what stands on the one that the train has left."""
-        if tracked.distance_m > switch.axis_ends_m:
+        if tracked.distance_m > switch.axis_ends_m and not tracked.on_learned_route:
             tracked.acquit()
         stands = tracked.listed and STANDING_M < tracked.seen.top_m < TALL_M
         tracked.past_switch = stands and switch.is_on_other(

@@ -1,9 +1,12 @@
 """Only a view that can be trusted ends an intruder, in whichever corridor it stands."""
 
+from dataclasses import replace
+
 import pytest
 
 from railsight.stages.core.motion import Motion
 from railsight.stages.routes.corridor import EXPECTED, FRAME_AXIS, route_corridor
+from railsight.stages.routes.switches import Switch
 from tests.stages.following import Follower, bent, looked, thing, view
 
 STANDING = Motion(0.0, 0.03, 0.0)
@@ -82,3 +85,11 @@ def test_an_intruder_that_is_seen_on_the_expected_way_brakes_however_far_its_cor
     reasons(follower, [[slanting([], confirmed_m=3), straight_on([thing(AT_M)], route_corridor("loop"))]] * 3)
     follower.tracks.objects[0].drift_m = 5.0
     assert reasons(follower, [[straight_on([thing(AT_M)], confirmed_m=3)]]) == ["intruder"]
+
+
+@pytest.mark.parametrize(("source", "reason"), [("line", "intruder"), ("walls", "free")])
+def test_a_turnout_acquits_what_stood_on_the_straight_road_but_not_what_stands_on_the_learned_route(source, reason):
+    follower, visibility = Follower(), view(0.02)
+    along = replace(visibility, axis=replace(visibility.axis, source=source))
+    reasons(follower, [[looked(along, [thing(AT_M)], location=object())]] * 3)
+    assert reasons(follower, [[slanting([], confirmed_m=3, switch=Switch(axis_ends_m=5))]]) == [reason]
