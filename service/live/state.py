@@ -80,7 +80,9 @@ class StateFile:
     def write(self, memory: Memory, age_s: float) -> None:
         """A loss of power at any moment leaves the old file or the new one, whole."""
         boot_id, now_s = _boot_clock()
-        state = {"boot_id": boot_id, "boot_time_s": now_s - age_s, "memory": memory.to_dict()}
+        values = memory.to_dict()
+        del values["axis"]  # most of the bytes, and a restart searches for the axis anew
+        state = {"boot_id": boot_id, "boot_time_s": now_s - age_s, "memory": values}
         draft = self.path.with_suffix(".draft")  # always the same name, so that no crash leaves litter
         draft.write_text(json.dumps({"version": VERSION, "crc32": _checksum(state), "state": state}))
         sync(draft)
