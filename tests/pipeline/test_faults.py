@@ -3,7 +3,7 @@ import pytest
 
 from railsight.pipeline import Pipeline
 from railsight.simulation.drive import settings_for, simulate
-from railsight.simulation.scenario import Haze, Scenario
+from railsight.simulation.scenario import SLEEPER_TOP_M, Haze, Obstacle, Scenario, Stretch
 from tests.pipeline.drives import drive, person, run
 from tests.pipeline.faults import broken_rules, silenced, untimed
 
@@ -19,6 +19,24 @@ def test_reloads_and_restarts_among_the_faults_release_no_brake(with_line):
     found = {seed: broken_rules(seed, handovers=3, with_line=with_line) for seed in range(8 if with_line else 15)}
     assert {seed: +rules for seed, rules in found.items() if (+rules).keys() - {"frames", "braked"}} == {}
     assert sum(rules["braked"] for rules in found.values()) >= len(found) / 2
+
+
+def test_a_silent_wedge_ends_the_clear_stretch_and_is_named():
+    scenario = drive(duration_s=0.6).with_sensor(model="small")
+    pipeline, (*sound, last) = Pipeline(settings_for(scenario)), [cloud for cloud, _ in simulate(scenario)]
+    before, after = [pipeline.step(cloud) for cloud in sound][-1], pipeline.step(silenced(last, azimuth_deg=(0.2, 1.8)))
+    assert (before.warnings, after.warnings) == ([], ["rays_missing"])
+    assert after.decision.clear_m < 60 < before.decision.clear_m
+
+
+@pytest.mark.parametrize("shape", ["tube", "open"])
+def test_the_low_clear_stretch_never_passes_a_lying_person(shape):
+    body = Obstacle(kind="box", at_m=135, base_m=SLEEPER_TOP_M, size_m=(0.5, 1.75, 0.3))
+    scenario = Scenario(seed=2, duration_s=6, line=[Stretch(shape=shape)], obstacles=[body]).with_sensor(model="small")
+    pipeline = Pipeline(settings_for(scenario))
+    found = [(pipeline.step(cloud).decision, truth.objects[0].distance_m) for cloud, truth in simulate(scenario)]
+    assert [at_m for decision, at_m in found if not 10 < decision.clear_low_m < at_m + 2] == []
+    assert any(decision.clear_low_m < decision.clear_m - 10 for decision, _ in found)
 
 
 def test_dense_haze_ends_the_clear_stretch_before_the_person_in_it():
