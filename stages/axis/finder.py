@@ -23,11 +23,12 @@ from .memory import START_STATIONS, AxisMemory
 from .path import own_path
 from .relief import learn_relief, relief_of
 from .slices import MIDDLES_M, cut_into_slices, no_slices
-from .trust import axis_of, doubted
+from .trust import TRUSTED_SIGMA_M, axis_of, doubted
 
-NEAR_WIDENING = 1.5  # of the sigma of the rails' fit, since its neighbouring values share their errors
+NEAR_WIDENING = 1.5  # of the sigma of a near line, since its neighbouring values share their errors
 # How far the line's first three stations move from one frame to the next: sideways, up and in roll.
 SWAY_SIGMA = np.array([(0.03, 0.015, 0.01), (0.05, 0.02, 0.015), (0.1, 0.03, 0.015)])
+LEAST_RELIEF_M = 28.0  # nearer, the view is too narrow for the whole bed. Faint rails still give the line well enough
 KNOCKED_RAD = 0.1  # the sigma of a mount that may have turned: only what stands at the nose is still found
 SLOWEST_MPS, USUAL_MPS = 6.0, 12.0  # the speed for which the track is laid out: at least, and while it is unknown
 WALLS_FROM_M = 45.0  # trusted this far, it was the bed and the walls that showed the way
@@ -63,7 +64,8 @@ class AxisFinder:
         rails, vanished = memory.near.rails, memory.near.vanished
         slices = cut_into_slices(image, layout) if self._use_walls and not vanished else no_slices(image)
         if rails.strength:
-            learn_relief(memory.relief_counts, slices, self._near.line.table, rails.followed_m, run_m or 0.0)
+            known_m = max(rails.followed_m, LEAST_RELIEF_M)
+            learn_relief(memory.relief_counts, slices, self._near.line.table, known_m, run_m or 0.0)
         speed_mps = USUAL_MPS if motion.known_mps is None else max(abs(motion.known_mps), SLOWEST_MPS)
         near = self._on_the_rails(rails.followed_m) if rails.strength else self._as_before(speed_mps * dt_s)
         relief = relief_of(memory.relief_counts, self._settings.gauge_m)
@@ -88,17 +90,21 @@ class AxisFinder:
         """The last line's start. Its doubt adds up until the surroundings confirm it, the faster in a curve."""
         near, mount = self._memory.start.copy(), self._memory.near.mount
         swing_m = MIDDLES_M[:START_STATIONS] * run_m * (mount.curvature if mount else 0.0)
-        near[:, 1] = np.hypot(near[:, 1], SWAY_SIGMA)
+        near[:, 1] = np.hypot(NEAR_WIDENING * near[:, 1], SWAY_SIGMA)
         near[:, 1, Y] = np.hypot(near[:, 1, Y], swing_m)
         return near
 
     def _remember(self, stations: F64) -> None:
-        start = self._memory.start
-        start[:, 0] = stations[:START_STATIONS, [Y, Z, ROLL_RAD]]
-        start[:, 1, [Y, Z]] = stations[:START_STATIONS, [SIGMA_Y, SIGMA_Z]]
-        if not self._memory.near.rails.strength:
+        """A line that is carried on, and is unsure even at its start, is given up: only plain rails start the next."""
+        start, near = self._memory.start, self._memory.near
+        if not near.vanished:
+            start[:, 0] = stations[:START_STATIONS, [Y, Z, ROLL_RAD]]
+            start[:, 1, [Y, Z]] = stations[:START_STATIONS, [SIGMA_Y, SIGMA_Z]]
+        if not near.rails.strength:
             x_m = MIDDLES_M[MIDDLES_M < RAILS_REACH_M][: len(stations)]
             self._near.carry_on(x_m, stations[: len(x_m), [Y, Z, ROLL_RAD]])
+            if not (near.vanished or start[:, 1].max() < TRUSTED_SIGMA_M):
+                near.mount = None
 
     def _on_road(self, image: RangeImage, motion: Motion) -> Course:
         plane = find_ground(image, self._road)

@@ -10,6 +10,7 @@ from railsight.pipeline import Config, Pipeline
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Scenario, Sensor, Stretch
 from railsight.stages.axis.finder import AxisFinder
+from railsight.stages.axis.memory import AxisMemory
 from railsight.stages.core.errors import NoEvidence
 from railsight.stages.core.motion import Motion
 from railsight.stages.core.settings import TrackSettings
@@ -81,3 +82,16 @@ def test_once_the_rails_have_vanished_at_once_nothing_is_trusted_until_they_show
     courses = [course(finder, image) for image in (track, bare, bare, track)]
     assert [one.axis.trusted_m > 0 for one in courses] == [True, False, False, True]
     assert [one.mount_moved for one in courses] == [False, True, True, False]
+
+
+def test_a_line_that_is_lost_in_a_corner_is_given_up_and_the_rails_are_found_again():
+    memory = AxisMemory()
+    finder = AxisFinder(TrackSettings(gauge_m=GAUGE_M), True, memory)
+    for covered_from_m in (40, 20, 12, 9):
+        course(finder, image_of([BED, *(box((0, covered_from_m), *rail[1:]) for rail in rails())]))
+    memory.near.mount = memory.near.mount._replace(curvature=1 / 25)
+    nothing = image_of([box((0, 400), (-60, 60), (-9, -8))])
+    assert course(finder, nothing, 1.0).axis.trusted_m < 10
+    with pytest.raises(NoEvidence):
+        course(finder, nothing)
+    assert course(finder, image_of([BED, *rails()])).axis.trusted_m > 40
