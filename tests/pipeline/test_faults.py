@@ -23,8 +23,9 @@ def test_reloads_and_restarts_among_the_faults_release_no_brake(with_line):
 
 def test_a_silent_wedge_ends_the_clear_stretch_and_is_named():
     scenario = drive(duration_s=0.6).with_sensor(model="small")
-    pipeline, (*sound, last) = Pipeline(settings_for(scenario)), [cloud for cloud, _ in simulate(scenario)]
-    before, after = [pipeline.step(cloud) for cloud in sound][-1], pipeline.step(silenced(last, azimuth_deg=(0.2, 1.8)))
+    pipeline, clouds = Pipeline(settings_for(scenario)), [cloud for cloud, _ in simulate(scenario)]
+    before = [pipeline.step(cloud) for cloud in clouds[:4]][-1]
+    after = [pipeline.step(silenced(cloud, azimuth_deg=(0.2, 1.8))) for cloud in clouds[4:]][-1]
     assert (before.warnings, after.warnings) == ([], ["rays_missing"])
     assert after.decision.clear_m < 60 < before.decision.clear_m
 
