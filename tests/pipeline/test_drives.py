@@ -19,7 +19,6 @@ EMPTY = {
     "open curve": drive(Stretch(shape="open", radius_m=-500, neighbour_m=4.1)),
     "dust": drive(hazes=[Haze(at_m=45, density_per_m=0.02)]),
     "metre gauge": drive(*CURVE, gauge_m=1.0),
-    "reversing": drive(speeds=[(0, -4)]),
     "bystander": drive(Stretch(shape="box", platform="right"), obstacles=[person(50, offset_m=-2.1, base_m=1.1)]),
 }
 
@@ -45,6 +44,14 @@ def test_an_empty_line_is_clear(name):
     assert score.empty_frames >= 10
     assert not score.not_clear
     assert results[-1].decision.clear_m > 35
+    assert results[-1].plane.height_m == pytest.approx(1.3, abs=0.04)
+    assert max(score.speed_errors_mps) < 0.2
+
+
+def test_an_empty_line_in_reverse_is_blind_from_the_first_frame_that_has_a_speed():
+    results, score = run(drive(speeds=[(0, -4)]))
+    assert faults(score) == {"wrong_level": [0]}  # one frame cannot show which way the train runs
+    assert {result.decision.reason for result in results[1:]} == {"reversing"}
     assert results[-1].plane.height_m == pytest.approx(1.3, abs=0.04)
     assert max(score.speed_errors_mps) < 0.2
 
