@@ -8,7 +8,7 @@ import math
 
 from ..core.axis import Axis
 from ..core.envelope import Envelope
-from ..core.physics import PERSON_DEPTH_M
+from ..core.physics import PERSON_DEPTH_M, PERSON_WIDTH_M
 from ..visibility.visibility import Visibility
 from .objects import APART_M, DOUBTFUL, POSSIBLE, TrackedObject, sigma_at
 
@@ -54,8 +54,11 @@ def _rays_through(tracked: TrackedObject, visibility: Visibility, envelope: Enve
     if sigma_at(visibility.axis, tracked.distance_m) > max(seen.left_m - seen.right_m, APART_M):
         return 0  # its place is known so poorly that most rays would pass it even if it stood there
     left_m, right_m = envelope.sides_at(seen.bottom_m)
-    if not seen.touching:
-        seen = seen.moved(min(left_m - seen.left_m, 0.0) + max(-right_m - seen.right_m, 0.0))
+    if not seen.touching or seen.depth_m < 0:
+        # Its last sighting may be a single return, and rays at the very edge would meet whatever stands there.
+        half_m = PERSON_WIDTH_M / 2
+        seen = seen._replace(right_m=seen.right_m - half_m, left_m=seen.left_m + half_m, top_m=seen.top_m + 2 * half_m)
+        seen = seen.moved(min(left_m - half_m - seen.left_m, 0.0) + max(half_m - right_m - seen.right_m, 0.0))
     far_m = tracked.farthest_m + PERSON_DEPTH_M + 2 * math.sqrt(tracked.along.variance)
     outline = seen.right_m, seen.left_m, seen.bottom_m, seen.top_m
     return visibility.rays_through(tracked.along.value, far_m, outline)

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.stages.following import NO_EVIDENCE, SPEED_MPS, follow, levels, looked, thing, view
+from railsight.stages.core.motion import Motion
+from railsight.stages.visibility.visibility import VisibilityMeter
+from tests.stages.following import NO_EVIDENCE, SPEED_MPS, Follower, follow, levels, looked, thing, view
+from tests.stages.scenes import ENVELOPE, TUNNEL, box, image_of, measure, straight
 
 
 def test_one_frame_never_brakes_but_ends_the_clear_stretch():
@@ -66,6 +69,17 @@ def test_an_intruder_ends_at_once_when_its_place_is_seen_free():
 
 def test_rays_end_no_intruder_on_an_axis_that_may_be_off_by_more_than_its_width():
     assert levels([[thing(60 - i)] for i in range(3)] + [[]] * 10, sigma_m=1.0)[-1] == "brake"
+
+
+def test_an_intruder_that_was_last_seen_grazing_a_wall_ends_by_the_rays_beside_it():
+    wall = box((0, 400), (1.37, 3), (-1, 5))
+    beside = measure(VisibilityMeter(ENVELOPE, True), image_of([*TUNNEL, wall]), straight())
+    grazing = thing(27, evidence=0, returns=1)._replace(
+        right_m=1.36, left_m=1.36, bottom_m=1.0, touching=1, depth_m=-0.01
+    )
+    follower, frames = Follower(), [[thing(30 - i, 1.1)] for i in range(3)] + [[grazing]] + [[]] * 12
+    found = [follower.step([looked(beside, seen)], Motion(SPEED_MPS, 0.03, 0.0)).level for seen in frames]
+    assert (found[3], found[-1]) == ("brake", "clear")
 
 
 @pytest.mark.parametrize("unseen", [[], NO_EVIDENCE])
