@@ -42,7 +42,8 @@ def without_fixtures(track_points: F32, frame: Frame, axis: Axis, line: Line, lo
         frame.image, frame.layout, axis, voxels
     )
     too_dense = _shows_more(voxels.metre[voxel[in_shape]], area_m2[in_shape], voxels)
-    excused = in_shape & ~changed[number] & ~too_dense[voxels.metre[voxel]]
+    is_part = in_shape | (~outside & (line.envelope is not None))  # such as its foot, at the envelope's very edge
+    excused = is_part & ~changed[number] & ~too_dense[voxels.metre[voxel]]
 
     suspects = track_points.copy()
     suspects.reshape(3, -1)[:, rays[excused]] = np.nan
