@@ -27,6 +27,8 @@ LEAST_APART_S = 0.04  # a pair that is closer in time gives too noisy a speed
 SAME_PHASE_S = 0.01  # a ray that is fired at the same moment of each frame may be the same ray, which shows no travel
 BACKGROUND_STEPS = 17  # speeds over which the votes of walls are averaged
 CHANCE_SIGMAS = 2.0  # a peak by chance does not last over frames
+LEAST_PEAK = 1.0  # sigmas beyond that, for a peak that is followed
+LEADING_SHARE = 0.8  # of the highest peak at any speed, likewise
 LEAST_NOISE = 0.5  # votes: one lone pair is no peak
 FACE_SIGMA_M = 0.05  # the range noise of two returns, and the unevenness of a face
 LEAST_SIGMA_M = 0.015
@@ -77,9 +79,10 @@ class TimedPair:
     def refine(self, shift_m: float) -> Shift | None:
         """The shift at the peak near this one, or None if there is no peak."""
         near = np.abs(self._shifts_m - shift_m) < 2.5 * (self._shifts_m[1] - self._shifts_m[0])
-        heights = self._peaks.sum(axis=0) * near
-        if not heights.any():
-            return None
+        all_heights = self._peaks.sum(axis=0)
+        heights = all_heights * near
+        if heights.max() < max(LEAST_PEAK, LEADING_SHARE * all_heights.max()):
+            return None  # chance puts a small peak near any speed, and following those would feign a braking train
         speed_mps, weight = _climb(self._pairs, float(heights @ self._shifts_m / heights.sum()) / self._dt_s)
         if weight < LEAST_MATCHES / MOST_PARTNERS:
             return None
