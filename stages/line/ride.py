@@ -29,10 +29,12 @@ from .trail import Trail, centre_line, partings, poses_of
 
 SHORTEST_M = 10
 EVERY_M = 0.5  # a frame is kept; a train that stands or backs adds nothing
+BRIDGED_M = 15.0  # frames that trust no axis are left out for so far, since the rails before and after still overlap
 MAPPED_M = 4, 50  # farther, the ride's own drift would blur the cells
 ALL_RETURNS_FROM_M = 25.0
 PAST_BUFFERS_M = 5  # a route runs on so far behind their face, so that its axis reaches them from anywhere
 LOOKED_AHEAD_M = int(STAYED_TO_M) + PAST_BUFFERS_M  # for buffers, from where the ride ends
+RAILLESS_END_M = 10.0  # at most so much is dropped, so that the buffers still lie within the look ahead
 NEAR_UNIT_M, FAR_UNIT_M = 0.002, REACH_M / 32_000  # of the returns on disk, in 16 bits
 
 
@@ -48,6 +50,7 @@ class Ride:
         self._trail = Trail()
         self._waypoints = self._trail.waypoints
         self._gradients_percent: list[float] = []  # at each waypoint
+        self._on_rails = 0  # the waypoints up to the last whose frame showed rails
         self._near = _Spool(NEAR_UNIT_M)
         self._far = _Spool(FAR_UNIT_M)
         self._random = np.random.default_rng(0)
@@ -65,9 +68,10 @@ class Ride:
         axis: Axis,
         gradient_percent: float | None,
     ) -> None:
-        if self._waypoints and run_m < self._waypoints[-1].run_m + EVERY_M:
+        if self._waypoints and run_m < self._waypoints[-1].run_m + (EVERY_M if axis.trusted_m else BRIDGED_M):
             return
         self._trail.add(frame, run_m, image, axis)
+        self._on_rails = self._on_rails if axis.source == "path" else len(self._waypoints)
         self._gradients_percent.append(np.nan if gradient_percent is None else gradient_percent)
         share = np.minimum((image.near / ALL_RETURNS_FROM_M) ** 2, 1)
         kept = (image.xyz[X] > MAPPED_M[0]) & (image.near < MAPPED_M[1])
@@ -80,6 +84,8 @@ class Ride:
     def finish(self, gauge_m: float | None, envelope: EnvelopeSettings) -> Stretch | None:
         """None if it is too short to have a course."""
         with closing(self._near), closing(self._far):
+            if gauge_m is not None:
+                self._drop_the_railless_end()
             if self.length_m < SHORTEST_M:
                 return None
             poses = poses_of(self._waypoints)
@@ -99,6 +105,14 @@ class Ride:
         metres = Metres._make(column[:length_m] for column in metres)
         route = Route("", 0, np.arange(len(metres.turns)))
         return Stretch(Line(gauge_m, metres, (route,), fixtures, envelope), course)
+
+    def _drop_the_railless_end(self) -> None:
+        """Close to the buffers no rails show. The axis is only carried on there, and its tilt would bend the line."""
+        from_m = self._waypoints[-1].run_m - RAILLESS_END_M if self._waypoints else 0.0
+        count = max(self._on_rails, sum(waypoint.run_m < from_m for waypoint in self._waypoints))
+        del self._waypoints[count:], self._gradients_percent[count:]
+        self._near.keep(count)
+        self._far.keep(count)
 
     def _survey(self, poses: F64, frames: F64, envelope: Envelope) -> tuple[U8, F32, Fixtures]:
         """The surroundings and the signature of each metre, and the fixtures."""
@@ -146,6 +160,10 @@ class _Spool:
         except OSError as error:
             raise InputError(f"no room for the ride's returns in {tempfile.gettempdir()}; set TMPDIR") from error
         self._count += 1
+
+    def keep(self, count: int) -> None:
+        """Forget all but the first so many."""
+        self._count = min(self._count, count)
 
     def __iter__(self) -> Iterator[F32]:
         self._file.seek(0)
