@@ -6,16 +6,22 @@ acknowledges it. No timer, bad frame or clock ends one.
 
 import math
 
-from ..core.axis import Axis
+import numpy as np
+
+from ..core.axis import ALONG, Axis
 from ..core.envelope import Envelope
 from ..core.physics import PERSON_DEPTH_M, PERSON_WIDTH_M
+from ..routes.corridor import Corridor
 from ..visibility.visibility import Visibility
+from .lookout import CorridorView
 from .objects import APART_M, DOUBTFUL, POSSIBLE, TrackedObject, sigma_at
 
 ABSENT = 9.0  # three rays by three through its place in one frame, or one ray in nine frames
 LEFT_S = 0.25  # seen outside the envelope for this long, it has left
 POSSIBLE_FOR_S = 1.0  # how long an unseen object that is no intruder lasts, if it has some evidence
 FORGET_S = 0.45  # and if it has none
+PLACED_WITHIN_M = 5.0  # an intruder that may be anywhere in a longer stretch is never taken for a fixture
+SAME_OUTLINE_M = 0.1  # the axis's error, between the frame's own and the line's
 
 
 def note_leaving(tracked: TrackedObject, axis: Axis, envelope: Envelope, dt_s: float) -> None:
@@ -30,7 +36,7 @@ def note_leaving(tracked: TrackedObject, axis: Axis, envelope: Envelope, dt_s: f
         tracked.adopt_corridor()
 
 
-def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope: Envelope) -> None:
+def note_absence(objects: list[TrackedObject], view: CorridorView, envelope: Envelope) -> None:
     """Count the rays that have passed through the place of each intruder that is not in view."""
     # An intruder that moved while it was hidden comes back as a new object, which takes a frame to confirm.
     if any(t.in_view and t.hits == 1 and t.evidence >= DOUBTFUL and not t.confirmed for t in objects):
@@ -38,7 +44,8 @@ def note_absence(objects: list[TrackedObject], visibility: Visibility, envelope:
     for tracked in objects:
         is_misplaced = tracked.is_adrift and not tracked.steered  # a vehicle that steers moves it by its measured turn
         if tracked.confirmed and not (tracked.in_view or is_misplaced):
-            tracked.absence += _rays_through(tracked, visibility, envelope) ** 2
+            tracked.absence += _rays_through(tracked, view.visibility, envelope) ** 2
+            tracked.absence += ABSENT * _is_a_fixture(tracked, view.corridor)
 
 
 def has_ended(tracked: TrackedObject) -> bool:
@@ -46,6 +53,19 @@ def has_ended(tracked: TrackedObject) -> bool:
         return tracked.absence >= ABSENT or (not tracked.in_view and tracked.farthest_m <= 0)
     lasts_s = POSSIBLE_FOR_S if tracked.evidence >= POSSIBLE else FORGET_S
     return tracked.unseen_s >= lasts_s or tracked.along.value <= 0
+
+
+def _is_a_fixture(tracked: TrackedObject, corridor: Corridor) -> bool:
+    """It was last seen before the place on the line was found, and an approved fixture now fills its outline."""
+    if tracked.on_learned_route or not corridor.location or tracked.farthest_m > tracked.distance_m + PLACED_WITHIN_M:
+        return False
+    seen = tracked.seen
+    along_m, left_m, up_m = corridor.points[:, np.isnan(corridor.suspects[ALONG])]
+    is_there = (along_m > tracked.distance_m - 2 * APART_M) & (along_m < tracked.farthest_m + 2 * APART_M)
+    is_there &= np.abs(left_m - seen.offset_m) < (seen.left_m - seen.right_m) / 2 + SAME_OUTLINE_M
+    is_there &= (up_m > seen.bottom_m - SAME_OUTLINE_M) & (up_m < seen.top_m + SAME_OUTLINE_M)
+    nearer = seen.distance_m / max(tracked.distance_m, 1.0)
+    return np.count_nonzero(is_there) > seen.returns * nearer**2 / 2
 
 
 def _rays_through(tracked: TrackedObject, visibility: Visibility, envelope: Envelope) -> int:

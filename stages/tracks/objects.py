@@ -36,7 +36,7 @@ class TrackedObject:
     farthest_m: float  # the gap if the train has run only what was measured since `seen`
     corridor: str = EXPECTED  # the one along which its place is given
     on_our_way: bool = True  # false on a learned route that the train is not expected to take
-    on_learned_route: bool = False  # it was last seen along one, and not along the frame's own axis
+    on_learned_route: bool = False  # it was last seen while the place on one was known
     drift_m: float = 0.0  # how far to the left of that corridor's axis lies the axis on which it was confirmed
     steered: Steer | None = None  # on a steered path: its shape when the object was confirmed in it
     settled_s: float = 0.0  # for how long the expected corridor has been confirmed at its place

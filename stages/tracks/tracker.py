@@ -68,7 +68,7 @@ class Tracker:
         for tracked in objects:
             if seen := sightings.get(tracked.id):
                 self._update(tracked, seen, view, objects, motion, dt_s)
-        note_absence(objects, view.visibility, self._envelope)
+        note_absence(objects, view, self._envelope)
 
     def _update(
         self,
@@ -88,7 +88,7 @@ class Tracker:
         if evidence >= POSSIBLE:  # it stands in this corridor, whichever it stood in before
             tracked.adopt_corridor()
             tracked.on_our_way |= tracked.corridor in OUR_WAY
-        tracked.on_learned_route = view.corridor.location is not None and axis.source == "line"
+        tracked.on_learned_route = view.corridor.location is not None
         tracked.restored_s = max(tracked.restored_s - dt_s, 0.0)
         note_leaving(tracked, axis, self._envelope, dt_s)
         update_course(tracked, seen, view, self._envelope, dt_s)

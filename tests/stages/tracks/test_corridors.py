@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from railsight.stages.core.motion import Motion
@@ -87,9 +88,18 @@ def test_an_intruder_that_is_seen_on_the_expected_way_brakes_however_far_its_cor
     assert reasons(follower, [[straight_on([thing(AT_M)], confirmed_m=3)]]) == ["intruder"]
 
 
-@pytest.mark.parametrize(("source", "reason"), [("line", "intruder"), ("walls", "free")])
-def test_a_turnout_acquits_what_stood_on_the_straight_road_but_not_what_stands_on_the_learned_route(source, reason):
-    follower, visibility = Follower(), view(0.02)
-    along = replace(visibility, axis=replace(visibility.axis, source=source))
-    reasons(follower, [[looked(along, [thing(AT_M)], location=object())]] * 3)
+@pytest.mark.parametrize(("location", "reason"), [(object(), "intruder"), (None, "free")])
+def test_a_turnout_acquits_what_stood_on_the_straight_road_but_not_what_stands_on_the_learned_route(location, reason):
+    follower = Follower()
+    reasons(follower, [[straight_on([thing(AT_M)], location=location)]] * 3)
     assert reasons(follower, [[slanting([], confirmed_m=3, switch=Switch(axis_ends_m=5))]]) == [reason]
+
+
+@pytest.mark.parametrize(("returns", "reason"), [(20, "free"), (5, "intruder")], ids=["all of it", "a post beside it"])
+def test_what_braked_before_the_place_was_found_ends_if_a_fixture_fills_its_outline(returns, reason):
+    follower, points = Follower(), np.tile(np.float32([[[AT_M]], [[0.0]], [[1.0]]]), returns)
+    reasons(follower, [[straight_on([thing(AT_M)])]] * 3)
+    placed = looked(view(0.02, hidden=True), [], points=points, location=object())
+    excused = replace(placed, corridor=replace(placed.corridor, suspects=points * np.nan))
+    follower.step([excused], STANDING)
+    assert any(tracked.confirmed for tracked in follower.tracks.objects) == (reason == "intruder")
