@@ -4,7 +4,8 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from functools import cache
+from itertools import chain, groupby, islice
 from typing import TypeVar
 
 import zmq
@@ -83,14 +84,20 @@ def send_to_topic(clouds: Iterable[Cloud], endpoint: str, stop: StopRequest, *, 
     from ...ros2.dds import Writer, topic_name
 
     writer = Writer(topic_name(endpoint), CLOUD_TYPE, depth=2)
-    mount = Writer(STATIC_TOPIC, TRANSFORMS_TYPE, latched=True)
+    # A subscriber waits for transforms once they are announced, so a drive that has none announces none.
+    mount = cache(lambda: Writer(STATIC_TOPIC, TRANSFORMS_TYPE, latched=True))
+    rest = iter(clouds)
+    first = list(islice(rest, 1))
+    if any(cloud.pose for cloud in first):
+        mount()
+    clouds = chain(first, rest)
     while writer.readers < subscribers and not stop.made:
         time.sleep(LOOK_S)
     sent = 0
     sent_pose = None
     for cloud, message in paced(((cloud.stamp, (cloud, cloud_to_cdr(cloud))) for cloud in clouds), stop, rate):
         if cloud.pose and cloud.pose != sent_pose:
-            mount.write(pose_to_cdr(cloud.pose, cloud.frame_id))
+            mount().write(pose_to_cdr(cloud.pose, cloud.frame_id))
             sent_pose = cloud.pose
         sent += writer.write(message)
     writer.flush(FLUSH_S)

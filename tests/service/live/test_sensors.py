@@ -170,7 +170,8 @@ def test_a_topic_gives_the_brake_in_standard_messages(dds, tmp_path, drive, sett
     }
     results = [json.loads(message.data) for message in heard["result"]]
     brake = next(r for r in results if r["decision"]["level"] == "brake" and r["motion"]["speed_mps"])
-    assert brake["decision"]["clear_m"] == pytest.approx(first_brake_m, abs=2.5)
+    (person,) = (track for track in brake["tracks"] if track["intrudes"])  # at half speed, clear_m is 0 for `late`
+    assert person["distance_m"] == pytest.approx(first_brake_m, abs=2.5)
     assert any((m.status[0].level, m.status[0].message[:15]) == (2, "brake: intruder") for m in heard["diagnostics"])
     assert any(b"brake: intruder" in message for message in common.take_all())
     cube = [
