@@ -110,7 +110,7 @@ def main(frames: int = 600, sensor: str = "pandar128", backend: str = "cpu", inc
             print(f"  {len(answers)} polls answered")
         print("a flood, at 100 Hz")
         stream(*rig, shuttle, frames, 10 * SENSOR_HZ)
-        time_health(*rig)
+        time_health(*rig, shuttle)
         print(f"peak resident memory: {service.memory_mb('VmHWM'):.0f} MB")
         started = time.monotonic()
         print(f"SIGTERM: exit status {service.stop()} after {time.monotonic() - started:.2f} s")
