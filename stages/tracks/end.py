@@ -65,7 +65,7 @@ def _is_a_fixture(tracked: TrackedObject, corridor: Corridor) -> bool:
     is_there &= np.abs(left_m - seen.offset_m) < (seen.left_m - seen.right_m) / 2 + SAME_OUTLINE_M
     is_there &= (up_m > seen.bottom_m - SAME_OUTLINE_M) & (up_m < seen.top_m + SAME_OUTLINE_M)
     nearer = seen.distance_m / max(tracked.distance_m, 1.0)
-    return np.count_nonzero(is_there) > seen.returns * nearer**2 / 2
+    return int(np.count_nonzero(is_there)) > seen.returns * nearer**2 / 2
 
 
 def _rays_through(tracked: TrackedObject, visibility: Visibility, envelope: Envelope) -> int:
