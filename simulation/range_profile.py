@@ -3,6 +3,7 @@
 Each is put into the ride at one place after another. For each place, a pipeline of its own runs towards it.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from statistics import median
@@ -26,8 +27,15 @@ class RangeRow(NamedTuple):
     chainage_m: float
     person_m: float | None
     sphere_m: float | None
-    stopping_m: float | None  # when the person was first held, as is the speed
-    speed_mps: float | None
+    stopping_m: float | None  # when the person was first held; None also if the brakes cannot hold the gradient
+    speed_mps: float | None  # at the same moment
+
+    @property
+    def shortfall_m(self) -> float | None:
+        """By how much the train would fail to stop for a person; negative if it could stop. None if not measured."""
+        if self.person_m is None:
+            return None
+        return math.inf if self.stopping_m is None else self.stopping_m - self.person_m
 
 
 class _Held(NamedTuple):
@@ -64,11 +72,13 @@ def profile_text(rows: list[RangeRow]) -> str:
             lines.append(f"  {name} is held from {figures}, of {len(known_m)} places")
     if unmeasured := sum(row.person_m is None for row in rows):
         lines.append(
-            f"  Not measured at {unmeasured}: the ride began, or lost its track or speed, within sight of them"
+            f"  Not measured at {unmeasured} places: the ride began, or lost its track or speed, within sight of them"
         )
-    outrun = [row for row in rows if row.person_m is not None and row.person_m < (row.stopping_m or 0.0)]
+    outrun = [row for row in rows if (row.shortfall_m or 0.0) > 0]
     if len(rows) > unmeasured:
-        lines.append(f"  The train could not have stopped for a person at {len(outrun)} of {len(rows) - unmeasured}")
+        lines.append(
+            f"  The train could not have stopped for a person at {len(outrun)} of {len(rows) - unmeasured} places"
+        )
     return "\n".join(lines)
 
 
@@ -80,7 +90,10 @@ def _approach_all(
     config: Config,
     line: Line | None,
 ) -> dict[tuple[float, str], _Held]:
-    """By place and kind of obstacle. Only the approaches that the present frame belongs to are kept in memory."""
+    """Run all approaches in one pass over the ride, and return their outcomes by place and kind of obstacle.
+
+    Only the approaches that the present frame belongs to are kept in memory.
+    """
     held = {}
     waiting_m = deque(places_m)
     approaches: list[_Approach] = []
@@ -135,7 +148,7 @@ class _Approach:
         return pipeline
 
     def _outcome(self, frame: int | None, result: Result) -> _Held:
-        """`frame` is the one from which it was held."""
+        """`frame` is the one from which the obstacle was held, or None if it never was."""
         if (max(self.site.places) if frame is None else frame) < min(self.site.places) + WARM_UP_FRAMES:
             return _Held(None, None, None)  # the approach began too near to show from how far it would be held
         from_m = 0.0 if frame is None else round(self.site.places[frame][0], 1)
@@ -143,7 +156,10 @@ class _Approach:
 
 
 def _chainage_m(ride: Survey, at_m: float) -> float:
-    """On the learned line, by the nearest frame that knew its place. With none, the metres from the ride's start."""
+    """The place's chainage on the learned line, from the nearest frame that knew its own.
+
+    Without a line, it is the distance from the ride's start.
+    """
     located = np.flatnonzero(np.isfinite(ride.chainage_m))
     if not len(located):
         return at_m

@@ -27,7 +27,9 @@ class Tally:
             self.blind_s[reason] += spell_s
             return
         self.watched_m += float(steps_m.sum())
-        self.outrun_m += float(steps_m[spell.rows["stopping_m"] > spell.rows["clear_m"]].sum())
+        # The stopping distance is NaN where the brakes cannot hold the gradient, and then the train cannot stop.
+        can_stop = spell.rows["stopping_m"] <= spell.rows["clear_m"]
+        self.outrun_m += float(steps_m[~can_stop].sum())
         if spell.level == "clear":
             self._clear_s += spell_s
             self._clear_m_s += float(steps_s @ spell.rows["clear_m"])
@@ -38,5 +40,5 @@ class Tally:
 
     @property
     def mean_clear_m(self) -> float | None:
-        """While there was no alarm."""
+        """The mean clear distance while the level was `clear`."""
         return self._clear_m_s / self._clear_s if self._clear_s else None

@@ -2,25 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from ...simulation.range_profile import RangeRow
 from .chart import Band, Plot, Series, Span, chart, legend, round_values
 from .document import document, heading, tiles
-
-
-class RangeRow(Protocol):
-    """One place along the line. None is a value that was not measured."""
-
-    @property
-    def chainage_m(self) -> float: ...
-    @property
-    def person_m(self) -> float | None: ...
-    @property
-    def sphere_m(self) -> float | None: ...
-    @property
-    def stopping_m(self) -> float | None: ...
-    @property
-    def speed_mps(self) -> float | None: ...
 
 
 class _Place(NamedTuple):
@@ -30,13 +16,9 @@ class _Place(NamedTuple):
     span_m: Span
 
     @property
-    def shortfall_m(self) -> float | None:
-        row = self.row
-        return None if row.person_m is None or row.stopping_m is None else row.stopping_m - row.person_m
-
-    @property
     def verdict(self) -> str:
-        return "unmeasured" if self.shortfall_m is None else "outrun" if self.shortfall_m > 0 else "enough"
+        shortfall_m = self.row.shortfall_m
+        return "unmeasured" if shortfall_m is None else "outrun" if shortfall_m > 0 else "enough"
 
 
 def range_page(title: str, rows: Sequence[RangeRow]) -> str:
@@ -99,8 +81,9 @@ def _table(places: list[_Place]) -> str:
     lines = []
     for stretch in _stretches(places, "outrun"):
         start_m, end_m = _span_m(stretch)
-        worst = max(stretch, key=lambda place: place.shortfall_m or 0.0).row
-        cells = f"{start_m:,.0f} to {end_m:,.0f} m", f"{worst.person_m:.0f} m", f"{worst.stopping_m:.0f} m"
+        worst = max(stretch, key=lambda place: place.row.shortfall_m or 0.0).row
+        stopping = "cannot stop" if worst.stopping_m is None else f"{worst.stopping_m:.0f} m"
+        cells = f"{start_m:,.0f} to {end_m:,.0f} m", f"{worst.person_m:.0f} m", stopping
         lines.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
     if not lines:
         return ""

@@ -274,3 +274,12 @@ def test_marks_survive_a_reload_and_are_saved_for_the_next_run(page, tmp_path, w
     opened(page, tmp_path)
     expect(page.locator("#alarm-1").get_by_label("Note")).to_have_value(note)
     expect(page.locator("#progress")).to_have_text("2 of 3 are marked")
+
+
+def test_running_where_the_brakes_cannot_hold_the_gradient_counts_as_too_fast(tmp_path):
+    results = [
+        replace(result, decision=replace(result.decision, clear_m=150.0, stopping_m=stopping_m))
+        for result, stopping_m in zip(ride(["clear"] * 4), [100.0, 100.0, 200.0, None], strict=True)
+    ]
+    journal(tmp_path / "week/journal-1.journal", results)
+    assert batch(tmp_path)["outrun_share"] == pytest.approx(0.5)
