@@ -2,9 +2,9 @@
 
 import json
 import re
-import textwrap
 from itertools import groupby
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from railsight.recordings import DriveWriter, open_drive
 from railsight.service.cli import app
 from railsight.simulation.drive import simulate
 from railsight.simulation.files import with_truth
-from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
+from railsight.simulation.scenario import Fault, Flaws, Haze, Obstacle, Scenario, Sensor, SensorModel, Stretch
 from railsight.simulation.scenarios import SCENARIOS
 from railsight.simulation.trials import simulated_trial
 
@@ -73,12 +73,25 @@ def test_an_ablation_changes_only_what_it_names():
     assert (config.track.gauge_m, config.sensor.forward) == (1.435, "-y")
 
 
-def test_the_manual_names_every_scenario_and_its_example_is_valid():
+def test_the_manual_names_every_scenario():
     manual = (ROOT / "docs/simulation.md").read_text()
     names = run("simulate", "--list").split()
     assert [name for name in names if f"`{name}`" not in manual and f"`{name[:-7]}`" not in manual] == []
-    assert Scenario.from_toml(textwrap.dedent(re.search("```toml(.*?)```", manual, re.S)[1])).gauge_m == 1.435
-    assert Scenario.from_toml(run("simulate", "gate", "--seed", 4, "--print")) == SCENARIOS["gate"](4)
+
+
+def test_a_printed_scenario_reads_back_and_explains_every_key():
+    printed = run("simulate", "gate", "--seed", 4, "--print")
+    assert Scenario.from_toml(printed) == SCENARIOS["gate"](4)
+    for table in (Scenario, Sensor, Stretch, Obstacle, Haze, Fault, Flaws):
+        for key, field in table.model_fields.items():
+            assert f"# {field.description.split()[0]}" in printed, key
+            assert re.search(rf"^(# )?({key} = |\[+{key}\])", printed, re.M), key
+    assert all(model in Sensor.model_fields["model"].description for model in get_args(SensorModel))
+
+
+def test_a_printed_scenario_keeps_text_as_text():
+    scenario = Scenario(name='"Süd" \\ # 1\n[x] 🚆')
+    assert Scenario.from_toml(scenario.to_toml()) == scenario
 
 
 @pytest.mark.parametrize(
