@@ -1,4 +1,6 @@
 # podman build --format docker -t railsight .      (or: docker build -f Containerfile -t railsight .)
+# podman run --network host -v railsight-state:/var/lib/railsight -v /etc/railsight:/etc/railsight:ro railsight \
+#     serve --input udp://0.0.0.0:2368 --config /etc/railsight/settings.toml
 FROM python:3.12-slim
 
 COPY . /src

@@ -14,14 +14,14 @@ import zmq
 from zmq.auth.certs import load_certificate
 
 STALE = {"level": "blind", "reason": "stale", "track_id": None, "clear_m": 0.0, "safe_speed_mps": 0.0}
-GRAVITY = ("clear", "caution", "blind", "brake")
+LEVELS_BY_SEVERITY = ("clear", "caution", "blind", "brake")
 TONES = {"caution": "caution", "brake": "brake", "blind": "loss of data"}
 
 Message = dict[str, Any]
 
 
 def advice(result: Message | None, is_valid: bool) -> Message:
-    """The decision, with the `distance_m` to show. Of a result that has run out, only a brake stays."""
+    """The decision, with the `distance_m` to show. An expired result counts as blind, unless it was a brake."""
     if result and result["decision"]["level"] == "brake" and (not is_valid or result["blind_for"]):
         return STALE | {"level": "brake", "reason": "held_no_data", "distance_m": None}
     if not (result and is_valid):
@@ -33,7 +33,7 @@ def advice(result: Message | None, is_valid: bool) -> Message:
 
 def safer(decisions: list[Message]) -> Message:
     """The gravest level with its reason, and the shortest clear distance."""
-    gravest = max(decisions, key=lambda decision: (GRAVITY.index(decision["level"]), -decision["clear_m"]))
+    gravest = max(decisions, key=lambda decision: (LEVELS_BY_SEVERITY.index(decision["level"]), -decision["clear_m"]))
     return gravest | {key: min(decision[key] for decision in decisions) for key in ("clear_m", "safe_speed_mps")}
 
 
@@ -65,7 +65,9 @@ def subscribe(endpoint: str, own_key: str, service_key: str) -> zmq.Socket:
     socket = zmq.Context.instance().socket(zmq.SUB)
     socket.conflate = True  # only the newest result matters
     # A service that loses power sends no goodbye; without probes, this end would never connect again.
-    socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 1, 1
+    socket.tcp_keepalive = 1
+    socket.tcp_keepalive_idle = 1
+    socket.tcp_keepalive_intvl = 1
     socket.connect_timeout = 1000  # or the kernel would wait ever longer between attempts, while a link is down
     if own_key:
         socket.curve_publickey, socket.curve_secretkey = load_certificate(own_key)

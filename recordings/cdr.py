@@ -12,14 +12,19 @@ Buffer = bytes | bytearray | memoryview
 
 CDR_LITTLE_ENDIAN = b"\0\1\0\0"
 MAX_NAME_BYTES = 1024
-_CDR, _XCDR2, _DELIMITED_XCDR2 = 0, 6, 8  # the second byte, less its last bit, which is the byte order
+# A message's second byte names its form. The lowest bit of that byte is the byte order.
+_CDR = 0
+_XCDR2 = 6
+_DELIMITED_XCDR2 = 8
 
 
 class MessageReader:
     """`encoding` is "cdr" or "ros1", and `kind` names the message in errors."""
 
     def __init__(self, message: Buffer, encoding: str, kind: str) -> None:
-        view, self._kind, self._at = memoryview(message), kind, 0
+        view = memoryview(message)
+        self._kind = kind
+        self._at = 0
         self.is_ros1 = encoding == "ros1"
         self._form = None if self.is_ros1 or len(view) < 2 or view[0] else view[1] & ~1
         if not self.is_ros1 and self._form not in (_CDR, _XCDR2, _DELIMITED_XCDR2):

@@ -16,6 +16,7 @@ class DriveClock:
 
     def advance(self, stamp: float | None) -> float:
         stamp = math.nan if stamp is None else stamp
-        step_s, self._stamp = stamp - self._stamp, stamp
+        step_s = stamp - self._stamp
+        self._stamp = stamp
         self._elapsed_s += step_s if 0 < step_s < MAX_PAUSE_S else self._period_s
         return self._elapsed_s

@@ -5,7 +5,7 @@ import numpy as np
 from ..stages.core.cloud import Cloud
 
 MAX_MEDIAN_RANGE_M = 300.0  # half of a sweep's returns lie within some tens of metres, even for a long-range sensor
-_MIN_RANGE_SPREAD = 1.5  # far over near: a sweep fans out from its origin, while a piece of a map lies far from it
+_MIN_RANGE_SPREAD = 1.5  # a sweep's far returns are at least this many times as far as its near ones; a map's are not
 _SAMPLE_POINTS = 5000
 _MAP_ADVICE = "give each sweep in the sensor's own frame, as its driver publishes it"
 

@@ -24,10 +24,11 @@ from .transforms import WORLD_FRAMES, base_name
 from .turns import find_drift, whole_turns
 
 _PROBED_FRAMES = 100  # a drive with nothing readable in its first ten seconds is refused
-_FAULTY_FRAMES = 3  # one wild frame is the sensor's fault, and is left to the pipeline
+_FAULTY_FRAMES = 3  # so many in a row with impossible coordinates refuse a drive; one may be a sensor glitch
 _TIME_SLACK_S = 1e-4  # stamps are rounded, and 0.3 is not 3 × 0.1
 _PIECES_PROBED = 4
-_WORLD_PROBED, _DRIFT_M = 50, 4.0  # frames; and how far the returns' middle moves in them if the origin stays behind
+_WORLD_PROBED = 50  # frames that are examined when the clouds claim to be in a map's frame
+_DRIFT_M = 4.0  # if the middle of the returns moves farther than this in those frames, they really are
 
 Cutting = Callable[[Iterator[Frame], list[str]], Iterator[Frame]]  # from messages and a list for losses, to sweeps
 
@@ -45,7 +46,7 @@ class Drive:
         self.losses: list[str] = []  # what the latest pass could not read
         self.source = source
         self._cutting = self._choose_cutting(notes)
-        self.frame_count = None if self._cutting else source.frame_count  # as listed; a damaged drive gives fewer
+        self.frame_count = None if self._cutting else source.frame_count  # a damaged drive gives fewer than this
         self._check_first_frames(notes)
         self._notes = notes
 
@@ -94,7 +95,7 @@ class Drive:
                 yield frame.load()
 
     def _choose_cutting(self, notes: list[str]) -> Cutting | None:
-        """How to make whole sweeps of a bag's messages, if they are not."""
+        """How to turn a bag's messages into whole sweeps. None if each message is one already."""
         if not (self.topic and self.source.frame_count):
             return None
         first = list(self._first_clouds(_PIECES_PROBED))
@@ -122,7 +123,7 @@ class Drive:
         notes.append(f"the clouds are in the frame {frame_id!r}; they must move with the sensor")
 
     def _check_first_frames(self, notes: list[str]) -> None:
-        """Refuse now what would give nothing, or nonsense, from its first frame to its last."""
+        """Refuse a drive at once if its first frames show that all of it is unreadable or in wrong coordinates."""
         losses: list[str] = []
         faults: list[str] = []
         cloud = None

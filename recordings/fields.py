@@ -1,4 +1,10 @@
-"""The many names that drivers and tools give to the same few fields."""
+"""The many names that drivers and tools give to the same few fields. Case and punctuation do not matter.
+
+x, y, z     also `Points:0`, `pos_x`, `X (m)` and the like
+intensity   also `reflectivity`, `reflectance`, `remission`, `i`, `signal`, `amplitude`, `scalar_intensity`
+ring        also `channel`, `laser_id`, `laser_number`, `ring_id`, `line`, `layer`, `beam`
+time        also `t`, `timestamp`, `stamp`, `gps_time`, in any unit from seconds to nanoseconds (see `TIME_FIELDS`)
+"""
 
 import re
 from collections.abc import Sequence

@@ -47,7 +47,7 @@ def find_files(folder: Path, notes: list[str]) -> list[Path]:
 
 
 def _entries(folder: Path | Entry) -> list[Entry]:
-    """Without what macOS, Windows and editors leave behind."""
+    """The folder's entries, without the hidden files that macOS, Windows and editors leave behind."""
     with os.scandir(folder) as entries:
         return sorted((e for e in entries if not e.name.startswith((".", "~$", "__MACOSX"))), key=lambda e: e.name)
 

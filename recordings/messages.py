@@ -3,7 +3,9 @@
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
-NUMBER_TYPE, TEXT_TYPE, TRANSFORMS_TYPE = "std_msgs/msg/Float64", "std_msgs/msg/String", "tf2_msgs/msg/TFMessage"
+NUMBER_TYPE = "std_msgs/msg/Float64"
+TEXT_TYPE = "std_msgs/msg/String"
+TRANSFORMS_TYPE = "tf2_msgs/msg/TFMessage"
 VECTOR_TYPE = "geometry_msgs/msg/Vector3"
 # What a PointCloud2 has no place for goes on a topic under the cloud's, just before the cloud that it belongs to.
 SIDE_FIELDS = {

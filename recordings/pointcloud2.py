@@ -48,7 +48,6 @@ def cloud_from_fields(
     is_bigendian: bool = False,
     stamp: float | None = None,
     frame_id: str = "",
-    speed_mps: float | None = None,
 ) -> Cloud:
     """A view of `data` as points. Only padded rows are copied. A field may be a map with PointField's ROS keys."""
     if not all(_is_size(size) for size in (height, width, point_step, 0 if row_step is None else row_step)):
@@ -59,7 +58,7 @@ def cloud_from_fields(
     check_size(height * width, max(raw.size, point_step))
     described = _point_fields(fields)
     if not described and height * width == 0 == raw.size:  # how drivers say that nothing came back
-        return Cloud(np.empty(0, [(name, "f4") for name in "xyz"]), stamp, speed_mps, frame_id)
+        return Cloud(np.empty(0, [(name, "f4") for name in "xyz"]), stamp, frame_id=frame_id)
     dtype = _point_dtype(described, point_step, bool(is_bigendian))
     row_bytes = width * point_step
     if raw.size != height * row_bytes:  # else row_step does not matter, and many drivers get it wrong
@@ -69,17 +68,12 @@ def cloud_from_fields(
                 "it is cut short, or the driver's header is wrong"
             )
         raw = np.ascontiguousarray(raw.reshape(height, row_step)[:, :row_bytes]).ravel()
-    return Cloud(raw.view(dtype), stamp, speed_mps, frame_id, height if raw.size else 1)
+    return Cloud(raw.view(dtype), stamp, frame_id=frame_id, height=height if raw.size else 1)
 
 
 def cloud_from_cdr(message: Buffer) -> Cloud:
     """Decode a serialised ROS 2 message."""
     return decode_cloud(message, "cdr")
-
-
-def cloud_from_ros1(message: Buffer) -> Cloud:
-    """Decode a serialised ROS 1 message."""
-    return decode_cloud(message, "ros1")
 
 
 def peek_stamp(start: Buffer, encoding: str) -> float | None:
@@ -141,9 +135,14 @@ def stamp_ns(stamp: float | None) -> int:
 def decode_cloud(message: Buffer, encoding: str, compressed: bool = False) -> Cloud:
     """With `compressed`, the message is point_cloud_transport's, which packs the data and names its format."""
     reader = MessageReader(message, encoding, _KIND)
-    stamp, frame_id, height, width = reader.stamp(), reader.text(), reader.number("I"), reader.number("I")
+    stamp = reader.stamp()
+    frame_id = reader.text()
+    height = reader.number("I")
+    width = reader.number("I")
     fields = [_read_field(reader) for _ in range(reader.structs(MAX_FIELDS))]
-    is_bigendian, point_step, row_step = bool(reader.number("B")), reader.number("I"), reader.number("I")
+    is_bigendian = bool(reader.number("B"))
+    point_step = reader.number("I")
+    row_step = reader.number("I")
     data: Buffer = reader.take(reader.number("I", MAX_BYTES))
     if compressed:
         reader.number("B")
@@ -188,7 +187,9 @@ def _point_fields(fields: Iterable[Mapping[str, Any] | PointField]) -> tuple[Poi
 
 @functools.lru_cache(maxsize=16)
 def _point_dtype(fields: tuple[PointField, ...], point_step: int, is_bigendian: bool) -> np.dtype:
-    names, formats, offsets = [], [], []
+    names = []
+    formats = []
+    offsets = []
     for name, field in zip(standard_names([field.name for field in fields]), fields, strict=True):
         if name is None:
             continue

@@ -11,9 +11,11 @@ from typing import NamedTuple, Protocol
 from ..stages.core.cloud import Cloud
 from ..stages.core.errors import InputError
 
+CUT_OFF = "it is cut off, and what followed is lost"
+
 
 class CalibrationError(InputError):
-    """Raw packets cannot be decoded at all, which is no damage to one frame."""
+    """Raw packets lack a usable calibration. Unlike damage to one frame, this ends the run."""
 
 
 class Topic(NamedTuple):

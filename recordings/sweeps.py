@@ -17,10 +17,12 @@ from .messages import SIDE_FIELDS
 from .pointcloud2 import check_size
 from .source import Frame, losing
 
-SECTORS, BANDS = 72, 90  # of azimuth, and of elevation
-SHORTEST_SWEEP_S, USUAL_SWEEP_S = 0.025, 0.1  # no LiDAR gives its whole view at over 40 Hz
+SECTORS = 72  # bins of azimuth
+BANDS = 90  # bins of elevation
+SHORTEST_SWEEP_S = 0.025  # no LiDAR gives its whole view at over 40 Hz
+USUAL_SWEEP_S = 0.1
 SHORTEST_PIECE_S = 1e-4  # one packet
-LEAST_POINTS = 1000  # fewer are not many sweeps
+LEAST_POINTS = 1000  # a smaller cloud cannot hold several sweeps
 
 
 def come_in_pieces(clouds: list[Cloud]) -> bool:
@@ -34,23 +36,31 @@ def come_in_pieces(clouds: list[Cloud]) -> bool:
 
 
 def joined(frames: Iterable[Frame], probe: list[Cloud], losses: list[str]) -> Iterator[Frame]:
-    """A sweep ends before the piece that looks where it has looked. Pieces that all look one way are joined by time."""
-    turns, pieces, seen = _look_apart(probe), [], np.zeros(SECTORS)
+    """Join pieces into sweeps.
+
+    A new sweep begins with the first piece whose directions are already covered. If all pieces look the same way, their
+    times decide.
+    """
+    turns = _look_apart(probe)
+    pieces = []
+    seen = np.zeros(SECTORS)
     for frame in frames:
         with losing(losses, frame.name):
             cloud = frame.load()
             shares = _azimuth_shares(cloud)
             if pieces and _begins_a_sweep(cloud, pieces[0], _overlap(shares, seen) if turns else None):
                 yield Frame(frame.name, pieces[0].stamp, partial(join, pieces))
-                pieces, seen = [], np.zeros(SECTORS)
+                pieces = []
+                seen = np.zeros(SECTORS)
             check_joined_size([*pieces, cloud])
-            pieces, seen = [*pieces, cloud], seen + shares
+            pieces = [*pieces, cloud]
+            seen = seen + shares
     if pieces:
         yield Frame("the last sweep", pieces[0].stamp, partial(join, pieces))
 
 
 def join(pieces: list[Cloud]) -> Cloud:
-    """Times that count from each piece's own stamp then count from the first one's."""
+    """Make one cloud of the pieces. Point times that counted from their piece's stamp now count from the first."""
     first = pieces[0]
     points = np.concatenate([piece.points for piece in pieces])
     field = time_field(max(pieces, key=lambda piece: len(piece.points)).points, SHORTEST_PIECE_S)
@@ -69,7 +79,10 @@ def check_joined_size(pieces: list[Cloud]) -> None:
 
 
 def many_sweeps_s(cloud: Cloud) -> float | None:
-    """How long the cloud took, if it holds many sweeps one after another. The times alone could be anything."""
+    """The time that the cloud spans if it holds many sweeps, else None.
+
+    Times alone may be noise, so both halves of the cloud must also cover the same directions.
+    """
     if len(cloud.points) < LEAST_POINTS or not (field := time_field(cloud.points, SHORTEST_SWEEP_S / 5)):
         return None
     halves = [replace(cloud, points=points) for points in np.array_split(cloud.points, 2)]

@@ -16,7 +16,7 @@ STATIC_TOPIC = "/tf_static"
 MOST_TRANSFORMS = 10_000
 VEHICLE_FRAMES = ("base_link", "base_footprint", "vehicle", "chassis")
 WORLD_FRAMES = ("map", "odom", "world", "earth", "utm", "camera_init")
-ONE_HOUSING_M = 0.2  # a sensor's own frames lie so close together
+ONE_HOUSING_M = 0.2  # frames closer together than this belong to one sensor
 _LIDAR = re.compile("lidar|laser|velodyne|hesai|pandar|ouster|os_sensor|livox|luminar", re.I)
 _OTHER_DEVICE = re.compile("imu|cam|radar|gps|gnss|wheel", re.I)
 
@@ -27,13 +27,18 @@ class Link(NamedTuple):
 
 
 def read_links(message: Buffer, encoding: str) -> dict[str, Link]:
-    """By the child's name."""
-    reader, links = MessageReader(message, encoding, "tf2_msgs/TFMessage"), {}
+    """The message's transforms, by their child frame."""
+    reader = MessageReader(message, encoding, "tf2_msgs/TFMessage")
+    links = {}
     for _ in range(reader.structs(MOST_TRANSFORMS)):
         reader.begin_struct()
-        _, parent, child, matrix = reader.stamp(), reader.text(), reader.text(), np.eye(4)
+        _ = reader.stamp()
+        parent = reader.text()
+        child = reader.text()
+        matrix = np.eye(4)
         reader.begin_struct()
-        matrix[:3, 3], quaternion = reader.floats(3), reader.floats(4)
+        matrix[:3, 3] = reader.floats(3)
+        quaternion = reader.floats(4)
         if not (np.abs(matrix).max() < 1e9 and max(map(abs, quaternion)) < 2 and 0.5 < np.linalg.norm(quaternion) < 2):
             raise InputError(f"the transform of {child[:40]!r} is no rotation; mend it, or set sensor.rotation_deg")
         matrix[:3, :3] = Rotation.from_quat(quaternion).as_matrix()
@@ -42,7 +47,10 @@ def read_links(message: Buffer, encoding: str) -> dict[str, Link]:
 
 
 def pose_of(frame: str, links: dict[str, Link], notes: list[str]) -> SensorPose | None:
-    """For clouds in `frame`, which may be the sensor's or the vehicle's. None if the transforms do not name it."""
+    """The sensor's pose for clouds in `frame`, which may be the sensor's or the vehicle's.
+
+    None if the transforms do not name that frame.
+    """
     frame = frame.lstrip("/")
     if frame not in links and all(link.parent != frame for link in links.values()):
         return None
@@ -72,7 +80,7 @@ def rotation_between(source: str, target: str, links: dict[str, Link]) -> F64 | 
 
 
 def base_name(name: str) -> str:
-    """Of a frame or a topic, without its namespace."""
+    """The name of a frame or a topic, without its namespace."""
     return name.rpartition("/")[2]
 
 

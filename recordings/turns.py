@@ -21,12 +21,16 @@ from .source import Frame, losing
 from .sweeps import check_joined_size, join
 
 PROBED_MESSAGES = 100
-LEAST_MESSAGES, ENOUGH_MESSAGES = 5, 10  # with returns
-PROBED_POINTS, PHASE_POINTS = 50, 2000  # of each message: to find the motor's speed, and then to follow it
-SLOWEST_HZ, FASTEST_HZ, SEARCH_STEP_HZ = 1 / LONGEST_SWEEP_S, 25.0, 0.025
+LEAST_MESSAGES = 5  # messages with returns that are needed to measure the motor's speed
+ENOUGH_MESSAGES = 10
+PROBED_POINTS = 50  # sampled from each message to find the motor's speed
+PHASE_POINTS = 2000  # sampled from each message to find where its turn begins
+SLOWEST_HZ = 1 / LONGEST_SWEEP_S
+FASTEST_HZ = 25.0
+SEARCH_STEP_HZ = 0.025
 LEAST_COHERENCE = 0.9  # 1 if the time alone gives each point's azimuth; the beams' offsets of a few degrees cost little
-MOST_DRIFT = 0.015  # of a turn in each message, and so of the speed; drivers that round to whole packets stay under it
-SEAMS_RAD = np.radians([135.0, -135.0, 45.0, -45.0])  # none of them is ahead, whichever axis that is
+MOST_DRIFT = 0.015  # the share of a turn by which each message may slip; rounding to whole packets stays under it
+SEAMS_RAD = np.radians([135.0, -135.0, 45.0, -45.0])  # where a turn may be cut: never ahead, on any axis
 SEAM_WIDTH_RAD = math.radians(15.0)
 
 
@@ -72,7 +76,9 @@ def find_drift(first_clouds: Callable[[int], Iterator[Cloud]]) -> Spin | None:
     if points is None or not (field := time_field(points)):
         return None
     spin = Spin(field, bool(abs(np.median(np.nan_to_num(field.seconds(points)))) < LONGEST_GAP_S), math.nan)
-    samples, stamps, frame_ids = [], [], set()
+    samples = []
+    stamps = []
+    frame_ids = set()
     for cloud in first_clouds(PROBED_MESSAGES):
         if len((sample := spin.sample(cloud, PROBED_POINTS))[0]):
             samples.append(sample)
@@ -97,8 +103,11 @@ def find_drift(first_clouds: Callable[[int], Iterator[Cloud]]) -> Spin | None:
 
 
 def whole_turns(frames: Iterable[Frame], spin: Spin, losses: list[str]) -> Iterator[Frame]:
-    """Each is stamped with the time at which it began. Less than half a turn at either end is left out."""
-    held: Frame | None = None  # until the next one shows whether it is whole, and that it is not the last
+    """The frames, cut into whole turns.
+
+    Each is stamped with its start. Less than half a turn at either end of the drive is left out.
+    """
+    held: Frame | None = None  # each turn waits for the next, which shows whether it was whole
     held_points = most_points = 0
     for number, (name, pieces) in enumerate(_pieces_by_turn(frames, spin, losses)):
         points = sum(len(piece.points) for piece in pieces)
@@ -133,7 +142,7 @@ def _pieces_by_turn(frames: Iterable[Frame], spin: Spin, losses: list[str]) -> I
             new = _split(cloud, spin)
             if new or heard_at is None:
                 heard_at = cloud.stamp or 0.0
-            elif (silent_s := (cloud.stamp or 0.0) - heard_at) > spin.period_s:  # it is covered, not looking away
+            elif (silent_s := (cloud.stamp or 0.0) - heard_at) > spin.period_s:  # a whole silent turn: covered
                 last_s = (pieces[0].stamp or 0.0) if pieces else heard_at
                 whole_s = silent_s // spin.period_s * spin.period_s
                 new = [replace(cloud, stamp=last_s + whole_s)]
@@ -163,7 +172,8 @@ def _split(cloud: Cloud, spin: Spin) -> list[Cloud]:
     turns = np.floor((times_s - seam_s) / spin.period_s)
     pieces = []
     for turn in np.unique(np.floor((sampled_s - seam_s) / spin.period_s)):
-        points, stamp = cloud.points[turns == turn], float(seam_s + turn * spin.period_s)
+        points = cloud.points[turns == turn]
+        stamp = float(seam_s + turn * spin.period_s)
         if spin.counts_from_stamp:
             points[spin.field.name] = (times_s[turns == turn] - stamp) * spin.field.per_second
         pieces.append(replace(cloud, points=points, stamp=stamp, height=1))

@@ -25,7 +25,9 @@ from .messages import CLOUD_TYPE, DEFINITIONS, MCAP_MAGIC, SIDE_FIELDS, TRANSFOR
 from .pointcloud2 import cdr_parts, stamp_ns
 from .transforms import STATIC_TOPIC, pose_to_cdr
 
-_CLOUDS, _TRANSFORMS = 1, len(SIDE_FIELDS) + 2  # the ids of the channels, and of their schemas
+# The ids of the channels, and of their schemas.
+_CLOUDS = 1
+_TRANSFORMS = len(SIDE_FIELDS) + 2
 _SIDES = dict(enumerate(SIDE_FIELDS, 2))
 _NOMINAL_PERIOD_NS = 10**8
 _ZSTD_LEVEL = 1  # on points, the default level takes twice as long and packs no tighter
@@ -53,12 +55,14 @@ def pack(cloud: Cloud, log_ns: int | None = None) -> PackedFrame:
     if cloud.pose:  # with every frame, since an incident may begin at any
         messages[_TRANSFORMS] = [pose_to_cdr(cloud.pose, cloud.frame_id)]
     messages[_CLOUDS] = cdr_parts(cloud)
-    parts, offsets = [], {}
+    parts = []
+    offsets = {}
     for channel, pieces in messages.items():
         offsets[channel] = sum(map(len, parts))
         size = _MESSAGE_HEAD.size - struct.calcsize("<BQ") + sum(map(len, pieces))
         parts += [_MESSAGE_HEAD.pack(Opcode.MESSAGE, size, channel, 0, log_ns, log_ns), *pieces]
-    size, crc = sum(map(len, parts)), 0
+    size = sum(map(len, parts))
+    crc = 0
     for part in parts:
         crc = zlib.crc32(part, crc)
     compressor = zstandard.ZstdCompressor(level=_ZSTD_LEVEL).compressobj(size)
@@ -123,7 +127,8 @@ class DriveWriter:
                 self._declare(channel, STATIC_TOPIC, TRANSFORMS_TYPE)
         chunk = frame.chunk
         self._log_ns = chunk.message_start_time
-        start, end = self._put(chunk), self._size
+        start = self._put(chunk)
+        end = self._size
         indexes = {c: self._put(records.MessageIndex(c, [(self._log_ns, at)])) for c, at in frame.offsets.items()}
         self._counts.update(frame.offsets.keys())
         self._chunks.append(
@@ -166,8 +171,9 @@ class DriveWriter:
         self._channels.append(channel)
 
     def _put(self, *items: records.McapRecord) -> int:
-        """Returns where in the file they begin."""
-        builder, start = RecordBuilder(), self._size
+        """Append the records, and return where in the file they begin."""
+        builder = RecordBuilder()
+        start = self._size
         for item in items:
             item.write(builder)
         self._size += self._file.write(builder.end())

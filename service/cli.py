@@ -44,7 +44,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def railsight(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it, and exit.")
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Watch the track ahead of a train through one LiDAR."""
@@ -63,6 +63,7 @@ def main() -> None:
         print(f"railsight: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
     finally:
-        # Or the interpreter's last collection would walk all of Numba's objects. Velodyne's decoder would report leaks.
+        # Freezing spares the exit a slow garbage collection over Numba's objects. Velodyne's decoder needs that
+        # collection, or it prints a report of leaks.
         if "velodyne_decoder" not in sys.modules:
             gc.freeze()

@@ -24,7 +24,10 @@ class Draft:
             self.file = self._hidden.open("xb")
 
     def keep(self) -> None:
-        """It takes the mode of the file that it replaces. A loss of power leaves the old file or the new, whole."""
+        """Replace the target, and keep its permissions.
+
+        A loss of power leaves either the old file or the new, whole.
+        """
         with self.explaining_errors():
             self.file.close()
             sync(self._hidden)
@@ -34,13 +37,13 @@ class Draft:
             sync(self._target.parent)
 
     def keep_if_alone(self) -> None:
-        """For one that was cut short, which must not take the place of a whole one."""
+        """Keep an unfinished draft only if there is no older file, which it must not replace."""
         if not self._target.exists():
             self.keep()
 
     def discard(self) -> None:
         self._hidden.unlink(missing_ok=True)
-        with suppress(OSError):  # the full disk that it is discarded for
+        with suppress(OSError):  # closing fails too if the disk is full
             self.file.close()
 
     @contextmanager

@@ -1,6 +1,19 @@
 """What an incident holds besides its frames, and a pipeline that decides on it as the service did.
 
-An incident is a drive with attachments. docs/operations.md describes them.
+An incident is an MCAP drive with these attachments:
+
+    incident.json   the format's version, the trigger, the `run_id`, and the line and route in use
+    version.txt     the release of railsight that wrote it
+    config.toml     the settings at the first frame
+    memory.json     the pipeline's memory just before the first frame
+    *.line          each learned line that was in use
+    events.jsonl    what happened between frames: acknowledgements, reloads, the button, late frames
+    results.jsonl   the results that were published
+
+The last two are written at the end, so a file that a loss of power cut short lacks them.
+
+A replay learns the sensor's layout and the axis's uncertainty anew. So a close call can begin a frame sooner or later,
+and a scanner that does not spin can differ for longer. `results.jsonl` is the record of what the service said.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""The files of `serve --journal`, and their reader. docs/operations.md describes the format.
+"""The files of `serve --journal`, and their reader.
+
+A file, `journal-NUMBER-DATE.journal`, begins with the line `railsight journal 1`. Each record after it has the bytes
+C1 52 53 4A, its body's length and CRC-32 (32 bits each, little-endian), and the body. The body is a msgpack array:
+the kind (`run`, `spell`, `picture` or `note`), and then the fields of the class of that name below.
 
 Each record stands alone and has a checksum, so damage costs only the records that it touches.
 """
@@ -42,7 +46,7 @@ ROW = np.dtype(
 _MARKER = b"\xc1RSJ"  # by which the next record is found after damage
 _HEAD = struct.Struct("<4sII")  # the marker, and the body's length and CRC-32
 _ANY_FIRST_LINE = re.compile(rb"railsight journal (\d{1,9})\n")
-_POINT_STEP_M = 0.02  # so that 16 bits reach 655 m
+POINT_STEP_M = 0.02  # so that 16 bits reach 655 m
 
 
 class Run(NamedTuple):
@@ -78,7 +82,7 @@ class Picture(NamedTuple):
 
 
 class Note(NamedTuple):
-    """Something that happened between two results."""
+    """An event: `incident`, `incident_saved`, `acknowledged`, `clock_set`, `results_lost` or `stopped`."""
 
     at: float
     event: str
@@ -94,7 +98,7 @@ def encode(entry: Entry) -> bytes:
     if isinstance(entry, Spell):
         fields[-1] = entry.rows.tobytes()
     elif isinstance(entry, Picture):
-        fields[-1] = np.rint(entry.points_m / _POINT_STEP_M).clip(-(2**15), 2**15 - 1).astype("<i2").tobytes()
+        fields[-1] = np.rint(entry.points_m / POINT_STEP_M).clip(-(2**15), 2**15 - 1).astype("<i2").tobytes()
     body = msgpack.Packer(default=np.generic.item).pack([type(entry).__name__.lower(), *fields])
     return _HEAD.pack(_MARKER, len(body), zlib.crc32(body)) + body
 
@@ -113,7 +117,7 @@ def read_journal(path: Path, losses: list[str]) -> Iterator[Entry]:
                 yield Spell._make([*fields, np.frombuffer(rows, ROW)])
             elif kind == "picture":
                 at, result, points = fields
-                yield Picture(at, result, np.frombuffer(points, "<i2").reshape(-1, 3) * np.float32(_POINT_STEP_M))
+                yield Picture(at, result, np.frombuffer(points, "<i2").reshape(-1, 3) * np.float32(POINT_STEP_M))
             else:
                 yield {"run": Run, "note": Note}[kind]._make(fields)
     except (ValueError, TypeError, KeyError, IndexError, msgpack.UnpackException) as error:

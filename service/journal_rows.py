@@ -12,7 +12,7 @@ from ..stages.core.images import View
 from .journal import ROW, Entry, Note, Picture, Run, Spell
 
 PICTURE_POINTS = 2000
-PICTURE_PAUSE_S = 2.0  # between two pictures, but for a new brake's, so that a flickering alarm cannot fill a journal
+PICTURE_PAUSE_S = 2.0  # the least time between pictures, so that a flickering alarm cannot fill a journal
 _TIME_FIELDS = 3  # a row begins with sent_at, stamp and dt_s
 
 Published = dict[str, Any]
@@ -61,7 +61,7 @@ class Jotter:
         return jottings
 
     def _is_worth_a_picture(self, cause: dict[str, Any], is_brake: bool) -> bool:
-        """When an alarm begins, and each time that its object is seen twice as near."""
+        """True when an alarm or a brake begins, and each time that its object's distance has halved."""
         last = self._pictured
         is_new = last is None or cause["id"] != last["id"]
         is_nearer = last is not None and cause["returns"] > 0 and cause["distance_m"] < last["distance_m"] / 2
@@ -101,12 +101,12 @@ def row_of(result: Published, at: float, dt_s: float) -> Row:
 
 
 def spell_of(rows: list[Row]) -> Spell:
-    """Of neighbouring rows that agree in their `spell`."""
+    """Join neighbouring rows that agree in their `spell`."""
     return Spell._make([*rows[0].spell, np.array([row.numbers for row in rows], ROW)])
 
 
 def picture_of(result: Published, at: float, points_m: F32) -> Picture:
-    """Of the frame's returns, as rows of x, y and z, it keeps those nearest to the alarm's object."""
+    """Make a picture from the returns nearest to the alarm's object. `points_m` has rows of x, y and z."""
     cause = cause_in(result)
     centre_m = cause["position"] if cause else (0.0, 0.0, 0.0)
     nearest = np.argsort(np.square(points_m - centre_m).sum(axis=1))[:PICTURE_POINTS]

@@ -33,8 +33,8 @@ LineOption = Annotated[
 RouteOption = Annotated[
     str | None, typer.Option(metavar="NAME", envvar="RAILSIGHT_ROUTE", help="The line's route that is set.")
 ]
-BackendOption = Annotated[BackendChoice, typer.Option(help="Where the dense stages run.")]
-TopicOption = Annotated[str | None, typer.Option(help="The PointCloud2 topic, if the bag has several.")]
+BackendOption = Annotated[BackendChoice, typer.Option(help="Whether to use a GPU.")]
+TopicOption = Annotated[str | None, typer.Option(help="The sensor's topic, if the bag has several.")]
 StartOption = Annotated[float | None, typer.Option(metavar="S", help="Begin this many seconds into the drive.")]
 EndOption = Annotated[float | None, typer.Option(metavar="S", help="Stop this many seconds into the drive.")]
 RateOption = Annotated[float, typer.Option(metavar="HZ", help="Frames a second, for files without stamps.")]
@@ -46,7 +46,7 @@ def check_span(start_s: float | None, end_s: float | None) -> None:
 
 
 def load_config(path: Path | None, variables: Mapping[str, str] | None = None, may_be_empty: bool = True) -> "Config":
-    """The file's settings, under those of the environment's `variables`."""
+    """The settings of the file, with any of the environment's `variables` overriding them."""
     from ..pipeline import Config
 
     config = _read_config(path, may_be_empty) if path else Config()
@@ -83,7 +83,7 @@ def _read_config(path: Path, may_be_empty: bool) -> "Config":
 
 
 def _toml_value(text: str) -> Any:
-    """What is none stays text, which the setting then refuses by its name."""
+    """The text as a TOML value. If it is none, it stays text, so that the error names the setting."""
     try:
         return parse_toml(f"value = {text}")["value"]
     except InputError:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .drafts import replacing
 
-# Where a formula would begin: at the start, and after each sign at which a spreadsheet of another locale splits cells.
+# A formula can begin at the start of a cell, or after a sign at which a spreadsheet in another locale splits cells.
 # Some programs skip spaces and quotes first, and take the full-width signs too.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[\s"]{0,99}[-=+@\uff0d\uff1d\uff0b\uff20]|[\s"]{100})""")
 

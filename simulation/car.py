@@ -11,8 +11,8 @@ from .scenario import Scenario, Sensor
 from .shapes import blocks, rectangle
 
 RATE_HZ = 10.0
-COUPLER_SLOPE = 0.25  # from the sensor down to its tip
-BOGIES_BEHIND_M = (3.0, 15.6)  # so in a curve the nose swings out, and points off the track
+COUPLER_SLOPE = 0.25  # the line from the sensor to the coupler's tip falls by this much a metre
+BOGIES_BEHIND_M = (3.0, 15.6)  # behind the sensor, so in a curve the nose swings out and points off the track
 # Sideways, up, roll, pitch and yaw: the size of each, and the length of track over which it repeats.
 SWAY = np.array([0.008, 0.005, np.radians(0.2), np.radians(0.05), np.radians(0.04)])
 SWAY_WAVELENGTH_M = np.array([23.0, 12.5, 29.0, 11.0, 19.0])
@@ -62,6 +62,7 @@ def coupler(mount: Sensor, pose: Pose) -> F64:
 
 
 def _rotation(roll: float, pitch: float, yaw: float) -> F64:
-    (cr, cp, cy), (sr, sp, sy) = np.cos([roll, pitch, yaw]), np.sin([roll, pitch, yaw])
+    cr, cp, cy = np.cos([roll, pitch, yaw])
+    sr, sp, sy = np.sin([roll, pitch, yaw])
     about_z = np.array([[cy, -sy, 0], [sy, cy, 0], [0, 0, 1]])
     return about_z @ [[cp, 0, sp], [0, 1, 0], [-sp, 0, cp]] @ [[1, 0, 0], [0, cr, -sr], [0, sr, cr]]

@@ -22,7 +22,7 @@ from .truth import AXIS_STEP_M, TrueObject, Truth, gap_m, outside_m
 from .weather import behind, through_haze, through_window
 
 FIRST_STAMP = 946_684_800.0  # an unset sensor clock starts in the year 2000
-LEAST_AHEAD_M = 230.0  # of the line that is built, and of the true axis
+LEAST_AHEAD_M = 230.0  # the line is built, and the true axis given, at least this far ahead
 BEYOND_RANGE_M = 20.0
 BEHIND_M = 60.0
 BEAM_RAD = 0.001  # a beam this wide clips a thin cable, and goes on to what is behind
@@ -65,7 +65,8 @@ class _Body:
 
 class _World:
     def __init__(self, scenario: Scenario, envelope: EnvelopeSettings, from_m: float, to_m: float) -> None:
-        self.scenario, self.envelope = scenario, envelope
+        self.scenario = scenario
+        self.envelope = envelope
         self.lidar = lidar(scenario.sensor.model)
         self.ahead_m = max(LEAST_AHEAD_M, self.lidar.range_m * BEYOND_RATED + BEYOND_RANGE_M)
         self.alignment = Alignment(scenario.line, from_m, to_m + self.ahead_m)
@@ -75,13 +76,15 @@ class _World:
     def scan(
         self, rng: np.random.Generator, time_s: float, at_m: float, speed_mps: float, faults: Sequence[Fault]
     ) -> tuple[Cloud, Truth]:
-        scenario, sensor = self.scenario, self.lidar
+        scenario = self.scenario
+        sensor = self.lidar
         pose = sensor_pose(scenario, self.alignment, at_m)
         rays, firing = sensor.fire(time_s, rng)
         skew_mps = speed_mps if sensor.has_rings else 0.0
 
         def hear(hits: Hits, materials: F32) -> Echoes:
-            noise_m, seed = scenario.sensor.range_noise_m, int(rng.integers(2**62))
+            noise_m = scenario.sensor.range_noise_m
+            seed = int(rng.integers(2**62))
             return listen(hits, materials, rays, pose, gain, sensor.range_m, noise_m, seed)
 
         fixed = self.railway.between(at_m - self.behind_m, at_m + sensor.range_m * BEYOND_RATED)
@@ -93,7 +96,7 @@ class _World:
         bodies = [(body, cast(body.quads, rays, pose, skew_mps)) for body in self._bodies(time_s, at_m)]
         solid_m = np.minimum.reduce([railway.range_m, *(h.range_m for b, h in bodies if b.obstacle.kind != "cable")])
 
-        near = Echoes(np.zeros_like(solid_m), np.zeros_like(solid_m))  # of what lets light pass
+        near = Echoes(np.zeros_like(solid_m), np.zeros_like(solid_m))  # from dust, cables and the like
         gain = through_window(faults, rays, near, rng) * transmission(scenario.flaws, solid_m)
         for haze in scenario.hazes:
             ahead_m = haze.at_m if haze.follows else haze.at_m - at_m
@@ -101,19 +104,22 @@ class _World:
                 centre = self.alignment.place(np.array([at_m + ahead_m, 0, haze.centre_height_m]))
                 through_haze(haze, pose.to_sensor(centre), rays, solid_m, gain, near, rng)
 
-        far, objects = hear(railway, fixed.materials), []
+        far = hear(railway, fixed.materials)
+        objects = []
         for body, hits in bodies:
             met = np.flatnonzero((hits.range_m <= solid_m) & np.isfinite(hits.range_m))
             echoes = hear(hits, np.tile(np.array(body.material, np.float32), (len(body.quads), 1)))
             if body.obstacle.answers < 1:
                 echoes.range_m[rng.random(len(solid_m)) > body.obstacle.answers] = 0
             layer = near if body.obstacle.kind == "cable" else far
-            layer.range_m[met], layer.intensity[met] = echoes.range_m[met], echoes.intensity[met]
+            layer.range_m[met] = echoes.range_m[met]
+            layer.intensity[met] = echoes.intensity[met]
             if not body.obstacle.harmless:
                 objects.append(self._describe(body, at_m, pose, rays, met, hits, echoes, faults))
         spoil(scenario.flaws, sensor, rays, scenario.sensor.height_m, near, far, rng)
 
-        stamp, ahead_m = FIRST_STAMP + time_s, np.arange(0, self.ahead_m, AXIS_STEP_M)
+        stamp = FIRST_STAMP + time_s
+        ahead_m = np.arange(0, self.ahead_m, AXIS_STEP_M)
         axis, beside = (self._parallel(pose, at_m + ahead_m, left_m, 0.0) for left_m in (0.0, 1.0))
         truth = Truth(
             stamp=stamp,
@@ -161,7 +167,8 @@ class _World:
         echoes: Echoes,
         faults: Sequence[Fault],
     ) -> TrueObject:
-        (along_m, offset_m, base_m), size_m = body.foot, body.obstacle.size_m
+        along_m, offset_m, base_m = body.foot
+        size_m = body.obstacle.size_m
         on_track = self.alignment.locate(pose.to_world((rays.directions[:, met] * hits.range_m[met]).T), along_m)
         inside = met[outside_m(self.envelope, on_track[:, 1], on_track[:, 2]) < 0]
         swept = np.isin(inside, self.lidar.slots[: self._columns_swept(faults)]) if faults else True

@@ -22,8 +22,12 @@ def most_per_km(events: int, km: float) -> float | None:
 
 
 def figures(scores: Sequence[Score]) -> dict[str, Any]:
-    """Plain values. A figure is None where nothing was measured, and "infinite" where answers were lacking."""
-    km, alarms = sum(score.watched_m for score in scores) / 1000, sum(score.false_alarms for score in scores)
+    """The figures as plain values.
+
+    A figure is None where nothing was measured, and an error is "infinite" where too many frames gave no answer.
+    """
+    km = sum(score.watched_m for score in scores) / 1000
+    alarms = sum(score.false_alarms for score in scores)
     reaches = [reach for score in scores for reach in score.reaches]
     over_sight = [share for score in scores for share in score.clear_over_sight]
     judged = any(score.has_truth for score in scores)
@@ -126,7 +130,9 @@ def _alarm_text(alarm: Alarm) -> str:
 
 def figures_text(total: dict[str, Any]) -> str:
     rate, bound = (_show(total[f"false_alarms_per_km{key}"]) for key in ("", "_at_most"))
-    reach, sight, axis = total["reach"], total["clear_over_sight"], total["axis_error_p90_m"]
+    reach = total["reach"]
+    sight = total["clear_over_sight"]
+    axis = total["axis_error_p90_m"]
     rows = {
         "Watched": f"{total['watched_km']:.2f} km; {total['blind_frames']} of {total['frames']} frames were blind",
         "False alarms": f"{total['false_alarms']}"
@@ -194,8 +200,8 @@ def _hindsight_rows(found: dict[str, Any]) -> dict[str, str]:
         rows["  Axis reaches"] = ", ".join(f"{found['axis_reaches'][at_m]:.0%} at {at_m} m" for at_m in measured)
     if unmeasured:
         rows["  Not measured"] = (
-            f"at {', '.join(unmeasured)} m: too few frames had an axis so long, "
-            "and then an unbroken run that far over surroundings which they had seen"
+            f"at {', '.join(unmeasured)} m: in too few frames did the axis reach that far, "
+            "with the train then running there without a break"
         )
     strayed = _show(found["strayed_frames"], "d", f" of {found['checked_frames']} frames")
     rows["  Strayed"] = f"{strayed} (clear_m ran over {AXIS_LOST_M:g} m off the track that was taken)"
@@ -207,7 +213,7 @@ def _hindsight_rows(found: dict[str, Any]) -> dict[str, str]:
 
 
 def _episodes(scores: Sequence[Score]) -> dict[str, int]:
-    """By level and reason."""
+    """The number of episodes of each level and reason."""
     reasons = sorted({reason for score in scores for reason in score.reasons})
     return {
         reason: sum(len(spells(score.reasons.get(reason, []), ONE_ALARM_FRAMES)) for score in scores)

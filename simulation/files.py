@@ -19,7 +19,10 @@ TRUTH = "truth.jsonl"
 
 
 def load_scenario(source: str, seed: int | None) -> Scenario:
-    """A family's name, or a TOML file. In a file, the seed only draws the fittings, sway and noise."""
+    """Load a built-in scenario by name, or a TOML file.
+
+    For a file, the seed draws only the fittings, sway and noise.
+    """
     if source in SCENARIOS:
         return SCENARIOS[source](seed or 0)
     if not Path(source).exists():
@@ -43,9 +46,13 @@ def check_drive_name(path: Path) -> None:
 
 
 def write_drive(path: Path, frames: Iterable[tuple[Cloud, Truth]], config: Config) -> list[Truth]:
-    """The file appears only when whole: without its truth it would be scored as an empty drive."""
+    """Write the drive with its settings and truth.
+
+    The file appears only when it is whole, since without its truth it would be scored as an empty drive.
+    """
     check_drive_name(path)
-    partial, truths = path.with_name(f"{path.name}.part"), []
+    partial = path.with_name(f"{path.name}.part")
+    truths = []
     try:
         with DriveWriter(partial) as writer:
             for cloud, truth in frames:
@@ -69,7 +76,7 @@ def truth_lines(truths: Iterable[Truth]) -> str:
 
 
 def with_truth(drive: Drive) -> Iterator[tuple[Cloud, Truth | None]]:
-    """Truth goes by the stamp where it can, so that a lost frame does not shift the rest."""
+    """Pair each cloud with its truth, by the stamp where there is one, so that a lost frame does not shift the rest."""
     if TRUTH not in drive.attachments:
         return ((cloud, None) for cloud in drive)
     try:

@@ -9,14 +9,16 @@ from .scenario import Flaws
 from .sensors import Lidar, Rays
 
 CONTRAST_LIMIT = 3.0  # the visibility is the range at which the air leaves e⁻³ of a contrast
-STRAYS_M, STRAYS_WITHIN_RAD = (25.0, 95.0), 0.06
+STRAYS_M = (25.0, 95.0)
+STRAYS_WITHIN_RAD = 0.06
 # As in real frames of heavy snow: most flakes answer from 4.5 to 10 m, with no intensity, and some meet two beams.
 FLAKES_FROM_M = 2.5
-FLAKES_SHAPE, FLAKES_SCALE_M = 4.0, 1.2  # of a gamma distribution
+FLAKES_SHAPE = 4.0  # their range beyond that follows a gamma distribution
+FLAKES_SCALE_M = 1.2
 TWO_BEAM_FLAKES = 0.2
 RETROREFLECTIVE = 150
 PACKET_COLUMNS = 6
-WET_SHARE = 0.4  # of the rings
+WET_SHARE = 0.4  # of the bed lies in puddles, which come in bands across the track
 
 
 def transmission(flaws: Flaws, range_m: F32) -> F32:
@@ -33,7 +35,8 @@ def spoil(
 
     def answer(ray: I64, range_m: np.ndarray, intensities: tuple[int, int]) -> None:
         first = (range_m < far.range_m[ray] - 1) | (far.range_m[ray] == 0)
-        near.range_m[ray[first]], near.intensity[ray[first]] = range_m[first], rng.integers(*intensities, first.sum())
+        near.range_m[ray[first]] = range_m[first]
+        near.intensity[ray[first]] = rng.integers(*intensities, first.sum())
 
     def some(share: float) -> I64:
         return rng.integers(count, size=rng.poisson(share * count))
@@ -44,10 +47,12 @@ def spoil(
     ray = some(flaws.crosstalk)
     answer(ray, rng.uniform(1, sensor.range_m, len(ray)), (1, 60))
     ray = some(-np.log1p(-flaws.flakes) / (1 + TWO_BEAM_FLAKES))
-    flake_m, large = FLAKES_FROM_M + rng.gamma(FLAKES_SHAPE, FLAKES_SCALE_M, len(ray)), int(TWO_BEAM_FLAKES * len(ray))
+    flake_m = FLAKES_FROM_M + rng.gamma(FLAKES_SHAPE, FLAKES_SCALE_M, len(ray))
+    large = int(TWO_BEAM_FLAKES * len(ray))
     answer(np.r_[ray, (ray[:large] + 1) % count], np.r_[flake_m, flake_m[:large]], (0, 1))
     if flaws.bloom_deg and len(signs := np.flatnonzero(far.intensity > RETROREFLECTIVE)):
-        beams, halo_rad = rays.directions.T, np.radians(flaws.bloom_deg)
+        beams = rays.directions.T
+        halo_rad = np.radians(flaws.bloom_deg)
         apart, sign = KDTree(beams[signs]).query(beams, distance_upper_bound=halo_rad)
         ray = np.flatnonzero(rng.random(count) < 1 - (apart / halo_rad) ** 2)
         sign_m = far.range_m[signs[np.asarray(sign)[ray]]]

@@ -1,4 +1,14 @@
-"""A ride as its own truth: the train later runs over every place that it looked at."""
+"""Uses a ride as its own truth: the train later runs over every place that it looked at.
+
+The course that the train took is worked out from close range, without any frame's far axis. Each result is then
+compared with it:
+
+Axis error   Over the frames whose axis reaches that range, and whose far returns confirm the course there. It includes
+             the course's own error ("own sigma"), so it errs high.
+Strayed      Frames whose `clear_m` ran over 1 m, plus twice the own sigma, off the track that was taken.
+Intruders    The envelope later passed *through* its place, so it had left or was not solid; or the train passed
+             *beside* it, so the axis was wrong or the route was another; or its place was *not reached*.
+"""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,7 +27,7 @@ from .truth import AXIS_LOST_M, AXIS_RANGES_M, AXIS_STEP_M, gap_m
 
 STRETCH_M = 3000.0  # a longer ride is judged in parts, which bounds the memory and the temporary files
 SIGMAS = 2.0
-LEAST_FRAMES = 20  # of a drive, at one range; fewer give no figure
+LEAST_FRAMES = 20  # a range that fewer frames of a drive reach gets no figure
 
 
 @dataclass(slots=True)
@@ -40,11 +50,11 @@ class AxisSample(NamedTuple):
 
 @dataclass(slots=True)
 class Findings:
-    followed_m: float = 0.0  # of the ride has a course
+    followed_m: float = 0.0  # the length of the ride whose course could be worked out
     axis: dict[int, list[AxisSample]] = field(default_factory=lambda: {at_m: [] for at_m in AXIS_RANGES_M})
     known_frames: dict[int, int] = field(default_factory=lambda: dict.fromkeys(AXIS_RANGES_M, 0))  # by range
     alarms: list[Alarm] = field(default_factory=list)
-    checked_frames: int = 0  # whose `clear_m` could be held against the course
+    checked_frames: int = 0  # frames whose `clear_m` could be compared with the course
     strayed_frames: list[int] = field(default_factory=list)  # whose `clear_m` ran where the train did not go
 
 
@@ -137,6 +147,6 @@ class Hindsight:
 
 
 def _own_sigma_m(course: Course, waypoint: int, ranges_m: F64) -> F64:
-    """At the nearest station; infinite beyond the last."""
+    """The course's own uncertainty at each range. It is infinite beyond the last range that was measured."""
     by_station = np.append(course.sigma_m[waypoint], np.inf)
     return by_station[np.minimum(np.rint(ranges_m / SLICE_M).astype(int), len(by_station) - 1)]

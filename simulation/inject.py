@@ -25,9 +25,9 @@ from .truth import TrueObject, Truth, gap_m, outside_m
 
 LAST_SEEN_M = 5.0  # the new drive ends this far before the obstacle
 LEAD_IN_M = 50.0  # and begins this far before the sensor can first reach it
-SHORTEST_LEAD_M = 300.0  # or this far before it, since a ride through curves may never show the sensor's range
-SAME_RAY_RAD = 1e-4  # two echoes of one ray
-NEARBY_RAD = math.radians(10)  # the returns around the obstacle, which show the rays that its rings lack
+SHORTEST_LEAD_M = 300.0  # but at least this far before it, since a ride through curves may hide the sensor's range
+SAME_RAY_RAD = 1e-4  # points whose directions differ by less are two echoes of one ray
+NEARBY_RAD = math.radians(10)  # returns this near to the obstacle are searched to find the missing rays
 SIZES_M = {"person": PERSON_M[2], "box": 0.5, "sphere": 0.3}
 
 
@@ -85,7 +85,9 @@ def standing(
 def survey(clouds: Iterable[Cloud], pipeline: Pipeline, to_m: float = math.inf) -> Survey:
     """Drive just past `to_m`, in metres from the start, or as far as the recording goes."""
     surveyor = Surveyor(pipeline)
-    courses, runs_m, chainages_m = [], [], []
+    courses = []
+    runs_m = []
+    chainages_m = []
     farthest_m = 0.0
     layout = facing = None
     for cloud in clouds:
@@ -96,7 +98,8 @@ def survey(clouds: Iterable[Cloud], pipeline: Pipeline, to_m: float = math.inf) 
         chainages_m.append(result.line.chainage_m if result.line else np.nan)
         if surveyor.is_following and pipeline.view:
             farthest_m = max(farthest_m, float(pipeline.view.image.far.max()))
-            layout, facing = pipeline.layout, pipeline.facing
+            layout = pipeline.layout
+            facing = pipeline.facing
         if surveyor.run_m > to_m + LAST_SEEN_M:
             break
     if stretch := surveyor.finish():
@@ -109,7 +112,10 @@ def survey(clouds: Iterable[Cloud], pipeline: Pipeline, to_m: float = math.inf) 
 
 
 def site_at(ride: Survey, at_m: float | None) -> Site:
-    """By default, as far on as the track is known. Raises `InputError` where no obstacle can be put."""
+    """The site `at_m` into the ride, or by default as far on as the track is known.
+
+    Raises `InputError` where no obstacle can be put.
+    """
     run_m = float(ride.run_m.max())
     if at_m is None:
         at_m = ride.courses[-1].span_m[1] if ride.courses else run_m
@@ -181,7 +187,7 @@ def _draw(cloud: Cloud, site: Site, quads: F64, obstacle: Obstacle, pose: Pose, 
     xyz[echo_m == 0] = np.nan if np.isnan(raw).any() else 0.0  # as this driver writes a ray with no return
     for name, values in zip("xyz", xyz.T, strict=True):
         changed[name] = values
-    if "intensity" in (changed.dtype.names or ()) and returned.any():  # its scale is the sensor's own
+    if "intensity" in (changed.dtype.names or ()) and returned.any():  # each sensor has its own scale
         changed["intensity"] = np.median(cloud.points["intensity"][returned]) * (echo_m > 0)
     points = np.concatenate([cloud.points, changed[blocked & aimed.is_lacking & (echo_m > 0)]], dtype=changed.dtype)
     points[aimed.slots[blocked & ~aimed.is_lacking]] = changed[blocked & ~aimed.is_lacking]
@@ -191,8 +197,12 @@ def _draw(cloud: Cloud, site: Site, quads: F64, obstacle: Obstacle, pose: Pose, 
 
 
 def _aimed_at(corners: F64, cloud: Cloud, raw: F32, returned: Mask, site: Site) -> _Aimed:
-    """Rays that came back from nothing still meet the obstacle. Down a straight tunnel, that is most of them."""
-    layout, facing = site.layout, site.facing
+    """Find the rays that point at the obstacle, including those that had no return.
+
+    Down a straight tunnel, most rays had none.
+    """
+    layout = site.layout
+    facing = site.facing
     corners = corners / np.linalg.norm(corners, axis=1, keepdims=True)
     middle = corners.mean(axis=0) / np.linalg.norm(corners.mean(axis=0))
     cone_rad = np.arccos((corners @ middle).min()) + layout.column_step_rad
@@ -211,12 +221,14 @@ def _aimed_at(corners: F64, cloud: Cloud, raw: F32, returned: Mask, site: Site) 
     if layout.order and has_slots:
         slots = layout.order.slots[:, fired].reshape(-1)
         is_silent = (slots >= 0) & ~returned[slots]
-        slots, silent = slots[is_silent], np.tile(silent, (2, 1))[is_silent]
+        slots = slots[is_silent]
+        silent = np.tile(silent, (2, 1))[is_silent]
     elif layout.has_rings and cloud.height == 1 and len(nearby):
         silent = silent[KDTree(directions).query(silent)[0] > 0.9 * layout.column_step_rad]
         slots = nearby[KDTree(directions[:, 2:]).query(silent[:, 2:])[1]]
     else:
-        slots, silent = nearby[:0], silent[:0]
+        slots = nearby[:0]
+        silent = silent[:0]
     return _Aimed(
         np.concatenate([nearby[in_cone], slots], dtype=np.int64),
         np.vstack([directions[in_cone], silent]),

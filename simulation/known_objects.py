@@ -36,7 +36,10 @@ class _File(Table):
 
 
 def load_known_objects(path: Path, drives: list[str]) -> dict[str, list[KnownObject]]:
-    """By drive. The file lists objects, or is a review's verdicts, of which the true ones count."""
+    """The known objects of each drive.
+
+    The file lists objects, or is a review's verdicts, of which the true ones count.
+    """
     tables = read_tables(path)
     if not tables or TABLE in tables:
         verdicts = verdicts_of(tables, path)

@@ -43,7 +43,8 @@ def _winding(**given: Any) -> Scene:
     """A reverse curve over a change of gradient."""
 
     def scene(rng: Generator) -> list[Stretch]:
-        first, radius_m = _plain(rng, **given), either_side(rng, 300, 900)
+        first = _plain(rng, **given)
+        radius_m = either_side(rng, 300, 900)
         bend = _then(first, rng.uniform(120, 220), radius_m=radius_m, grade_percent=either_side(rng, 0, 3))
         return [first, bend, _then(bend, 50, radius_m=0), _then(first, 150, radius_m=round(-1.5 * radius_m))]
 
@@ -85,7 +86,8 @@ def _gate(rng: Generator) -> list[Stretch]:
 
 def _station(platforms: Sequence[str], curved: bool = False) -> Scene:
     def scene(rng: Generator) -> list[Stretch]:
-        first, radius_m = _plain(rng), either_side(rng, 400, 800) * curved
+        first = _plain(rng)
+        radius_m = either_side(rng, 400, 800) * curved
         hall = {"shape": pick(rng, ("box", "horseshoe")), "lining_pitch_m": 0, "grade_percent": 0, "floor": "slab"}
         return [first, _then(first, 150, platform=pick(rng, platforms), radius_m=radius_m, **hall), _then(first, 80)]
 

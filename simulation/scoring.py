@@ -1,4 +1,27 @@
-"""One drive's results against its truth. docs/evaluation.md defines each figure."""
+"""Scores one drive's results against its truth.
+
+False alarm     An intruder that matches nothing there, or a `brake` with nothing there, except for `end_of_track`.
+                A moving object within 0.8 m of the envelope counts as there. Alarms up to ten frames apart are one.
+Unsafe clear    `clear_m` passes an intruder with 10 returns (10 rays, if the window is impaired) by over 1 m or 1 %;
+                or passes the line of sight by over 5 m plus 5 %; or passes a place where the axis is over 1 m off.
+                With the window covered, `clear`, or a `clear_m` over 10 m, is unsafe too.
+Unsafe low      `clear_low_m` passes an intruder of 0.3 m or more, whether or not it gives returns.
+Missed          An intruder within 80 m is still unreported after 6 frames in a row with 10 returns.
+Wrong level     `clear` with an intruder reported, while reversing, or while running with under 10 m clear. No `brake`
+                inside 0.9 of the stopping distance, or a `brake` beyond 1.3 of it plus 20 m. Neither `blind` nor
+                `brake` with the window covered. `caution` is accepted in a cold start, for `crossing` if the object is
+                gone in 2.5 s, and for `braking` if the train is stopping at least half the margin short.
+Wrong speed     A speed over 2 m/s off. An unknown speed is not wrong.
+Reach           The distance from which an intruder is held, over its limit, and at most 1. The limit is where it first
+                gives 3 returns inside the envelope in 3 frames in a row. It is held from the first match after which
+                90 % of such frames match too. A match is within 2 m or 3 % along, and 1 m or half its width across.
+New ids         The times that an intruder's `id` changes.
+Speed error     An unknown speed counts as an infinite error.
+Axis error      The distance from the true centre line, sideways and up together, at ranges where the sight is 20 m
+                longer. A shorter axis counts as an infinite error.
+
+The errors, and the figures for empty track, leave out the second after a start, a gap or a covered window.
+"""
 
 import math
 from collections import deque
@@ -19,7 +42,7 @@ from .truth import AXIS_LOST_M, AXIS_RANGES_M, AXIS_STEP_M, TrueObject, Truth
 FAULTS = ("false_alarm", "unsafe_clear", "missed", "wrong_level", "wrong_speed")
 
 VISIBLE_RETURNS = 3  # fewer cannot be told from noise
-PLAIN_RETURNS = 10  # with this many, nothing excuses looking past it
+PLAIN_RETURNS = 10  # an intruder with this many returns must end `clear_m`
 PLAIN_WITHIN_M = 80.0
 CONFIRMING_FRAMES = 6
 HELD_SHARE = 0.9
@@ -27,11 +50,12 @@ ABOUT_TO_ENTER_M = 0.8
 WRONG_SPEED_MPS = 2.0
 SETTLING_S = 1.0  # after the start, a gap or a covered window
 GAP_S = 0.5
-SLOWING_FRAMES = 3  # over which the train's deceleration is taken
-COLD_START_S = 0.55  # so long, an unknown speed need not count as the top speed
+SLOWING_FRAMES = 3  # the train's deceleration is measured over this many frames
+COLD_START_S = 0.55  # for this long after a start, an unknown speed need not count as the top speed
 CROSSES_WITHIN_S = 2.5  # an object that was called crossing must have left by then
-RUNNING_MPS, SHORT_SIGHT_M = 1.0, 10.0  # a running train with less sight than this must not be told `clear`
-LOW_OBJECT_M = 0.3  # across and high: what `clear_low_m` speaks of
+RUNNING_MPS = 1.0
+SHORT_SIGHT_M = 10.0  # a running train with less sight than this must not be told `clear`
+LOW_OBJECT_M = 0.3  # the width and height of the smallest object that `clear_low_m` covers
 GRAVITY_MPS2 = 9.81
 ONE_ALARM_FRAMES = 10  # alarms less than a second apart are one to a driver
 
@@ -63,7 +87,7 @@ class Score:
     true_alarms: list[int] = field(default_factory=list)  # the frames of alarms for known objects
     passed_low: list[int] = field(default_factory=list)  # the frames whose `clear_low_m` passed an intruder
     reasons: dict[str, list[int]] = field(default_factory=dict)  # the frames of each "level reason" but `clear`
-    clear_m: list[float] = field(default_factory=list)  # of empty track, as is the next
+    clear_m: list[float] = field(default_factory=list)  # in the frames of empty track, like `clear_low_m`
     clear_low_m: list[float] = field(default_factory=list)
     hindsight: Findings | None = None  # of a drive whose true axis is not known
     empty_frames: int = 0
@@ -113,7 +137,7 @@ class Scorer:
         self._known = known
         self._crossings: list[tuple[int, int, float]] = []  # a frame, its object's id, and when that must have left
         self._intruded_until_s: dict[int, float] = {}  # by the object's id
-        self._speeds: deque[tuple[float, float]] = deque(maxlen=SLOWING_FRAMES)  # the latest, each after its time
+        self._speeds: deque[tuple[float, float]] = deque(maxlen=SLOWING_FRAMES)  # the latest times and speeds
         self._sightings: dict[int, list[_Sighting]] = {}
         self._plain_frames: dict[int, int] = {}
         self._clock = DriveClock()
@@ -128,12 +152,13 @@ class Scorer:
         known = [track for track in result.tracks if any(thing.explains(track, self._time_s) for thing in self._known)]
         alarms = [track for track in result.tracks if track.intrudes and track not in known]
         explained = any(track.id == result.decision.track_id for track in known)
-        is_at_the_end = result.decision.reason == "end_of_track"  # it is for the train's speed, and for no object
+        is_at_the_end = result.decision.reason == "end_of_track"  # that brake needs no object
         score.true_alarms += [score.frames] * any(track.intrudes for track in known)
         there = [thing for thing in truth.objects if thing.gap_m < ABOUT_TO_ENTER_M * thing.moving]
         sightings = [self._sight(thing, alarms) for thing in there if thing.intrudes]
         axis_errors_m = _axis_errors_m(result, truth)
-        speed_mps, true_mps = result.motion.speed_mps, truth.speed_mps
+        speed_mps = result.motion.speed_mps
+        true_mps = truth.speed_mps
 
         found = {
             "false_alarm": any(not any(matches(track, thing) for thing in there) for track in alarms)
@@ -166,7 +191,7 @@ class Scorer:
         return score
 
     def _outstayed_frames(self) -> Iterator[int]:
-        """Those that gave `caution` for a crossing object which then did not leave in time."""
+        """The frames that gave `caution` for a crossing object which then did not leave in time."""
         for frame, thing_id, leave_by_s in self._crossings:
             if self._intruded_until_s[thing_id] > leave_by_s:
                 yield frame
@@ -187,7 +212,8 @@ class Scorer:
     def _is_wrong_level(
         self, result: Result, truth: Truth, sightings: list[_Sighting], there: list[TrueObject]
     ) -> bool:
-        level, reason = result.decision.level, result.decision.reason
+        level = result.decision.level
+        reason = result.decision.reason
         speed_mps = _speed_mps(result, truth) or 0.0
         if truth.window == "covered" and level not in ("blind", "brake"):
             return True
@@ -210,7 +236,8 @@ class Scorer:
         return any(reason != "braking" or not self._is_stopping_short(thing.distance_m) for thing in due)
 
     def _stopping_m(self, result: Result, truth: Truth) -> float:
-        braking, gradient_percent = self._braking, result.motion.gradient_percent
+        braking = self._braking
+        gradient_percent = result.motion.gradient_percent
         speed_mps = braking.top_speed_mps if result.motion.speed_mps is None else abs(_speed_mps(result, truth) or 0.0)
         gradient_percent = braking.gradient_percent if gradient_percent is None else gradient_percent
         deceleration_mps2 = braking.deceleration_mps2 + GRAVITY_MPS2 * gradient_percent / 100
@@ -219,16 +246,18 @@ class Scorer:
         return speed_mps * braking.delay_s + speed_mps**2 / (2 * deceleration_mps2) + braking.margin_m
 
     def _is_stopping_short(self, distance_m: float) -> bool:
-        """As the train is slowing now, by at least half the margin."""
+        """Whether the train's present deceleration stops it at least half the margin short."""
         if len(self._speeds) < 2:
             return False
-        (before_s, before_mps), (now_s, now_mps) = self._speeds[0], self._speeds[-1]
+        before_s, before_mps = self._speeds[0]
+        now_s, now_mps = self._speeds[-1]
         slowing_mps2 = (before_mps - now_mps) / (now_s - before_s)
         return now_mps**2 <= 2 * slowing_mps2 * (distance_m - self._braking.margin_m / 2)
 
     def _advance(self, result: Result, truth: Truth) -> bool:
         """Count the distance run, and say whether the pipeline has had time to settle."""
-        before_s, self._time_s = self._time_s, self._clock.advance(result.stamp)
+        before_s = self._time_s
+        self._time_s = self._clock.advance(result.stamp)
         period_s = self._time_s - before_s
         if (speed_mps := _speed_mps(result, truth)) is not None:
             self._speeds.append((self._time_s, abs(speed_mps)))
@@ -261,27 +290,30 @@ class Scorer:
 
 
 def matches(track: TrackReport, thing: TrueObject) -> bool:
-    along_m, across_m = abs(track.distance_m - thing.distance_m), abs(track.position[1] - thing.position[1])
+    along_m = abs(track.distance_m - thing.distance_m)
+    across_m = abs(track.position[1] - thing.position[1])
     return along_m <= max(2.0, 0.03 * thing.distance_m) and across_m <= max(1.0, thing.size[1] / 2)
 
 
 def _speed_mps(result: Result, truth: Truth) -> float | None:
-    """The true one, where that is known."""
+    """The true speed where it is known, and else the measured one."""
     return result.motion.speed_mps if truth.speed_mps is None else truth.speed_mps
 
 
 def _speed_error(result: Result, truth: Truth) -> float:
-    speed_mps, true_mps = result.motion.speed_mps, truth.speed_mps
+    speed_mps = result.motion.speed_mps
+    true_mps = truth.speed_mps
     return math.inf if speed_mps is None or true_mps is None else abs(speed_mps - true_mps)
 
 
 def _axis_errors_m(result: Result, truth: Truth) -> list[float]:
-    """Sideways and up together, at every 5 m that both axes have."""
+    """The distance between the reported and the true centre line, every 5 m for as far as both reach."""
     count = min(len(result.axis.points), len(truth.axis))
     if not count:
         return []
     true = np.array(truth.axis)
-    ahead, error = np.gradient(true, axis=0)[:count], np.array(result.axis.points[:count]) - true[:count]
+    ahead = np.gradient(true, axis=0)[:count]
+    error = np.array(result.axis.points[:count]) - true[:count]
     return (np.linalg.norm(np.cross(error, ahead), axis=1) / np.linalg.norm(ahead, axis=1)).tolist()
 
 
@@ -289,7 +321,8 @@ def _is_unsafe(result: Result, truth: Truth, axis_errors_m: list[float]) -> bool
     clear_m = result.decision.clear_m
     if truth.window == "covered":
         return result.decision.level == "clear" or clear_m > 10
-    # What a dirty window hides is no less there, and the pipeline can tell that its window is dirty.
+    # Behind a dirty window, rays count instead of returns: the pipeline can tell that it is dirty, and must allow for
+    # it.
     plain_m = [
         thing.distance_m
         for thing in truth.objects

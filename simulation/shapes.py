@@ -9,7 +9,7 @@ from ..stages.core.arrays import F64
 
 
 class Material(NamedTuple):
-    reflectivity: float  # of a white wall
+    reflectivity: float  # as a share of a white wall's
     scatter: float  # the share of the echo that is left at a grazing angle
     roughness_m: float
     stain: float  # how much the reflectivity varies from place to place
@@ -28,7 +28,8 @@ def rectangle(left_m: float, up_m: float, width_m: float, height_m: float) -> F6
 def extrude(outline: ArrayLike, starts_m: ArrayLike, ends_m: ArrayLike) -> F64:
     """The sides of a (left, up) outline, drawn along the line from each start to its end."""
     points = np.asarray(outline, float)
-    starts, ends = np.atleast_1d(starts_m), np.atleast_1d(ends_m)
+    starts = np.atleast_1d(starts_m)
+    ends = np.atleast_1d(ends_m)
     quads = np.empty((len(starts), len(points) - 1, 4, 3))
     quads[..., 0] = np.stack([starts, starts, ends, ends], axis=-1)[:, None]
     quads[..., 1:] = np.stack([points[:-1], points[1:], points[1:], points[:-1]], axis=1)
@@ -52,7 +53,8 @@ def blocks(at_m: ArrayLike, length_m: float, outline: F64) -> F64:
 
 def column(centre: tuple[float, float], radii_m: ArrayLike, heights_m: ArrayLike, sides: int = 8) -> F64:
     """An upright body with an (along, across) pair of radii at each height."""
-    radii, heights = np.asarray(radii_m, float), np.asarray(heights_m, float)
+    radii = np.asarray(radii_m, float)
+    heights = np.asarray(heights_m, float)
     angle = np.linspace(0, 2 * np.pi, sides + 1)
     rings = np.empty((len(heights), sides + 1, 3))
     rings[..., 0] = centre[0] + radii[:, :1] * np.cos(angle)

@@ -51,7 +51,8 @@ class Truth(Table):
             thing.model_copy(update={"offset_m": -thing.offset_m, "position": _flipped(thing.position)})
             for thing in self.objects
         )
-        axis, roll_deg = tuple(map(_flipped, self.axis)), tuple(-roll for roll in self.roll_deg)
+        axis = tuple(map(_flipped, self.axis))
+        roll_deg = tuple(-roll for roll in self.roll_deg)
         return self.model_copy(update={"objects": objects, "axis": axis, "roll_deg": roll_deg})
 
 

@@ -1,4 +1,17 @@
-"""A reviewer's verdicts on alarms. `batch` and `diff` count by them, and `evaluate --known` takes the true ones."""
+"""A reviewer's verdicts on alarms. `batch` and `diff` count by them, and `evaluate --known` takes the true ones.
+
+    [[alarm]]
+    verdict = "true"                 # or "false", "unsure", or "" until it is marked
+    note = "a worker"
+    drive = "/archive/monday.mcap"   # an alarm in a journal has run_id and at instead
+    from_s = 11.1
+    to_s = 13.9
+    nearest_m = 21.0
+    farthest_m = 92.0
+
+A verdict holds for any alarm that overlaps it in time and distance, or else lies within 1 s of it. So it outlasts a
+change of settings. A verdict that matches no alarm is listed and kept.
+"""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -44,7 +57,7 @@ class Verdict(Table):
         return self
 
     def entry(self) -> dict[str, Any]:
-        """As the file holds it."""
+        """The verdict as a table of the file."""
         return {"verdict": self.verdict, "note": self.note} | self.model_dump(exclude_unset=True, exclude_none=True)
 
 
@@ -86,6 +99,6 @@ def verdicts_of(tables: dict[str, Any], path: Path) -> list[Verdict]:
 
 
 def true_in(verdicts: list[Verdict], drive: str) -> list[Verdict]:
-    """Those that say that something was really there in this drive."""
+    """The verdicts that confirm an alarm in this drive."""
     path = str(Path(drive).resolve())  # as `batch` writes it; a name alone is not enough, as many are called `bag`
     return [verdict for verdict in verdicts if verdict.verdict == "true" and verdict.drive == path]

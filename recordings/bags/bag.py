@@ -25,7 +25,7 @@ from .topics import choose_topic
 if TYPE_CHECKING:
     from ..packets.batch import Batch
 
-_STAMP_BYTES = 24  # a message's stamp has ended here in every encoding
+_STAMP_BYTES = 24  # in every encoding, the stamp lies within these first bytes of a message
 
 
 class Bag:
@@ -74,7 +74,7 @@ class Bag:
         return self._parts.attachments()
 
     def _messages(self, sides: Sides, siblings: list[str], losses: list[str]) -> Iterator[Message]:
-        """Those of the chosen topic and its `siblings`. What comes between them goes to `sides`."""
+        """The messages of the chosen topic and its `siblings`. What comes between them goes to `sides`."""
         for message in self._parts.messages(self._chosen.name, [*sides.topics, *siblings], losses):
             if message.topic in sides.topics:
                 sides.add(message, losses)
@@ -113,7 +113,7 @@ class Bag:
         return pose_of(frame_id, self._links, self.notes)
 
     def _frame_id_of(self, topic: Topic) -> str:
-        """That of its first message. It is empty if the message has none, or cannot be read."""
+        """The `frame_id` of the topic's first message. It is empty if the message has none, or cannot be read."""
         for message in self._parts.first(topic.name, 1):
             with losing([], topic.name):  # playing it reports the damage
                 if decode := cloud_decoder(topic.type):

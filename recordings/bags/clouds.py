@@ -17,7 +17,7 @@ _LIVOX_POINT = [("offset_time", "u4"), *((n, "f4") for n in "xyz"), *((n, "u1") 
 
 
 def cloud_decoder(message_type: str) -> Callable[[Buffer, str], Cloud] | None:
-    """It takes a message and its encoding."""
+    """The function that decodes this type from a message and its encoding. None if the type holds no cloud."""
     package, name = type_name(message_type)
     if (package, name) == ("sensor_msgs", "PointCloud2"):
         return decode_cloud
@@ -36,7 +36,8 @@ def type_name(message_type: str) -> tuple[str, str]:
 
 def _from_livox(message: Buffer, encoding: str) -> Cloud:
     reader = MessageReader(message, encoding, "Livox CustomMsg")
-    stamp, frame_id = reader.stamp(), reader.text()
+    stamp = reader.stamp()
+    frame_id = reader.text()
     reader.number("Q")  # the time base, then the count, the sensor's id and three spare bytes
     reader.take(8)
     count = reader.structs(MAX_POINTS)
@@ -54,7 +55,9 @@ def _from_foxglove(message: Buffer, encoding: str) -> Cloud:
     with library_reading("the message"):
         cloud = PointCloud.FromString(bytes(message))
     fields = [PointField(field.name, field.offset, _FOXGLOVE_TO_ROS.get(field.type, 0)) for field in cloud.fields]
-    data, step, stamp = cloud.data, cloud.point_stride, cloud.timestamp.seconds + cloud.timestamp.nanos / 1e9
+    data = cloud.data
+    step = cloud.point_stride
+    stamp = cloud.timestamp.seconds + cloud.timestamp.nanos / 1e9
     return cloud_from_fields(
         fields, data, 1, len(data) // max(step, 1), step, stamp=stamp or None, frame_id=cloud.frame_id
     )

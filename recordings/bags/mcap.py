@@ -17,9 +17,8 @@ from mcap.summary import Summary
 
 from ...stages.core.errors import InputError
 from ..messages import MCAP_MAGIC
-from ..source import Topic, library_reading, losing
+from ..source import CUT_OFF, Topic, library_reading, losing
 from .storage import (
-    CUT_OFF,
     MAX_CHUNK_BYTES,
     Message,
     Span,

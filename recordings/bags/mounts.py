@@ -8,13 +8,17 @@ from ..source import losing, some
 from ..transforms import WORLD_FRAMES, Link, base_name, read_links
 from .parts import Parts
 
-STATIC_MESSAGES = 100  # each publisher sends one, at the start
-WATCHED_MESSAGES, WATCHED_S = 5000, 5.0  # of /tf, where a mount is repeated once a second or more often
+STATIC_MESSAGES = 100  # read from /tf_static, to which each publisher sends one message
+WATCHED_S = 5.0  # /tf is watched this long; a mount is repeated there at least once a second
+WATCHED_MESSAGES = 5000
 FIXED_WITHIN = 1e-4  # metres, or radians
 
 
 def fixed_links(parts: Parts, cloud_topic: str, notes: list[str]) -> dict[str, Link]:
-    """By the child's name. The cloud's own namespace outranks others, and /tf_static outranks /tf."""
+    """The fixed transforms, by their child frame.
+
+    Where topics differ, the cloud's own namespace wins over others, and /tf_static over /tf.
+    """
     ranked: dict[tuple[int, bool], list[str]] = defaultdict(list)
     for topic in parts.topics:
         if base_name(topic.type).lower() == "tfmessage":
@@ -36,7 +40,10 @@ def fixed_links(parts: Parts, cloud_topic: str, notes: list[str]) -> dict[str, L
 
 
 def _links_on(parts: Parts, topic: str, notes: list[str]) -> dict[str, Link]:
-    """On /tf, only those that stay as they are. The vehicle's place in the world is no mount, even while it stands."""
+    """The fixed transforms of one topic.
+
+    On /tf, those that change are left out, and so is the vehicle's place in the world, even while it stands.
+    """
     is_static = _is_static(topic)
     versions: dict[str, list[Link]] = defaultdict(list)
     faults: list[str] = []

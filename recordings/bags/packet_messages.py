@@ -32,7 +32,10 @@ def read_packets(message: Buffer, encoding: str, message_type: str) -> tuple[str
     reader = MessageReader(message, encoding, name)
     if name not in _SCANS:
         return "", [reader.take(reader.number("I"))]
-    (array_bytes, has_size), _, frame_id, packets = _SCANS[name], reader.stamp(), reader.text(), []
+    array_bytes, has_size = _SCANS[name]
+    _ = reader.stamp()
+    frame_id = reader.text()
+    packets = []
     for _ in range(reader.structs(MOST_PACKETS)):
         reader.begin_struct()
         reader.time()

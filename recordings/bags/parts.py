@@ -17,7 +17,7 @@ from .topics import cloud_topics
 
 
 class Parts:
-    """What was chosen or left out is added to `notes`."""
+    """The files of one bag. Any choice of files, or of their order, is added to `notes`."""
 
     def __init__(self, files: list[Path], metadata: Path | None, notes: list[str]) -> None:
         self._notes = notes
@@ -38,7 +38,7 @@ class Parts:
             self.topics = self._count_topics()
 
     def sort_by_time(self, topic: str) -> None:
-        """Names, and the lists that tools make from names, need not be in the order of recording."""
+        """Order the files by their first messages, since their names need not be in the order of recording."""
         if len(self._storages) < 2:
             return
         starts_ns = [_start_ns(storage, topic) for storage in self._each_storage()]
@@ -50,7 +50,7 @@ class Parts:
             self._storages = {file: self._storages[file] for file in ordered}
 
     def messages(self, topic: str, beside: Sequence[str], losses: list[str]) -> Iterator[Message]:
-        """Those of `topic` and of the topics `beside` it, which a second recorder may have put into its own files."""
+        """The messages of `topic` and of the topics `beside` it, which may be in another recorder's files."""
         topics = [*beside, topic]
         apart = [
             storage
@@ -63,7 +63,7 @@ class Parts:
         return heapq.merge(*(storage.messages(topics, losses) for storage in apart), together, key=lambda m: m.log_ns)
 
     def first(self, topic: str, count: int) -> Iterator[Message]:
-        """Damage is not reported: this is only a look ahead."""
+        """The first `count` messages of a topic. Damage is not reported, since playing them later does that."""
         if listed := sum(listed.messages for listed in self.topics if listed.name == topic):
             with closing(m for storage in self._each_storage() for m in storage.messages([topic], [])) as messages:
                 yield from islice(messages, min(count, listed))
@@ -116,7 +116,7 @@ class Parts:
 
 
 def _open_storage(path: Path) -> tuple[str, Storage]:
-    """By content, whatever the name. Each library is imported only for its own kind."""
+    """Open a file by its content, whatever its name. Each library is imported only when its format is met."""
     with open_unpacked(path) as file:
         start = bytes(read_up_to(file, 16))
         packed = "" if file.seekable() else ", compressed with zstd"
@@ -142,7 +142,7 @@ def _plain_name(name: str) -> str:
 
 
 def _one_of_each(files: list[Path], listed: list[str]) -> list[Path]:
-    """`ros2 bag play` leaves an unpacked twin beside a file, and `rosbag reindex` a backup."""
+    """The files without their copies. `ros2 bag play` leaves an unpacked copy, and `rosbag reindex` a backup."""
     best = {_plain_name(f.name): f for f in sorted(files, key=lambda f: (f.name in listed, -len(f.name)))}
     place = {_plain_name(name): k for k, name in enumerate(listed)}
     kept = [file for file in files if best[_plain_name(file.name)] == file]

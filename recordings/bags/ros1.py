@@ -11,8 +11,8 @@ from typing import BinaryIO, NamedTuple
 from rosbags.rosbag1.reader import ChunkInfo, Header, Reader, RecordType
 
 from ...stages.core.errors import InputError
-from ..source import Topic, library_reading, losing
-from .storage import CUT_OFF, MAX_CHUNK_BYTES, Message, Span, counted, decompress, in_log_order, read_up_to
+from ..source import CUT_OFF, Topic, library_reading, losing
+from .storage import MAX_CHUNK_BYTES, Message, Span, counted, decompress, in_log_order, read_up_to
 
 MAGIC = b"#ROSBAG V2.0\n"
 
@@ -89,7 +89,8 @@ class Ros1File:
 def _records(stream: BinaryIO | Span) -> Iterator[Record]:
     while prefix := read_up_to(stream, 4):
         header = _header(_exactly(stream, _size(prefix)))
-        kind, size = _number(header, "op", "B"), _size(read_up_to(stream, 4))
+        kind = _number(header, "op", "B")
+        size = _size(read_up_to(stream, 4))
         if kind != RecordType.CHUNK:
             yield Record(kind, header, _exactly(stream, size))
         else:  # part of a chunk may hold whole frames; and a recorder fills in the sizes only as it closes one

@@ -44,7 +44,7 @@ class Sides:
                 self._values[name] = _value(message, SIDE_FIELDS[name])
 
     def take(self) -> dict[str, Any]:
-        """By the names of a cloud's fields."""
+        """The values that were collected for the next cloud, by the names of its fields."""
         values = self._values
         self._values = {}
         self._frames += 1
@@ -56,7 +56,10 @@ class Sides:
 def choose_imu(
     parts: Parts, wanted: str, cloud_frame: Callable[[], str], links: dict[str, Link], notes: list[str]
 ) -> Imu | None:
-    """The bag's one IMU, or the `wanted` one. One that is turned the wrong way would take a descent for a climb."""
+    """The bag's only IMU, or the `wanted` one.
+
+    It is not used if its axes are unknown, since an IMU that is turned the wrong way takes a descent for a climb.
+    """
     names = [topic.name for topic in parts.topics if type_name(topic.type) == type_name(IMU_TYPE) and topic.messages]
     if not names:
         return None

@@ -1,6 +1,5 @@
 """The `.db3` files of rosbag2. Nothing is ever written beside them."""
 
-import functools
 import os
 import shutil
 import sqlite3
@@ -15,9 +14,9 @@ from typing import BinaryIO
 import zstandard
 
 from ...stages.core.errors import InputError
-from ..source import Topic, library_reading, losing
-from .sqlite_pages import Pages
-from .storage import CUT_OFF, Message, open_unpacked, read_up_to
+from ..source import CUT_OFF, Topic, library_reading, losing
+from .sqlite_pages import Pages, Row
+from .storage import Message, open_unpacked, read_up_to
 
 
 class SqliteFile:
@@ -39,7 +38,8 @@ class SqliteFile:
     def messages(self, topics: Sequence[str], losses: list[str]) -> Iterator[Message]:
         with losing(losses, self._path.name), self._open(losses) as (database, pages):
             names = {number: name for number, (name, _) in _topics(database).items() if name in topics}
-            rows, read = [], functools.partial(_data, database)
+            rows = []
+            found: dict[int, Row] = {}  # read from the pages, where SQLite cannot
             if pages.is_whole:
                 try:
                     rows = database.execute(
@@ -49,13 +49,14 @@ class SqliteFile:
                     losses.append(f"{self._path.name}: its table of messages is corrupt, and some may be lost")
             if not rows:
                 found = {row.id: row for row in pages.rows()}
-                rows, read = [row[:3] for row in found.values()], lambda number: pages.data(found[number])
+                rows = [row[:3] for row in found.values()]
             order = (
                 (log_ns or 0, topics.index(names[topic]), number) for number, topic, log_ns in rows if topic in names
             )
             for log_ns, topic, number in sorted(order):
                 with losing(losses, f"{self._path.name}, message {number}"):
-                    yield Message(topics[topic], "cdr", read(number), log_ns)
+                    data = pages.data(found[number]) if found else _data(database, number)
+                    yield Message(topics[topic], "cdr", data, log_ns)
 
     def release(self) -> None:
         """Free the disk space of the unpacked copy, if there is one."""

@@ -11,7 +11,8 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 from ...stages.core.errors import InputError
-from .storage import CUT_OFF, MAX_CHUNK_BYTES
+from ..source import CUT_OFF
+from .storage import MAX_CHUNK_BYTES
 
 _TABLE_LEAF = 13
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}  # by serial type; 8 and 9 are the values 0 and 1
@@ -35,7 +36,8 @@ class Pages:
         if self._page_size < 512 or self._page_size.bit_count() != 1:
             raise InputError("its header is corrupt; copy the bag again")
         self._usable = self._page_size - reserved
-        size, listed_size = file.seek(0, io.SEEK_END), listed_pages * self._page_size
+        size = file.seek(0, io.SEEK_END)
+        listed_size = listed_pages * self._page_size
         self._count = size // self._page_size
         # A journal beside a file that has outgrown its header: the recorder died within a transaction.
         self.is_whole = has_log or size == listed_size or (size > listed_size and not has_journal)
@@ -46,13 +48,15 @@ class Pages:
 
     def data(self, row: Row) -> memoryview:
         """The start of a large row lies in its leaf, and the rest in a chain of pages."""
-        least, room = (self._usable - 12) * 32 // 255 - 23, self._usable - 4
+        least = (self._usable - 12) * 32 // 255 - 23
+        room = self._usable - 4
         local = row.payload_size
         if local > self._usable - 35:
             local = least + (row.payload_size - least) % room
             local = local if local <= self._usable - 35 else least
         self._file.seek(row.payload_at)
-        payload, link = bytearray(self._file.read(local)), self._file.read(4)
+        payload = bytearray(self._file.read(local))
+        link = self._file.read(4)
         while len(payload) < row.payload_size:
             if not 2 <= (number := int.from_bytes(link)) <= self._count:
                 raise InputError(CUT_OFF)
@@ -75,7 +79,8 @@ class Pages:
                 (head_size, id_type, topic_type, time_type, data_type), end = _varints(page, start, 5)
                 if id_type or topic_type not in _INTEGER_BYTES or time_type not in _INTEGER_BYTES:
                     continue
-                topic_size, data_size = _INTEGER_BYTES[topic_type], (data_type - _FIRST_BLOB_TYPE) // 2
+                topic_size = _INTEGER_BYTES[topic_type]
+                data_size = (data_type - _FIRST_BLOB_TYPE) // 2
                 adds_up = size == head_size + topic_size + _INTEGER_BYTES[time_type] + data_size
                 if adds_up and head_size == end - start and 0 <= data_size <= MAX_CHUNK_BYTES:
                     topic_id = int.from_bytes(page[end : end + topic_size]) if topic_size else topic_type - 8
@@ -85,7 +90,8 @@ class Pages:
 
 def _varints(page: bytes, at: int, count: int) -> tuple[list[int], int]:
     """`count` numbers of seven bits a byte, and where they end."""
-    values, value = [], 0
+    values = []
+    value = 0
     while len(values) < count:
         value = (value << 7 | page[at] & 0x7F) & (2**64 - 1)
         if page[at] < 0x80:

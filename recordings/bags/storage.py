@@ -19,7 +19,6 @@ from ..source import Topic, library_reading
 MAX_MESSAGE_BYTES = MAX_BYTES + 2**20  # the points, and room for their description
 MAX_CHUNK_BYTES = 256 * 2**20  # recorders close a chunk at 1 to 8 MiB, or after one large frame
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-CUT_OFF = "it is cut off, and what followed is lost"
 
 
 class Message(NamedTuple):
@@ -29,7 +28,10 @@ class Message(NamedTuple):
     log_ns: int  # when the recorder received it
 
     def unpacked(self, only_bytes: int | None = None) -> memoryview:
-        """rosbag2 can compress each message, and says so only in its metadata, which may be missing."""
+        """The data, decompressed if it begins as zstd does.
+
+        rosbag2 can compress each message, and says so only in its metadata, which may be missing.
+        """
         if self.encoding != "cdr" or self.data[:4] != ZSTD_MAGIC:
             return self.data
         if only_bytes:
@@ -62,14 +64,16 @@ class Span:
         self._rest = data
 
     def read(self, size: int, /) -> memoryview:
-        taken, self._rest = self._rest[:size], self._rest[size:]
+        taken = self._rest[:size]
+        self._rest = self._rest[size:]
         return taken
 
 
 def in_log_order(chunks: Iterable[tuple[int, Iterator[Message]]], topics: Sequence[str]) -> Iterator[Message]:
     """Merge chunks that may overlap in time. Each comes with the time of its first message, earliest first."""
     waiting: list[tuple[int, int, int, Message]] = []
-    order, waiting_bytes = count(), 0
+    order = count()
+    waiting_bytes = 0
     for start_ns, messages in chunks:
         while waiting and (waiting[0][0] < start_ns or waiting_bytes > MAX_CHUNK_BYTES):
             waiting_bytes -= len((message := heapq.heappop(waiting)[-1]).data)

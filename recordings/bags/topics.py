@@ -20,7 +20,7 @@ class TopicError(InputError):
 
 
 def cloud_topics(topics: list[Topic]) -> list[Topic]:
-    """Those that hold clouds or a sensor's raw packets."""
+    """The topics that hold clouds or a sensor's raw packets."""
     return [topic for topic in topics if _is_lidar(topic) and topic.messages]
 
 
@@ -29,7 +29,10 @@ def _is_lidar(topic: Topic) -> bool:
 
 
 def _without_copies(topics: list[Topic], frame_id_of: Callable[[Topic], str]) -> list[Topic]:
-    """A driver publishes its points also compressed, and its packets too. The plainest form is read."""
+    """One topic for each sensor.
+
+    A driver may publish plain points, compressed points and packets, and the first of those that is there is kept.
+    """
     frame_id_of = functools.cache(frame_id_of)
 
     def is_copy(topic: Topic, plainer: Topic) -> bool:

@@ -15,10 +15,11 @@ from .points import cloud_from_records, cloud_from_table, read_bytes
 
 _WIDTHS = (3, 4, 5, 6, 7)  # values a point, in the data sets that use `.bin`
 _TRIED_WIDTHS = range(3, 17)  # wider points are a message's own records, whose fields only the message names
-_SAMPLE_POINTS, _LEAST_VALUES = 1500, 420  # fewer values show no pattern
-_CLEAR_PATTERN = 120.0  # a chi-squared of under 50 degrees of freedom; chance stays well below this
+_SAMPLE_POINTS = 1500
+_LEAST_VALUES = 420  # with fewer, the width of a point cannot be measured
+_CLEAR_PATTERN = 120.0  # a chi-squared value with under 50 degrees of freedom, which chance does not reach
 _LAYOUT_ADVICE = "save rows of floats with x, y, z and intensity, or use PCD, which names its fields"
-_MAX_WILD_SHARE = 0.05  # of coordinates; random bytes give over 0.7, and float64 read as float32 over 0.2
+_MAX_WILD_SHARE = 0.05  # share of impossible coordinates; random bytes give 0.7, float64 read as float32 0.2
 _MAX_COLUMNS = 32
 _MAX_SWEEP_COLUMNS = 8192  # 0.044° a column
 
@@ -71,7 +72,10 @@ def read_npy(path: Path) -> Cloud:
 
 
 def _likely_kinds(content: bytes) -> list[np.dtype]:
-    """Text, and float32 that was widened to float64, would both pass for float32."""
+    """The number types to try, in order.
+
+    Text, and float32 that was widened to float64, are recognised first, because both would pass for float32.
+    """
     if re.fullmatch(rb"[\s -~]{64,}", content[:1024]):
         return []
     doubles = np.frombuffer(content, "<u8", len(content) // 8)[:: len(content) // 8000 | 1]
@@ -80,7 +84,10 @@ def _likely_kinds(content: bytes) -> list[np.dtype]:
 
 
 def _measured_width(values: np.ndarray) -> int | None:
-    """The width at which the columns differ most in kind. At a wrong width, each is a mixture of them all."""
+    """The number of values in a point.
+
+    At the right width the columns differ most from each other, since at a wrong one each column mixes them all.
+    """
     if len(values) < _LEAST_VALUES:
         return None
     scores = {width: _contrast(values[: len(values) // width * width].reshape(-1, width)) for width in _TRIED_WIDTHS}
@@ -91,7 +98,7 @@ def _measured_width(values: np.ndarray) -> int | None:
 
 
 def _contrast(table: np.ndarray) -> float:
-    """The share of the values' variety that lies between the columns."""
+    """How much the columns differ in sign, size and roundness, as a share of the variance of all values."""
     with np.errstate(all="ignore"):
         sample = np.nan_to_num(table[np.random.default_rng(0).permutation(min(len(table), 10**5))[:_SAMPLE_POINTS]])
         size = np.abs(sample)

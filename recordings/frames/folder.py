@@ -100,7 +100,11 @@ class FrameFiles:
 
 
 def read_frame(path: Path, may_be_empty: bool = False) -> Cloud:
-    """A `.bin` of no bytes is a frame with no returns, but at either end of a drive more likely a failed write."""
+    """Read one file.
+
+    With `may_be_empty`, an empty `.bin` is a frame with no returns; at either end of a drive it is more likely a failed
+    write.
+    """
     if not path.stat().st_size and not (may_be_empty and path.suffix == ".bin"):
         raise InputError("the file is empty; record or copy it again")
     return _READERS[frame_format(path)](path)

@@ -54,14 +54,16 @@ def parse_header(content: bytes) -> Header:
     lines = {row[0].upper(): row[1:] for row in rows if row}
     names = lines.get("FIELDS") or lines.get("COLUMNS") or []
     kinds = [kind.upper() for kind in lines.get("TYPE", ["F"] * len(names))]
-    sizes, counts = _integers(lines, "SIZE", [4] * len(names)), _integers(lines, "COUNT", [1] * len(names))
+    sizes = _integers(lines, "SIZE", [4] * len(names))
+    counts = _integers(lines, "COUNT", [1] * len(names))
     if not 0 < len(names) == len(kinds) == len(sizes) == len(counts) <= MAX_FIELDS:
         raise InputError("FIELDS, SIZE, TYPE and COUNT in its header do not match in length; export it again")
     if unknown := {f"{kind}{size}" for kind, size in zip(kinds, sizes, strict=True)} - _TYPES:
         raise InputError(f"its header has the unknown TYPE and SIZE {min(unknown)[:20]}; export it again")
     if "POINTS" not in lines and "WIDTH" not in lines:
         raise InputError("its header gives neither POINTS nor WIDTH; export it again")
-    width, height = _integers(lines, "WIDTH", [0])[0], _integers(lines, "HEIGHT", [1])[0]
+    width = _integers(lines, "WIDTH", [0])[0]
+    height = _integers(lines, "HEIGHT", [1])[0]
     points = _integers(lines, "POINTS", [width * height])[0]
     point_bytes = sum(size * count for size, count in zip(sizes, counts, strict=True))
     check_size(max(points, width * height), max(points, 1) * point_bytes)
@@ -95,7 +97,8 @@ def _ascii(header: Header, body: memoryview) -> list[np.ndarray]:
 
 def _binary(header: Header, body: memoryview) -> list[np.ndarray]:
     dtype = np.dtype([(f"f{k}", kind) for k, kind in enumerate(header.types)])
-    size, gap = header.points * dtype.itemsize, _PAGE_BYTES - header.size
+    size = header.points * dtype.itemsize
+    gap = _PAGE_BYTES - header.size
     if bytes(body[size:]).strip(b"\0\r\n"):  # PCL pads the end of a file with zeros
         if len(body) != gap + size or any(body[:gap]):
             raise InputError(f"it holds more than the {header.points:,} points in its header; export it again")

@@ -41,7 +41,8 @@ def read_ply(path: Path) -> Cloud:
     if "vertex" not in ply:
         raise InputError("it has no `vertex` element; export the points as vertices")
     vertex = ply["vertex"]
-    dtype, names = vertex.dtype(ply.byte_order), [item.name for item in vertex.properties]
+    dtype = vertex.dtype(ply.byte_order)
+    names = [item.name for item in vertex.properties]
     cloud_from_records(vertex.data)  # refuses one without x, y and z
     if ply.elements[0] is not vertex or any(isinstance(item, PlyListProperty) for item in vertex.properties):
         check_size(sum(counts), len(body))

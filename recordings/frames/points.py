@@ -38,7 +38,7 @@ def read_decoded(path: Path) -> str:
 
 
 def check_lines(content: bytes) -> bytes:
-    """Splitting one endless line into its numbers would take many times the file's size."""
+    """Refuse a file with an overlong line, whose splitting would take many times the file's size in memory."""
     for start in range(0, len(content) - MAX_LINE_BYTES, MAX_LINE_BYTES):
         if max(content.find(end, start, start + MAX_LINE_BYTES) for end in (b"\n", b"\r", b"\0\0")) < 0:
             raise InputError(f"a line is over the limit of {MAX_LINE_BYTES:,} bytes; write one point a line")
@@ -46,7 +46,10 @@ def check_lines(content: bytes) -> bytes:
 
 
 def cloud_from_columns(names: Sequence[str], columns: Sequence[np.ndarray], height: int = 1) -> Cloud:
-    """Packed, in this machine's byte order, under the standard names. Of several values a point, the first."""
+    """A cloud with the standard field names, in this machine's byte order.
+
+    If a field has several values a point, the first is kept.
+    """
     kept = {
         name: column if column.ndim == 1 else column[:, 0]
         for name, column in zip(standard_names(names), columns, strict=True)

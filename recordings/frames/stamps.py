@@ -13,8 +13,8 @@ from ...stages.core.point_times import has_noisy_times, time_field_name
 from .points import read_decoded
 
 LIST_NAMES = ("times.txt", "timestamps.txt")
-MAX_PERIOD_S = 10.0  # frames farther apart than this were not counted in the unit that we took
-_EARLIEST_S = 3e8  # 1979. Anything less counts from a start of its own, in a unit that cannot be told
+MAX_PERIOD_S = 10.0  # if frames seem farther apart than this, their stamps are not in seconds
+_EARLIEST_S = 3e8  # the year 1979; a smaller number is no Unix time, so its unit cannot be told
 
 _DATE = re.compile(
     r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)"

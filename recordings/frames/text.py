@@ -40,7 +40,8 @@ def read_text(path: Path) -> Cloud:
     names = _column_names(lines[:first], separator, width)
     has_index = False
     if not names and _is_numbering(lines[first : first + 2], separator):
-        has_index, first = not _cells(lines[first][1], separator)[0], first + 1
+        has_index = not _cells(lines[first][1], separator)[0]
+        first = first + 1
     while len(lines) > first and _is_closing_words(lines[-1][1], separator):
         lines.pop()
     headings = {line for _, line in lines[:first]}  # repeated where files were joined
@@ -72,7 +73,7 @@ def _count_numbers(cells: list[str]) -> int:
 
 
 def _is_point(line: str, separator: str | None) -> bool:
-    """Also one that is spoiled, so that it is refused and not taken for a title."""
+    """Whether the line is a point. A malformed point counts too, so that it is refused and not taken for a title."""
     cells = [cell for cell in _cells(line, separator) if cell]
     numbers = sum(bool(_NUMBER.fullmatch(cell) or _SPOILED_NUMBER.fullmatch(cell)) for cell in cells)
     return not _is_comment(line) and numbers >= 2 and (numbers * 2 > len(cells) or (numbers >= 3 and bool(separator)))
@@ -132,7 +133,7 @@ def _is_column_word(cell: str) -> bool:
 
 
 def _refuse_other_units(number: int, line: str) -> None:
-    """Whether the unit follows each name, stands in a row of its own, or is stated once."""
+    """Refuse a heading that gives a unit other than metres: after each name, in a row of its own, or once."""
     units = _OTHER_UNIT.findall(line.lower())
     if len(units) >= 3 or (units and re.search(r"\bunits?\b", line, re.I)):
         spelled = {"mm": "millimetres", "cm": "centimetres"}.get(units[0], units[0])
@@ -171,7 +172,8 @@ def _table(rows: list[Line], separator: str | None, width: int, columns: list[in
 
 def _table_by_cell(rows: list[Line], separator: str | None, width: int, columns: list[int]) -> np.ndarray:
     """Slower, but it takes gaps and columns of words, and names the line that is wrong."""
-    table, marks = np.full((len(rows), len(columns)), np.nan), set()
+    table = np.full((len(rows), len(columns)), np.nan)
+    marks = set()
     for row, (number, line) in zip(table, rows, strict=True):
         cells = _cells(line, separator)
         if len(cells) <= max(columns) or any(cells[width:]) or (separator is None and len(cells) != width):

@@ -25,7 +25,7 @@ class Sender(NamedTuple):
         return self.frame_id or f"{self.name}:{self.port}"
 
     def answers_to(self, frame_id: str) -> bool:
-        """Whether `sensor.frame_id` allows it. A name that is no address says nothing of a sender on a network."""
+        """Whether `sensor.frame_id` allows this sender. On a network, a name that is not an address allows any."""
         if self.frame_id:
             return frame_id.lstrip("/") in ("", self.frame_id.lstrip("/"))
         return frame_id in (self.name, self.full_name) or not re.match(r"\d+\.\d+", frame_id)
@@ -87,7 +87,8 @@ def numbers(rows: U8, at: int, kind: str) -> I64:
 def _gather(data: U8, starts: I64, size: int) -> U8:
     rows = np.empty((len(starts), size), np.uint8)
     for i in range(len(starts)):
-        row, packet = rows[i], data[starts[i] : starts[i] + size]
+        row = rows[i]
+        packet = data[starts[i] : starts[i] + size]
         for k in range(size):
             row[k] = packet[k]
     return rows

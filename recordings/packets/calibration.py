@@ -18,7 +18,7 @@ class Sources(NamedTuple):
     given: str = ""  # `sensor.calibration`
     embedded: str | None = None  # its text, from the bag
     folders: Sequence[Path] = ()
-    stem: str = ""  # of the recording, whose namesake is preferred
+    stem: str = ""  # the recording's name; a calibration of the same name is preferred
     firing_times: str = ""  # `sensor.firing_times`, a second file that is used only where it is named
 
 

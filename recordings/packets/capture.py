@@ -1,6 +1,6 @@
 """The UDP packets in a pcap or pcapng file.
 
-Libraries for these believe each record's size, and take ten times as long over the headers.
+No library is used, because they trust each record's stated size, and take ten times as long to parse the headers.
 """
 
 import struct
@@ -9,21 +9,25 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...stages.core.errors import InputError
-from ..source import losing
+from ..source import CUT_OFF, losing
 from .batch import Batch, batch_of
 
 BATCH_PACKETS = 400
 MAX_RECORD_BYTES = 2**20
-FRAGMENTS_KEPT, FRAGMENTS_FOR_S = 64, 0.5  # packets that still lack a piece; their 16-bit numbers come round again
-MOST_SHORTENED = 10_000  # more packets than the whole ones; the rest of such a capture is not worth reading
-CUT_OFF = "it is cut off, and what followed is lost"
+FRAGMENTS_KEPT = 64  # packets that may wait for a missing IP fragment at one time
+FRAGMENTS_FOR_S = 0.5  # they wait no longer than this, because their 16-bit numbers are soon used again
+MOST_SHORTENED = 10_000  # give up once truncated packets outnumber whole ones by this many
 _PCAP = {
     b"\xd4\xc3\xb2\xa1": ("<", 1e6),
     b"\xa1\xb2\xc3\xd4": (">", 1e6),
     b"\x4d\x3c\xb2\xa1": ("<", 1e9),
     b"\xa1\xb2\x3c\x4d": (">", 1e9),
 }
-_SECTION, _INTERFACE, _SIMPLE_PACKET, _PACKET, _RESOLUTION_OPTION = 0x0A0D0D0A, 1, 3, 6, 9
+_SECTION = 0x0A0D0D0A
+_INTERFACE = 1
+_SIMPLE_PACKET = 3
+_PACKET = 6
+_RESOLUTION_OPTION = 9
 # By link type: where it names its payload's protocol, and where that payload starts.
 _LINKS = {
     0: (None, 4),
@@ -35,9 +39,12 @@ _LINKS = {
     228: (None, 0),
     276: (0, 20),
 }
-_IPV4, _VLANS, _UDP = b"\x08\x00", (b"\x81\x00", b"\x88\xa8", b"\x91\x00"), 17
+_IPV4 = b"\x08\x00"
+_VLANS = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
+_UDP = 17
 _IP_HEAD = struct.Struct(">BxHHHxB2xI")  # version, size, id, fragment, protocol, sender
-_MORE_FRAGMENTS, _OFFSET_BITS = 0x2000, 0x1FFF
+_MORE_FRAGMENTS = 0x2000
+_OFFSET_BITS = 0x1FFF
 
 Record = tuple[float, int, bytes, int]  # its time, link type and bytes, and how many bytes it had on the wire
 Datagram = tuple[bytes, float, int, int]  # its payload, time, sender's address, and the port that it went to
@@ -79,10 +86,13 @@ def _pcap(file: BinaryIO) -> Iterator[Record]:
 
 
 def _pcapng(file: BinaryIO) -> Iterator[Record]:
-    order, interfaces, time_s = "", [], 0.0
+    order = ""
+    interfaces = []
+    time_s = 0.0
     while head := file.read(12):
         if int.from_bytes(head[:4]) == _SECTION:
-            order, interfaces = ">" if head[8:] == b"\x1a\x2b\x3c\x4d" else "<", []
+            order = ">" if head[8:] == b"\x1a\x2b\x3c\x4d" else "<"
+            interfaces = []
         elif not order:
             raise InputError("it does not start as a pcap or pcapng file does; copy or capture it again")
         kind, size = struct.unpack_from(f"{order}II", head)
@@ -116,7 +126,8 @@ def _datagrams(records: Iterator[Record]) -> Iterator[Datagram]:
         named_at, at = _LINKS[link]
         protocol = _IPV4 if named_at is None else frame[named_at : named_at + 2]
         while protocol in _VLANS:
-            protocol, at = frame[at + 2 : at + 4], at + 4
+            protocol = frame[at + 2 : at + 4]
+            at = at + 4
         if protocol != _IPV4 or len(frame) < at + _IP_HEAD.size:
             continue
         version, size, number, fragment, transport, sender = _IP_HEAD.unpack_from(frame, at)
@@ -129,7 +140,8 @@ def _datagrams(records: Iterator[Record]) -> Iterator[Datagram]:
                 break
             continue
         # Velodyne's sensors state a wrong size for a packet that is whole, so its own header is believed instead.
-        udp, start = frame[at + 4 * (version & 0x0F) :], 8 * (fragment & _OFFSET_BITS)
+        udp = frame[at + 4 * (version & 0x0F) :]
+        start = 8 * (fragment & _OFFSET_BITS)
         if fragment & (_MORE_FRAGMENTS | _OFFSET_BITS):
             piece = udp[: size - 4 * (version & 0x0F)]
             udp = fragments.add((sender, number), start, piece, not fragment & _MORE_FRAGMENTS, time_s)
@@ -151,9 +163,11 @@ class _Fragments:
         since_s, pieces = self._waiting.pop(key, (time_s, {}))
         since_s, pieces = (since_s, pieces) if abs(time_s - since_s) < FRAGMENTS_FOR_S else (time_s, {})
         pieces |= {start: piece} | ({start + len(piece): b""} if is_last else {})
-        parts, at = [], 0
+        parts = []
+        at = 0
         while pieces.get(at):
-            parts, at = [*parts, pieces[at]], at + len(pieces[at])
+            parts = [*parts, pieces[at]]
+            at = at + len(pieces[at])
         if at in pieces:
             return b"".join(parts)
         self._waiting[key] = since_s, pieces

@@ -7,21 +7,27 @@ from ...stages.core.compiled import kernel
 from ...stages.core.physics import LONGEST_SWEEP_S
 from .sensor import Headers, Window
 
-STALE, OUTSIDE, INSIDE, FIRST, LAST = 0, 1, 2, 4, 8  # marks; the last two add to INSIDE
+# Each packet gets one of these marks. FIRST and LAST are added to INSIDE.
+STALE = 0  # repeated, or out of order
+OUTSIDE = 1  # of the part of the turn that makes a sweep
+INSIDE = 2
+FIRST = 4
+LAST = 8
 STALE_WITHIN_S = 0.25  # a packet from farther back shows that the clock was set
 SAME_TURN = 1e-4
 WIDEST_PACKET_TURN = 0.07  # 32 of an Ouster's 512 columns
-FASTEST_TURN_S, USUAL_TURN_S = 0.04, 0.1
+FASTEST_TURN_S = 0.04
+USUAL_TURN_S = 0.1
 CLOCK_SLACK_S = 0.001  # more than a sensor's clock jitters from one packet to the next
 MOTOR_WANDER = 0.05  # a share of its speed, within one turn
 SMOOTHING = 0.05  # enough to even out the rounding of azimuths and times
 LONGEST_HIDDEN_STEP_S = 1.0  # a clock that steps by more has found the true time, and the stamps follow it
 
-# Places in the state.
+# Indices into the state array, which the kernels keep from one batch to the next.
 TIME, PLACE, NUMBER, ARRIVAL = range(4)  # of the latest packet that was taken
 ADVANCE, INTERVAL = range(4, 6)  # from one packet to the next, smoothed
 AGE, IS_OPEN, END, END_BEFORE = range(6, 10)  # of the sweep; and where the last two ended
-CLOCK_STEPS = 10  # the sum of those that are kept out of the stamps
+CLOCK_STEPS = 10  # the sum of the clock's steps that are hidden from the stamps
 
 
 class Cutter:
@@ -40,14 +46,15 @@ class Cutter:
 
     @property
     def turn_left(self) -> float:
-        """From the latest packet to the one that ends a sweep."""
-        state, span = self._state, self.window.span
+        """The part of a turn from the latest packet to the one that ends a sweep."""
+        state = self._state
+        span = self.window.span
         end = min(span, state[END]) if abs(state[END] - state[END_BEFORE]) < SAME_TURN else span
         return float(end - state[PLACE]) % 1
 
 
 def seconds_a_turn(turn: F64, time_s: F64) -> float:
-    """From the neighbouring packets between which the clock ran on."""
+    """The motor's period, measured only between neighbouring packets whose clock was not stepped."""
     advances = np.abs((np.diff(turn) + 0.5) % 1 - 0.5)
     intervals_s = np.diff(time_s)
     ran_on = (intervals_s > 0) & (intervals_s < advances * LONGEST_SWEEP_S + CLOCK_SLACK_S)
@@ -87,7 +94,10 @@ def _mark(places: F64, times_s: F64, numbers: F64, arrivals_s: F64, span: float,
             weight = SMOOTHING if state[ADVANCE] else 1.0
             state[ADVANCE] += weight * (advance - state[ADVANCE])
             state[INTERVAL] += weight * (interval_s - state[INTERVAL])
-        state[TIME], state[PLACE], state[NUMBER], state[ARRIVAL] = times_s[i], place, numbers[i], arrivals_s[i]
+        state[TIME] = times_s[i]
+        state[PLACE] = place
+        state[NUMBER] = numbers[i]
+        state[ARRIVAL] = arrivals_s[i]
 
         marks[i] = OUTSIDE
         clock_steps_s[i] = state[CLOCK_STEPS]
@@ -102,7 +112,10 @@ def _mark(places: F64, times_s: F64, numbers: F64, arrivals_s: F64, span: float,
 
 @kernel
 def _clock_step_s(advance: float, interval_s: float, waited_s: float, is_neighbour: bool, state: F64) -> float:
-    """By how much the sensor's clock was stepped since the last packet. The head turns evenly, so it is the witness."""
+    """By how much the sensor's clock was stepped since the last packet.
+
+    The head turns evenly, so its azimuth shows how much time really passed.
+    """
     if not (state[INTERVAL] and 0 < advance < 1 - WIDEST_PACKET_TURN):
         return 0.0
     turning_s = advance * state[INTERVAL] / state[ADVANCE]

@@ -8,8 +8,12 @@ from ...stages.core.arrays import F32, F64, U8
 from .hesai_crc import parts_of, write_crcs
 from .hesai_models import layout_of
 
-CHANNELS, UNIT_M, VIEW_DEG = 128, 0.004, 40.0
-LAST_AND_FIRST, NORMAL_STATE, SEQUENCE_IMU_AND_SAFETY = 0x3B, 1 << 5, 0x07
+CHANNELS = 128
+UNIT_M = 0.004
+VIEW_DEG = 40.0
+LAST_AND_FIRST = 0x3B
+NORMAL_STATE = 1 << 5
+SEQUENCE_IMU_AND_SAFETY = 0x07
 _BLOCK = np.dtype([("azimuth", "<u2"), ("channels", [("distance", "<u2"), ("reflectivity", "u1")], CHANNELS)])
 _PACKET = np.dtype(
     {
@@ -23,14 +27,17 @@ _PACKET = np.dtype(
 
 def encode(azimuth_rad: F64, ranges_m: F32, intensity: F32, times_s: F64, first_sequence: int) -> U8:
     """A packet for each firing. `ranges_m` is (firings, 2 echoes, channels), and the azimuth runs clockwise from +y."""
-    packets, channels = np.zeros(len(azimuth_rad), _PACKET), ranges_m.shape[2]
+    packets = np.zeros(len(azimuth_rad), _PACKET)
+    channels = ranges_m.shape[2]
     packets["header"] = 0xEE, 0xFF, 1, 4, 0, 0, CHANNELS, 2, 1, round(UNIT_M * 1000), 2, SEQUENCE_IMU_AND_SAFETY
     packets["blocks"]["azimuth"] = (np.rint(np.degrees(azimuth_rad) * 100) % 36_000)[:, None]
     packets["blocks"]["channels"]["distance"][..., :channels] = np.rint(ranges_m / UNIT_M) * (
         ranges_m < 2**16 * UNIT_M - 1
     )
     packets["blocks"]["channels"]["reflectivity"][..., :channels] = intensity.clip(0, 255)[:, None]
-    packets["state"], packets["return_mode"], packets["rpm"] = NORMAL_STATE, LAST_AND_FIRST, 600
+    packets["state"] = NORMAL_STATE
+    packets["return_mode"] = LAST_AND_FIRST
+    packets["rpm"] = 600
     data = packets.view(np.uint8).reshape(len(packets), -1)
     restamp(data, times_s, first_sequence)
     return data

@@ -18,11 +18,15 @@ from .hesai_files import FiringTimes, parse_angles, parse_firing_times
 from .hesai_models import Layout, Model
 from .sensor import BLOCKED_SHARE, POINT, POINT_WORDS, STANDARD_GRAVITY_MPS2, Headers, Sweep, Window
 
-TURN = 36_000  # of a block's azimuth
-SAME_STEP = 0.05  # a share: the motor's speed wanders by less, and resolutions differ by more
-AZIMUTH_STATES_AT, OPERATION_AT = 9, 11  # in the tail of a model with firing modes
+TURN = 36_000  # a block's azimuth counts hundredths of a degree
+SAME_STEP = 0.05  # firing steps within this share are one resolution; the motor's speed wanders by less
+# Offsets in the tail of a model with firing modes.
+AZIMUTH_STATES_AT = 9
+OPERATION_AT = 11
 FIRST_MODES, LAST_MODES = np.array([[0, 0, 4, 6], [3, 3, 5, 7]])  # in high resolution, shut down, standard, saving
-IMU_UNIT_AT, ACCELERATION_AT = 2, 10  # in the IMU's part of the tail; the unit is in millionths of g
+# Offsets in the IMU's part of the tail.
+IMU_UNIT_AT = 2  # it is given in millionths of g
+ACCELERATION_AT = 10
 REMEDY = "get the unit's angle file (.csv) from its web page, under Calibration, or from Hesai"
 
 
@@ -60,14 +64,19 @@ class Hesai:
         return Headers(sound, azimuth / TURN, self._times_s(rows), sequence)
 
     def accelerations_mps2(self, rows: U8) -> F64:
-        """Hesai's own driver gives them in the axes of the points. With no unit, the field is not filled in."""
+        """The IMU's readings, taken to have the points' axes as Hesai's driver takes them.
+
+        A packet with a unit of 0 has no reading.
+        """
         at = self._layout.imu or 0
         unit_g = numbers(rows, at + IMU_UNIT_AT, "<u2") * 1e-6
         counts = np.column_stack([numbers(rows, at + ACCELERATION_AT + 2 * axis, "<i2") for axis in range(3)])
         return (counts * unit_g[:, None] * STANDARD_GRAVITY_MPS2)[unit_g > 0]
 
     def decode(self, sweep: Sweep) -> Cloud:
-        rows, layout, model = sweep.rows, self._layout, self._layout.model
+        rows = sweep.rows
+        layout = self._layout
+        model = self._layout.model
         starts = layout.first_azimuth + layout.block_bytes * np.arange(layout.blocks)
         azimuth = np.column_stack([numbers(rows, start, "<u2") for start in starts.tolist()])
         # The echoes of one firing stand in blocks of one azimuth.
@@ -97,7 +106,8 @@ class Hesai:
         return Cloud(points.reshape(-1), time_s if time_s > 0 else None, sensor_state=state)
 
     def _times_s(self, rows: U8) -> F64:
-        at, tail = self._layout.tail, self._layout.model.tail
+        at = self._layout.tail
+        tail = self._layout.model.tail
         return _times_s(rows, at + tail.utc, at + tail.microseconds)
 
     def _columns(self, turn: F64, window: Window) -> tuple[I64, int, int]:
@@ -123,7 +133,8 @@ class Hesai:
 
     def _firing_modes(self, rows: U8) -> I64:
         """Each block's row in the table of firing times."""
-        tail, blocks = self._layout.tail, self._layout.blocks
+        tail = self._layout.tail
+        blocks = self._layout.blocks
         if len(self._firing.delays_s) == 1:
             return np.zeros(len(rows) * blocks, np.int64)
         operation = rows[:, tail + OPERATION_AT, None] & 3
@@ -132,7 +143,8 @@ class Hesai:
 
     def _state(self, rows: U8) -> str | None:
         """The worst that any of the packets reports."""
-        layout, model = self._layout, self._layout.model
+        layout = self._layout
+        model = self._layout.model
         states = set()
         if layout.safety is not None and model.safety_states:
             sent = np.unique(rows[:, layout.safety + 1] >> 5).tolist()
@@ -204,8 +216,11 @@ def _decode(
         filled = slot + 1
         data = rows[block // len(starts), starts[block % len(starts)] :]
         angle = (data[0] | np.int64(data[1]) << 8) * (2 * np.pi / TURN)
-        sin, cos = np.float32(np.sin(angle)), np.float32(np.cos(angle))
-        out, tag, beam = points[slot], tags[slot], beams[modes[block]]
+        sin = np.float32(np.sin(angle))
+        cos = np.float32(np.cos(angle))
+        out = points[slot]
+        tag = tags[slot]
+        beam = beams[modes[block]]
         for channel in range(channels):
             at = np.uint64(2 + channel * channel_bytes)
             distance = np.int32(data[at]) | np.int32(data[at + np.uint64(1)]) << 8

@@ -1,4 +1,13 @@
-"""Hesai's models, each with its own packet layout, states and distance codes."""
+"""Hesai's models, each with its own packet layout, states and distance codes.
+
+Model                             Fault                              Degraded        Blocked ray
+Pandar128, OT128                  safety state 0, 6, 7; shut down    states 2 to 5   distance code 1
+QT128                             safety state 6 or 7                states 2 to 5   distance code 1
+XT16, XT32, Pandar64, Pandar40P                                      too hot
+
+The distance codes are those that Nebula gives for the OT128. For the Pandar128 and the QT128 they are unverified, and
+so are the axes of the Pandar128's and OT128's IMU.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,13 +16,22 @@ from ...stages.core.arrays import U8
 from ...stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT
 from .sensor import ON_THE_WINDOW_M
 
-SAFETY_BYTES, CRC_BYTES, SEQUENCE_BYTES, IMU_BYTES = 17, 4, 4, 22
-HAS_SEQUENCE, HAS_IMU, HAS_SAFETY, EXTRA_BYTE_FLAGS = 0x01, 0x02, 0x04, 0x70  # in the header's last byte
-FIRST_OT128, FIRST_JT128 = 128, 137  # by the fifth byte, which tells the models of protocol 1.4 apart
+SAFETY_BYTES = 17
+CRC_BYTES = 4
+SEQUENCE_BYTES = 4
+IMU_BYTES = 22
+# Flags in the header's last byte.
+HAS_SEQUENCE = 0x01
+HAS_IMU = 0x02
+HAS_SAFETY = 0x04
+EXTRA_BYTE_FLAGS = 0x70
+# The fifth byte tells the models of protocol 1.4 apart. These are its lowest values for each.
+FIRST_OT128 = 128
+FIRST_JT128 = 137
 
 
 class Tail(NamedTuple):
-    """Offsets from its start."""
+    """Where a packet's tail has its fields, in bytes from the tail's start."""
 
     rpm: int
     utc: int
@@ -31,7 +49,7 @@ class Flag(NamedTuple):
 class Model(NamedTuple):
     name: str
     channels: int
-    height_deg: float  # of the view, about
+    height_deg: float  # the approximate vertical field of view
     header_bytes: int
     channel_bytes: int
     tail: Tail
@@ -97,7 +115,10 @@ OTHERS = {
 
 
 class Layout(NamedTuple):
-    """Of the packets of one sensor in one mode. Places are offsets in bytes, and None for a part that is not sent."""
+    """How one sensor's packets are laid out in one mode.
+
+    Places are offsets in bytes, and None for a part that is not sent.
+    """
 
     model: Model
     blocks: int
@@ -120,9 +141,15 @@ def layout_of(packet: U8) -> Layout | None:
     if len(head) < 12 or head[:4] not in MODELS or _is_jt128(head):
         return None
     if MODELS[head[:4]] == [PANDAR64]:
-        channels, blocks, unit_mm, flags = head[2], head[3], 4, HAS_SEQUENCE
+        channels = head[2]
+        blocks = head[3]
+        unit_mm = 4
+        flags = HAS_SEQUENCE
     else:
-        channels, blocks, unit_mm, flags = head[6], head[7], head[9], head[11]
+        channels = head[6]
+        blocks = head[7]
+        unit_mm = head[9]
+        flags = head[11]
     model = next((model for model in MODELS[head[:4]] if model.channels == channels), None)
     if not (model and blocks and unit_mm):
         return None

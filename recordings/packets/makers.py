@@ -13,7 +13,7 @@ OTHER_MAKERS = {b"\x55\xaa": "a RoboSense sensor", b"\x6a\x17": "a Seyond sensor
 
 
 def known_model(packet: U8) -> str | None:
-    """As far as it can be told with no calibration. None if the packet cannot be decoded."""
+    """The sensor's maker and model, as far as the packet alone tells. None if it cannot be decoded."""
     if layout := layout_of(packet):
         return f"Hesai {layout.model.name}"
     return "Velodyne" if is_velodyne(packet) else "Ouster" if is_ouster(packet) else None
@@ -28,7 +28,7 @@ def unknown_model(packet: U8) -> str | None:
 
 
 def open_sensor(packet: U8, sources: Sources) -> Sensor:
-    """For a packet of a known model. Raises `CalibrationError`."""
+    """The decoder for a packet of a known model. Raises `CalibrationError`."""
     if layout := layout_of(packet):
         return Hesai(layout, packet, sources)
     if sources.firing_times:

@@ -1,4 +1,10 @@
-"""Ouster's sensors, in each of their packet profiles."""
+"""Ouster's sensors, in the 13 packet profiles of `ouster-sdk` 1.0.1.
+
+On packets that the SDK built, points lie within 0.02 mm of its own; `FIVE_WORD_PIXEL` was not compared.
+
+A ray counts as blocked from a `WINDOW` value of 128 out of 255. That threshold is our assumption, and is untried on a
+real unit. Firmware before 3.2 does not fill the field in.
+"""
 
 from collections import defaultdict
 from functools import cache, partial
@@ -16,11 +22,20 @@ from .sensor import BLOCKED_SHARE, ON_THE_WINDOW_M, POINT, POINT_WORDS, STANDARD
 
 LEVEL = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 LIDAR_PACKET = 1  # the first byte of a header
-THERMAL_AT, SHOT_LIMITING_AT = 18, 19  # in a header
-NUMBER_AT, STATUS_AT = 8, 10  # in a column, and in a reading of the IMU; both start with their time in ns
+# Offsets in a header.
+THERMAL_AT = 18
+SHOT_LIMITING_AT = 19
+# Offsets in a column, and in a reading of the IMU. Both start with their time in ns.
+NUMBER_AT = 8
+STATUS_AT = 10
 BLOCKED_FROM = 128  # of the WINDOW field, which runs to 255
-LEGACY_IMU_BYTES, LEGACY_ACCELERATION_AT = 48, 24  # one reading, in g
-FIRST_READING_AT, READING_BYTES, ACCELERATION_AT = 132, 36, 12  # in the newer profile, which counts in m/s²
+# A legacy IMU packet holds one reading, in g.
+LEGACY_IMU_BYTES = 48
+LEGACY_ACCELERATION_AT = 24
+# A newer IMU packet holds several readings, in m/s².
+FIRST_READING_AT = 132
+READING_BYTES = 36
+ACCELERATION_AT = 12
 REMEDY = "save the unit's metadata (.json) from http://SENSOR/api/v1/sensor/metadata, in the mode that it runs in"
 
 
@@ -79,7 +94,9 @@ class Ouster:
         return read_mps2 @ meta.imu_to_sensor.T
 
     def decode(self, sweep: Sweep) -> Cloud:
-        meta, profile, channels = self._meta, self._meta.profile, self._meta.beams.shape[1]
+        meta = self._meta
+        profile = self._meta.profile
+        channels = self._meta.beams.shape[1]
         columns = self._columns(sweep.rows).reshape(-1, profile.column_bytes(channels))
         is_valid = columns[:, -1] == 0xFF if profile.column_footer_bytes else columns[:, STATUS_AT] & 1 == 1
         columns = columns[is_valid & (numbers(columns, NUMBER_AT, "<u2") < meta.columns)]
@@ -152,7 +169,8 @@ def _decode(
     lead_m = np.hypot(*origin_m)
     blocked = 0
     for k in range(len(columns)):
-        cos, sin = np.cos(angles[k]), np.sin(angles[k])
+        cos = np.cos(angles[k])
+        sin = np.sin(angles[k])
         for echo in range(len(echoes) if places[k] < len(points) else 0):
             at = echoes[echo, 0]
             for channel in range(beams.shape[1]):

@@ -57,7 +57,7 @@ def frames_of_packets(
     embedded: str | None,
     losses: list[str],
 ) -> Iterator[Frame]:
-    """What was skipped is added to `notes` at the end."""
+    """Decode the batches into sweeps. At the end, a count of the skipped packets is added to `notes`."""
     stream = PacketStream(sensor, Sources(sensor.calibration, embedded, folders, stem))
     index = 0
     for batch in batches:
@@ -75,7 +75,10 @@ def frames_of_packets(
 
 
 def _first_time_s(file: Path) -> float:
-    """A ring of files, as `tcpdump -W` writes it, starts again at its first name. One that is unreadable comes last."""
+    """When a capture begins, or infinity if it is unreadable.
+
+    Files are sorted by this, since `tcpdump -W` starts again at its first name.
+    """
     return next((float(batch.times_s[0]) for batch in read_capture(file, [])), math.inf)
 
 

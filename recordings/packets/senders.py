@@ -12,12 +12,15 @@ from .cutter import FASTEST_TURN_S
 from .makers import known_model, unknown_model
 from .sensor import Headers
 
-LOOKED_AT = 16  # of each sender's packets of each size
-ENOUGH_PACKETS = 8  # of those, to be a sensor; other traffic looks like one now and then
-MOST_SENDERS, MOST_SENSORS = 10_000, 100  # that are remembered
-NEAR_S, NEAR_TURN = 0.02, 0.05  # packets of one sensor that overtake each other are closer than this
-ENOUGH_RETURNS = 6  # in a row; a damaged packet, or a clock that is set, makes one at most
-BATCHES_KEPT = 64  # in which a repeated packet is looked for
+LOOKED_AT = 16  # packets that are examined, for each sender and packet size
+ENOUGH_PACKETS = 8  # so many of those must look like a LiDAR's, since other traffic does now and then
+MOST_SENDERS = 10_000  # these two bound the memory that a busy network can take
+MOST_SENSORS = 100
+# One sensor's packets that overtake each other are closer than this, in time and in azimuth.
+NEAR_S = 0.02
+NEAR_TURN = 0.05
+ENOUGH_RETURNS = 6  # jumps back and forth in a row that prove two sensors; a glitch makes one at most
+BATCHES_KEPT = 64  # recent batches that are searched for a repeated packet
 
 
 class TwoSensorsError(InputError):
@@ -25,7 +28,10 @@ class TwoSensorsError(InputError):
 
 
 class RollCall:
-    """The sensors that have been heard. Once there are two, silence does not tell which is left, so it stays two."""
+    """The sensors that have been heard.
+
+    One that falls silent stays listed, since the remaining one may be the one that looks backward.
+    """
 
     def __init__(self, frame_id: str) -> None:
         self._frame_id = frame_id
@@ -53,7 +59,7 @@ class RollCall:
         return [*self._known, *(heard for heard in self._unknown.items() if heard[0] not in senders)]
 
     def why_none_is_chosen(self) -> str | None:
-        """For when no sensor is read, though some are heard."""
+        """The error's text if sensors are heard, but `sensor.frame_id` names none of them."""
         if self.sensors and not any(sender.answers_to(self._frame_id) for sender, _ in self.sensors):
             return f"sensor.frame_id is {self._frame_id!r}, but the packets are of {_listed(self.sensors)}; correct it"
         return None
@@ -81,7 +87,7 @@ class RollCall:
 
 
 def _listed(sensors: list[tuple[Sender, str]]) -> str:
-    """Each by the shortest name that `sensor.frame_id` takes for it alone."""
+    """The sensors in words, each with the shortest `sensor.frame_id` that would choose it."""
     namesakes = Counter(sender.name for sender, _ in sensors)
     return some([f'"{one.full_name if namesakes[one.name] > 1 else one.name}" ({model})' for one, model in sensors])
 

@@ -16,7 +16,7 @@ STANDARD_GRAVITY_MPS2 = 9.80665  # the unit `g`, in which accelerometers count
 
 
 class Headers(NamedTuple):
-    """Of each packet."""
+    """What the packets say of themselves, with one entry for each packet."""
 
     sound: Mask  # it is one of this sensor's, and is undamaged
     turn: F64  # of its first firing, from 0 to 1, clockwise from the cloud's +y
@@ -60,5 +60,5 @@ class Sensor(Protocol):
         ...
 
     def decode(self, sweep: Sweep) -> Cloud:
-        """A ray whose packet was lost has no return."""
+        """The sweep's points. A ray whose packet was lost has no return."""
         ...

@@ -22,9 +22,9 @@ from .senders import RollCall, Twins
 from .sensor import Headers, Sensor, Sweep, Window
 
 MOST_SWEEP_BYTES = 2**25  # ten times the densest sensor's
-LONGEST_LOSS = 100_000  # packets; a longer jump of the sequence is a restart
+LONGEST_LOSS = 100_000  # a jump of the sequence by more packets than this is a restart, and not a loss
 MARGIN_TURN = 1 / 360
-REVERSED_AFTER = 50  # packets in a row, each a little behind the last
+REVERSED_AFTER = 50  # after this many packets in a row that step backward, the head is taken to spin the other way
 MOST_IMU_BATCHES = 4096  # more than a turn has packets; an IMU may go on while the LiDAR is silent
 UNUSED = {
     "lost": "lost",
@@ -69,7 +69,7 @@ class PacketStream:
 
     @property
     def turn_left(self) -> float:
-        """From the latest packet to the one that ends a sweep."""
+        """The part of a turn from the latest packet to the one that ends a sweep."""
         return self._cutter.turn_left
 
     def feed(self, batch: Batch) -> Iterator[Cloud]:
@@ -87,7 +87,8 @@ class PacketStream:
         self._count_stale_and_lost(marks, headers.sequence)
 
         for run in _runs(marks):
-            first, last = int(run[0]), int(run[-1])
+            first = int(run[0])
+            last = int(run[-1])
             if marks[first] & FIRST:
                 yield from self.finish()
             imu_packets = self._read_imu(sensor, batch, imu_packets, until=which[last])
@@ -98,7 +99,8 @@ class PacketStream:
 
     def finish(self) -> Iterator[Cloud]:
         """The sweep so far, if one has begun."""
-        pending, self._pending = self._pending, _Pending()
+        pending = self._pending
+        self._pending = _Pending()
         if not (pending.rows and self.sensor):
             return
         rows = np.concatenate(pending.rows)
@@ -142,7 +144,9 @@ class PacketStream:
         headers = sensor.headers(rows)
         if not headers.sound.all():
             sound = np.flatnonzero(headers.sound)
-            which, rows, headers = which[sound], rows[sound], headers.only(sound)
+            which = which[sound]
+            rows = rows[sound]
+            headers = headers.only(sound)
 
         imu_packets = which if sensor.imu_size == sensor.size else which[:0]
         if sensor.imu_port is not None:

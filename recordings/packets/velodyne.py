@@ -14,7 +14,10 @@ from .calibration import Sources, find_calibration
 from .cutter import USUAL_TURN_S
 from .sensor import POINT, Headers, Sweep, Window
 
-SIZE, BLOCKS, BLOCK_BYTES, TURN = 1206, 12, 100, 36_000
+SIZE = 1206
+BLOCKS = 12
+BLOCK_BYTES = 100
+TURN = 36_000
 CLOCK_AT = BLOCKS * BLOCK_BYTES  # of the microseconds past the hour
 BANKS = (0xEEFF, 0xDDFF, 0xCCFF, 0xBBFF)  # with which a block starts
 MODELS = {0x21: "HDL-32E", 0x22: "VLP-16", 0x24: "Puck Hi-Res", 0x28: "VLP-32C", 0xA1: "VLS-128"}  # by the last byte

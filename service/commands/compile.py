@@ -2,7 +2,11 @@
 
 
 def compile_kernels() -> None:
-    """Compile the kernels for this machine now, so that the first real run starts at once."""
+    """Compile the kernels for this machine now, so that the first real run starts at once.
+
+    They are kept beside the package, or in the user's cache folder if that is read-only. NUMBA_CACHE_DIR chooses
+    another place.
+    """
     from ...pipeline import Config
     from ...stages.core.compiled import KERNELS
     from ..live.warmup import rehearse

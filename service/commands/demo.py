@@ -33,7 +33,8 @@ def demo(
         raise InputError("--view writes no results; run the demo once with --view and once with --out")
     configure_logging(json=False)
     scenario = SCENARIOS["demo"](0)
-    clouds, settings = (cloud for cloud, _ in simulate(scenario)), settings_for(scenario)
+    clouds = (cloud for cloud, _ in simulate(scenario))
+    settings = settings_for(scenario)
     if view:
         from ..viewer.player import Player
 
@@ -42,7 +43,9 @@ def demo(
         print(player.summary.text())
         return
 
-    summary, shown, say = Summary(), None, partial(typer.echo, err=out == STDOUT)
+    summary = Summary()
+    shown = None
+    say = partial(typer.echo, err=out == STDOUT)
     with ResultLines(out) if out else nullcontext() as lines, Pipeline(settings, backend.value) as pipeline:
         say(f"A simulated metro tunnel. A person stands {scenario.obstacles[0].at_m:.0f} m ahead, beyond a curve.")
         say("railsight gets only the LiDAR's points, its forward side and the track gauge.\n")
@@ -50,7 +53,8 @@ def demo(
             summary.add(result)
             if lines:
                 lines.add(cloud, result, pipeline)
-            decision, speed_mps = result.decision, result.motion.speed_mps
+            decision = result.decision
+            speed_mps = result.motion.speed_mps
             if decision.level != shown or summary.frames % LINE_EVERY_FRAMES == 1:
                 shown = decision.level
                 speed = "speed unknown" if speed_mps is None else f"{speed_mps * 3.6:z.0f} km/h"

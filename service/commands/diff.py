@@ -19,7 +19,15 @@ def diff(
         Path | None, typer.Option(metavar="FILE", help="The verdicts on alarms; those in both folders by default.")
     ] = None,
 ) -> None:
-    """Show where two runs' decisions differ, and which run is the better. Exits 1 if they differ."""
+    """Show where two runs' decisions differ, and which run is the better.
+
+    Frames are paired by their stamps, and batches by their drives' paths. The second run is worse if it loses a true
+    alarm or its brake. Otherwise the runs are weighed by their true and false alarms, the distance at which true ones
+    began, the mean clear distance and the blind time. A change under 1 % does not count. There is no conclusion while
+    an alarm that differs lacks a verdict.
+
+    Exit status: 0 if the runs agree; 1 if they differ; 2 if one cannot be read.
+    """
     from ..fleet.diff import compare_runs
 
     if not tolerance_m >= 0:

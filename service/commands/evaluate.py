@@ -58,7 +58,11 @@ def evaluate(
 ) -> None:
     """Score the detector: reach, false alarms a kilometre and unsafe clears.
 
-    A drive with no truth counts as empty, and its axis is judged against the track that the train then took.
+    A simulated or injected drive is scored against its truth. A recording counts as empty, except for the objects in
+    --known, and its axis is judged against the track that the train then took. --config changes only the settings
+    that it names, so one file can serve for many drives.
+
+    Exit status: 0 whatever the figures are; 1 if a stage failed; 2 for bad input; 3 if a drive was damaged.
     """
     import json
 
@@ -76,7 +80,9 @@ def evaluate(
     from ..replay.playback import announce_compiling, exit_if_failed, finish, log_notes
 
     configure_logging(json=False)
-    changes, trials, drives = load_config(config), [], []
+    changes = load_config(config)
+    trials = []
+    drives = []
     for source in sources:
         names = [name for name in SCENARIOS if fnmatchcase(name, source)]
         if not names and not source.endswith(".toml") and Path(source).exists():
@@ -91,7 +97,9 @@ def evaluate(
         inputs = [config, known, line, *(file for drive in drives for file in drive.files)]
         _check_profile(range_profile, profile_step, len(trials), filter(None, inputs))
     objects = load_known_objects(known, [trial.name for trial in trials]) if known else {}
-    learned, scores, failed_frames = load_line(line, route, None), [], 0
+    learned = load_line(line, route, None)
+    scores = []
+    failed_frames = 0
     with announce_compiling():
         for trial in trials:
             with Pipeline(trial.config, backend.value, learned) as pipeline:

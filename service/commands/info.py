@@ -18,7 +18,10 @@ def info(
     topic: TopicOption = None,
     rate: RateOption = 10.0,
 ) -> None:
-    """Describe a drive, and commission a vehicle from a short empty ride: its mount, gauge and own parts."""
+    """Describe a drive, and commission a vehicle from a short empty ride: its mount, gauge and own parts.
+
+    Settings from --config are kept unless they are measured. If the mount is not found, an existing --out stays.
+    """
     from ...recordings import open_drive
     from ...recordings.bags.topics import TopicError, cloud_topics
     from ..commissioning.description import topic_rows

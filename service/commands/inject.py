@@ -15,7 +15,6 @@ from ..options import (
     StartOption,
     TopicOption,
     check_span,
-    load_config,
 )
 from .simulate import SettingsOption, TruthOption
 
@@ -45,29 +44,39 @@ def inject(
     truth: TruthOption = None,
     settings: SettingsOption = None,
 ) -> None:
-    """Ray-cast a person, a box or a sphere into a recording, on the track as it was later driven."""
+    """Ray-cast a person, a box or a sphere into a recording, on the track as it was later driven.
+
+    The new drive ends 5 m before the object. It begins 300 m before it, or 50 m beyond the sensor's range if that is
+    more, but not before the track or the speed was last lost. With --start, --at counts from there. The object hides
+    what is behind it, and never shows from much farther than the recording's own farthest return.
+
+    \b
+    Limits:
+    - Without rings, the sensor's silent rays are unknown. The object is then
+      thinner against the sky, and the reach errs low.
+    - The object's place is only as good as the measured course. With a narrow
+      view in a tunnel it was up to 3 m off, so check a miss with `view`.
+    - With rails = false, an object round the next bend counts as missed.
+    - A real object in the envelope counts as a false alarm.
+    """
     from contextlib import closing
     from itertools import islice
 
     from ...pipeline import Pipeline
-    from ...recordings import open_drive
     from ...simulation import inject as injection
     from ...simulation.files import check_drive_name
     from ..labelled import save
     from ..logs import configure_logging
     from ..progress import with_progress
     from ..replay.outputs import refuse_overwriting
-    from ..replay.playback import announce_compiling, finish, log_notes, settings_for
+    from ..replay.playback import announce_compiling, finish, open_with_settings
 
     configure_logging(json=False)
     check_span(start, end)
     check_drive_name(out)
-    given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate, given and given.sensor)
+    recording, chosen = open_with_settings(drive, config, topic, rate)
     outputs = {"--out": out, "--truth": truth, "--settings": settings}
     refuse_overwriting(outputs, filter(None, [*recording.files, config]))
-    chosen = settings_for(recording, given)
-    log_notes(recording)
     obstacle = injection.standing(kind.value, size, offset, reflectivity, chosen.track.rails)
     with announce_compiling():
         with Pipeline(chosen, "cpu") as pipeline:

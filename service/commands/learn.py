@@ -123,7 +123,7 @@ def _naming(drive: "Drive") -> Iterator[None]:
 
 @contextmanager
 def _alone_in(folder: Path) -> Iterator[None]:
-    """Waits for any other `learn` that is writing there. The lock is the folder's, since the file gets replaced."""
+    """Lock the folder against another `learn`. The file itself cannot be locked, because it gets replaced."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

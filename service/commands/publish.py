@@ -29,7 +29,14 @@ def publish(
         Path | None, typer.Option(metavar="FILE", help="For udp://: write the settings that read these packets.")
     ] = None,
 ) -> None:
-    """Play a recorded drive as a sensor would: onto a stream, as UDP packets or as a ROS 2 topic."""
+    """Play a recorded drive as a sensor would: onto a stream, as UDP packets or as a ROS 2 topic.
+
+    Each frame is sent when its stamp says, with pauses cut to 10 s. With --loop, the stamps jump back at each lap.
+    Under a --rate of 1, frames fall behind their stamps, and `serve` finds them late.
+
+    To udp://, a packet capture is sent as it was recorded. Any other drive is sent as a Pandar128's packets, and
+    needs --settings.
+    """
     stop = StopRequest()
     import zmq
 
@@ -47,13 +54,17 @@ def publish(
     if not rate > 0:
         raise InputError(f"--rate is {rate}; give a number above 0, such as 1 for real time")
     configure_logging(json=False)
-    own_keys, given = keys.server_keys(key, allow), load_config(config) if config else None
+    own_keys = keys.server_keys(key, allow)
+    given = load_config(config) if config else None
     keys.refuse_idle_key(key, own_keys, needs="--allow")
     if own_keys and to.startswith((UDP, ROS2)):
         raise InputError(f"{to} cannot be authenticated; --allow is for a ZeroMQ stream")
     drive = open_drive(path, topic, hz, given and given.sensor)
-    if (settings is not None) != (to.startswith(UDP) and not isinstance(drive.source, Capture)):
-        raise InputError("give --settings FILE.toml when, and only when, a drive of clouds is played to udp://")
+    needs_encoding = to.startswith(UDP) and not isinstance(drive.source, Capture)
+    if needs_encoding and not settings:
+        raise InputError("this drive is sent as a Pandar128's packets; add --settings FILE.toml for `serve` to read")
+    if settings and not needs_encoding:
+        raise InputError("--settings is only for playing a drive of clouds to udp://; leave it out")
     log_notes(drive)
     clouds = publisher.repeated(drive.frames) if loop else drive
     with EventLog() as log:

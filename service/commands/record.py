@@ -23,7 +23,10 @@ def record(
     odometry: OdometryOption = None,
     imu: ImuOption = None,
 ) -> None:
-    """Save a stream as a drive, until Ctrl-C or SIGTERM."""
+    """Save a live input as a drive, until Ctrl-C or SIGTERM.
+
+    Packets are saved as decoded clouds, so the drive replays without a calibration. No file is overwritten.
+    """
     stop = StopRequest()
     import itertools
     from contextlib import closing
@@ -41,7 +44,8 @@ def record(
     keys.refuse_idle_key(key, own_keys, needs="--input-key")
     if out.is_file() and out.stat().st_size:
         raise InputError(f"{out} exists already; choose another name, or delete it first")
-    settings, saved = load_config(config), 0
+    settings = load_config(config)
+    saved = 0
     with EventLog() as log:
         source = open_input(
             endpoint,

@@ -20,7 +20,6 @@ from ..options import (
     StartOption,
     TopicOption,
     check_span,
-    load_config,
     load_line,
 )
 
@@ -46,22 +45,18 @@ def replay(
     """
     import structlog
 
-    from ...recordings import open_drive
     from ..logs import configure_logging
     from ..progress import with_progress
     from ..replay.outputs import STDOUT, ResultLines, refuse_overwriting
-    from ..replay.playback import finish, log_notes, pipeline_for, play, settings_for
+    from ..replay.playback import finish, open_with_settings, pipeline_for, play
     from ..replay.summary import Summary
 
     configure_logging(json=False)
     check_span(start, end)
-    given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate, given and given.sensor)
+    recording, settings = open_with_settings(drive, config, topic, rate)
     refuse_overwriting(
         {"--out": out, "--report": report, "--export": export}, filter(None, [*recording.files, config, line])
     )
-    settings = settings_for(recording, given)
-    log_notes(recording)
 
     summary = Summary(start or 0.0, end)
     learned = load_line(line, route, settings)

@@ -20,7 +20,7 @@ from ..live.options import (
 from ..live.stopping import SignalRequest, StopRequest
 from ..options import BackendChoice, LineOption, RouteOption
 
-STOP_LIMIT_S = 1.7  # within the two seconds promised
+STOP_LIMIT_S = 1.7  # the manual promises a stop within 2 s
 USUAL_OUTPUT = "tcp://127.0.0.1:5556"
 
 
@@ -42,23 +42,23 @@ def serve(
         Path | None, typer.Option(metavar="FILE", envvar="RAILSIGHT_CONFIG", help="Settings, as TOML.")
     ] = None,
     backend: Annotated[
-        BackendChoice, typer.Option(envvar="RAILSIGHT_BACKEND", help="Where the dense stages run.")
+        BackendChoice, typer.Option(envvar="RAILSIGHT_BACKEND", help="Whether to use a GPU.")
     ] = BackendChoice.auto,
     incidents: Annotated[
         Path | None,
         typer.Option(metavar="DIR", envvar="RAILSIGHT_INCIDENTS", help="Save the seconds around each brake."),
     ] = None,
-    quota_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="Above it the oldest incidents go.")] = 10_000,
+    quota_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="The most disk for incidents.")] = 10_000,
     journal: Annotated[
         Path | None, typer.Option(metavar="DIR", envvar="RAILSIGHT_JOURNAL", help="Keep every decision.")
     ] = None,
-    journal_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="Above it its oldest files go.")] = 2500,
+    journal_mb: Annotated[int, typer.Option(min=1, metavar="MB", help="The most disk for the journal.")] = 2500,
     state: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR",
             envvar="RAILSIGHT_STATE",
-            help="Where a held brake outlasts a restart. [default: $STATE_DIRECTORY, else $XDG_STATE_HOME/railsight]",
+            help="Keep held brakes here, for a restart. [default: $STATE_DIRECTORY, else $XDG_STATE_HOME/railsight]",
         ),
     ] = None,
     key: KeyOption = None,
@@ -70,6 +70,10 @@ def serve(
     route: RouteOption = None,
 ) -> None:
     """Take frames from a sensor, a ROS 2 topic or a stream, and publish a decision for each.
+
+    It first binds its ports; port 0 takes a free one, and a port in use ends it with status 2. It then runs a short
+    simulated drive as a self-test, and says `starting` meanwhile. With --backend gpu, it publishes nothing until the
+    device is ready.
 
     SIGHUP reads the settings and the line again. SIGUSR1 acknowledges a held intruder that can no longer be seen.
     SIGUSR2 saves an incident. A variable such as RAILSIGHT_TRACK__GAUGE_M=1.435 overrides one setting.

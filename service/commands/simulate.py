@@ -22,7 +22,23 @@ def simulate(
     names: Annotated[bool, typer.Option("--list", help="Name the built-in scenarios.")] = False,
     show: Annotated[bool, typer.Option("--print", help="Print the scenario as TOML, to start your own from.")] = False,
 ) -> None:
-    """Ray-cast a drive, and write it with its settings and exact truth."""
+    """Ray-cast a drive, and write it with its settings and exact truth.
+
+    The MCAP file holds ROS 2 PointCloud2 messages, with config.toml and truth.jsonl attached.
+
+    \b
+    The truth has one line for each frame, in the axes of the results:
+      stamp, at_m, speed_mps  the time, the place on the line and the speed
+      height_m                the sensor's height above the rail tops
+      axis, roll_deg          the centre line and its cant, every 5 m
+      sight_m, in_tunnel      how far the centre line is in view, and whether
+                              the next 200 m are in a tunnel
+      window                  clean, impaired or covered
+      objects                 each with its id, label, scene, distance_m,
+                              offset_m, position, size and moving; its gap_m to
+                              the envelope, negative inside; the rays that met
+                              it inside the envelope, and their returns
+    """
     from ...pipeline import InputError
     from ...simulation import drive
     from ...simulation.car import RATE_HZ

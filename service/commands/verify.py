@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...stages.core.errors import InputError
-from ..options import ConfigOption, DriveArgument, EndOption, RateOption, TopicOption, load_config
+from ..options import ConfigOption, DriveArgument, EndOption, RateOption, TopicOption
 
 if TYPE_CHECKING:
     from ...pipeline.backends.verification import Verification
@@ -37,14 +37,11 @@ def verify(
     from ...pipeline.backends.choice import require
     from ...pipeline.backends.gpu_process import GpuProcess
     from ...pipeline.backends.verification import Verification
-    from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..replay.playback import announce_compiling, finish, settings_for
+    from ..replay.playback import announce_compiling, finish, open_with_settings
 
     configure_logging(json=False)
-    given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate, given and given.sensor)
-    sensor = settings_for(recording, given).sensor
+    recording, settings = open_with_settings(drive, config, topic, rate)
     try:
         require(device.value)
         gpu = GpuBackend(GpuProcess(device.value))
@@ -52,7 +49,7 @@ def verify(
         remedy = "; --device cpu checks the torch code without one" if device is Device.cuda else ""
         raise InputError(f"there is no usable device: {error}{remedy}") from error
 
-    verification = Verification(gpu, sensor)
+    verification = Verification(gpu, settings.sensor)
     try:
         with closing(gpu), announce_compiling():
             for cloud in recording.frames(None, end):

@@ -17,7 +17,6 @@ from ..options import (
     StartOption,
     TopicOption,
     check_span,
-    load_config,
     load_line,
 )
 
@@ -36,17 +35,13 @@ def view(
     route: RouteOption = None,
 ) -> None:
     """Play a recorded drive in a browser, with what the detector made of it."""
-    from ...recordings import open_drive
     from ..logs import configure_logging
-    from ..replay.playback import finish, log_notes, pipeline_for, settings_for
+    from ..replay.playback import finish, open_with_settings, pipeline_for
     from ..viewer.player import Player
 
     configure_logging(json=False)
     check_span(start, end)
-    given = load_config(config) if config else None
-    recording = open_drive(drive, topic, rate, given and given.sensor)
-    settings = settings_for(recording, given)
-    log_notes(recording)
+    recording, settings = open_with_settings(drive, config, topic, rate)
     pipeline = pipeline_for(recording, settings, backend.value, load_line(line, route, settings))
     player = Player(settings, recording, start or 0.0, end)
     player.serve(recording.frames(start, end), pipeline, http, http_host or [])

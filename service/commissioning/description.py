@@ -31,7 +31,8 @@ def topic_rows(topics: list[Topic], chosen: str | None) -> Iterator[Row]:
 def timing_rows(stamps: Iterable[float | None], stamps_from: str) -> Iterator[Row]:
     clock = DriveClock()
     times = np.array([(clock.advance(stamp), np.nan if stamp is None else stamp) for stamp in stamps]).reshape(-1, 2)
-    elapsed_s, known = times[:, 0], times[~np.isnan(times[:, 1]), 1]
+    elapsed_s = times[:, 0]
+    known = times[~np.isnan(times[:, 1]), 1]
     steps_s = np.diff(times[:, 1])
     yield "Frames", str(len(times))
     if not len(known):
@@ -85,5 +86,5 @@ def layout_rows(layout: ScanLayout | None, farthest_m: float) -> Iterator[Row]:
 
 
 def _date(stamp: float) -> str:
-    is_date = 3e8 < stamp < 2**32  # from 1979; a smaller one counts from some start of its own
+    is_date = 3e8 < stamp < 2**32  # from 1979; smaller stamps count from power-on or the like
     return f"{datetime.fromtimestamp(stamp, UTC):%Y-%m-%d %H:%M:%S} UTC" if is_date else f"{stamp:.3f} s"

@@ -15,9 +15,13 @@ from ...stages.plane.orientation import Orientation, find_orientations
 from ..replay.playback import of_one_sensor
 from .description import Row
 
-TRIED_FRAMES, EVERY_FRAMES, MOST_FRAMES = 8, 4, 120  # a sensor may start up covered or half awake
-SAME_TURN_RAD, SAME_GAUGE_M = np.radians(8.0), 0.05
-RIVAL_SHARE = 0.5  # of the best one's strength
+# The frames that vote are spread out, and empty ones are skipped, since a sensor may be covered or still starting.
+TRIED_FRAMES = 8
+EVERY_FRAMES = 4
+MOST_FRAMES = 120
+SAME_TURN_RAD = np.radians(8.0)
+SAME_GAUGE_M = 0.05
+RIVAL_SHARE = 0.5  # an orientation with this share of the best one's strength competes with it
 MOVING_MPS = 0.5
 
 
@@ -27,7 +31,10 @@ class Finding(NamedTuple):
 
 
 def find_mount(drive: Iterable[Cloud], config: Config) -> Finding:
-    """The frames vote. A sensor that sees the line both ways looks where the ride goes."""
+    """Find the orientation that most frames agree on.
+
+    If rails show both ways, forward is the way that the vehicle moves.
+    """
     sightings: list[list[Orientation]] = []
     given = None
     for cloud in islice(of_one_sensor(drive, config.sensor.frame_id), 0, MOST_FRAMES, EVERY_FRAMES):
@@ -48,7 +55,8 @@ def find_mount(drive: Iterable[Cloud], config: Config) -> Finding:
         sensor = facing(_mean_turn(group).as_matrix(), given.position_m).settings(config.sensor)
         return config.but(sensor=sensor.model_dump(), track={"gauge_m": usual_gauge_m(_gauge_m(group))})
 
-    best, up = groups[0], groups[0][0].to_track[2]
+    best = groups[0]
+    up = groups[0][0].to_track[2]
     rivals = [g for g in groups if _strength(g) > RIVAL_SHARE * _strength(best) and g[0].to_track[2] @ up > 0.9]
     if any(group[0].to_track[0] @ best[0].to_track[0] < 0 for group in rivals):
         if config.sensor.forward != "auto":
@@ -64,7 +72,7 @@ def find_mount(drive: Iterable[Cloud], config: Config) -> Finding:
 
 
 def _grouped(orientations: list[Orientation]) -> list[list[Orientation]]:
-    """Those that agree, the strongest group first."""
+    """Group the orientations that agree with each other, with the strongest group first."""
     groups: list[list[Orientation]] = []
     for one in sorted(orientations, key=lambda orientation: -orientation.strength):
         same = (
@@ -74,7 +82,10 @@ def _grouped(orientations: list[Orientation]) -> list[list[Orientation]]:
             and abs(one.gauge_m - group[0].gauge_m) < 2 * SAME_GAUGE_M
         )
         group = next(same, None)
-        group.append(one) if group else groups.append([one])
+        if group:
+            group.append(one)
+        else:
+            groups.append([one])
     return sorted(groups, key=_strength, reverse=True)
 
 
@@ -114,5 +125,5 @@ def _rows(group: list[Orientation], frames: int, found: Config, asked: Config) -
     return [
         ("Turn", f"forward is {found.sensor.forward}, {angles}"),
         ("Gauge", gauge + f", and not the {asked.track.gauge_m:g} m that was given" * differs),
-        ("Rails", f"showed so in {min(len(group), frames)} of {frames} frames: {sureness}"),
+        ("Rails", f"agreed in {min(len(group), frames)} of {frames} frames: {sureness}"),
     ]

@@ -16,12 +16,18 @@ from ..wording import in_words
 from .description import Row, layout_rows
 
 OWN_FRAMES = 100
-LONGEST_NOSE_M, NOSE_SLACK_M, VOXEL_M = 8.0, 0.2, 0.1
-OWN_SHARE, LEAST_RUN_M = 0.5, 3.0  # of the frames, over so long a run: a part of the train stays where it is
-WIPER_M, WIPER_RETURNS = 1.2, 20
-MEASURED_M, ABOVE_THE_BED_M = 20.0, 0.1  # the axis is good to a centimetre or two so far
-STRAYS = 5  # the nearest returns of a frame that are not believed
-PLACES, APART_M = 3, 25.0
+LONGEST_NOSE_M = 8.0
+NOSE_SLACK_M = 0.2
+VOXEL_M = 0.1
+OWN_SHARE = 0.5  # what stays at one place in this share of the frames is a part of the train
+LEAST_RUN_M = 3.0  # but that is sure only if the train has moved at least this far
+WIPER_M = 1.2
+WIPER_RETURNS = 20
+MEASURED_M = 20.0  # clearances are measured within this range, where the axis is good to 1 or 2 cm
+ABOVE_THE_BED_M = 0.1
+STRAYS = 5  # in each frame, this many of the returns closest to the envelope are ignored as possible strays
+PLACES = 3
+APART_M = 25.0
 
 
 class Clearance(NamedTuple):
@@ -32,16 +38,23 @@ class Clearance(NamedTuple):
 
 
 def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, list[Row]]:
-    """What stays at one place inside the envelope while the train runs, and what comes close to the window."""
-    envelope, voxels, near_m = Envelope(config.envelope), Counter(), []
-    frames, run_m = 0, 0.0
+    """Find the train's own parts and a wiper.
+
+    Parts stay at one place in the envelope while the train runs, and a wiper comes close to the window.
+    """
+    envelope = Envelope(config.envelope)
+    voxels = Counter()
+    near_m = []
+    frames = 0
+    run_m = 0.0
     with Pipeline(config.but(vehicle={"nose_m": 0.0}, sensor={"min_range_m": 0.0})) as pipeline:
         for _ in play(clouds, pipeline):
             if view := pipeline.view:
                 close = view.image.near[(view.image.near > WINDOW_M) & (view.image.near < WIPER_M)]
                 near_m += [float(np.quantile(close, 0.98))] if len(close) >= WIPER_RETURNS else []
             if sight := pipeline.sight:
-                frames, run_m = frames + 1, run_m + abs(sight.run_m or 0.0)
+                frames = frames + 1
+                run_m = run_m + abs(sight.run_m or 0.0)
                 near = sight.image.valid & (sight.image.xyz[0] < LONGEST_NOSE_M)
                 inside = envelope.outside_m(*sight.track_points[ACROSS:, near].astype(float)) < -VOXEL_M
                 voxels.update(set(map(tuple, np.floor(sight.image.xyz[:, near][:, inside].T / VOXEL_M).tolist())))
@@ -67,7 +80,8 @@ def find_own_parts(clouds: Iterable[Cloud], config: Config) -> tuple[Config, lis
 def survey_ride(clouds: Iterable[Cloud], config: Config) -> list[Row]:
     """Run the whole ride with the settings as they will be printed."""
     envelope = Envelope(config.envelope)
-    planes, closest = [], []
+    planes = []
+    closest = []
     levels: Counter[str] = Counter()
     warnings: Counter[str] = Counter()
     run_m = farthest_m = 0.0

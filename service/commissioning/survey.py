@@ -30,7 +30,7 @@ class Sheet:
 
 
 def survey(drive: Drive, settings: Config, sheet: Sheet) -> bool:
-    """Returns whether the mount was found."""
+    """Describe the drive, measure the vehicle, and write it all on the sheet. Returns whether the mount was found."""
     notes = list(drive.notes)
     sheet.add([("Drive", str(drive.path)), ("Format", drive.format), *(("Note", note) for note in notes)])
     sheet.add(topic_rows(drive.topics, drive.topic))
@@ -52,6 +52,9 @@ def survey(drive: Drive, settings: Config, sheet: Sheet) -> bool:
 
 
 def _as_toml(settings: Config) -> str:
-    """The range is written only if its user chose it. A default that is written down would cut a later sensor's."""
+    """The settings, without `max_range_m` unless the user set it.
+
+    Writing the default down would keep it in force when a later release raises it.
+    """
     is_default = settings.sensor.max_range_m == Config().sensor.max_range_m
     return tomli_w.dumps(settings.model_dump(mode="json", exclude={"sensor": {"max_range_m"}} if is_default else None))

@@ -14,7 +14,10 @@ ALARMS = ("caution", "brake")
 
 @dataclass(slots=True, eq=False, kw_only=True)
 class Alarm:
-    """It was seen in a drive, in a service's run, or in both if an incident holds it. None is unknown."""
+    """One cause of a caution or a brake.
+
+    It was seen in a drive, in a service's run, or in both if an incident holds it. None means unknown.
+    """
 
     level: str  # the gravest
     reason: str  # for which it reached that level
@@ -49,11 +52,14 @@ class _Open:
 
 
 class AlarmFinder:
-    """For one drive, or one run of the service. A run's clock may be set, so its time is the sum of its steps."""
+    """Collects the alarms of one drive, or one run of the service.
+
+    Time is summed from step to step, because the service's clock may be set while it runs.
+    """
 
     def __init__(self, drive: str = "", run_id: str = "") -> None:
         self.alarms: list[Alarm] = []
-        self.latest: Alarm | None = None  # that of the last spell
+        self.latest: Alarm | None = None  # the alarm that the last spell belonged to
         self._drive = drive
         self._run_id = run_id
         self._open: list[_Open] = []

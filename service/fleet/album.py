@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from ...pipeline import Config, InputError
-from ..journal import Picture
+from ..journal import POINT_STEP_M, Picture
 from ..journal_rows import cause_in
 from ..viewer.document import script_json
 from .alarms import Alarm
-
-POINT_STEP_M = 0.02  # so that 16 bits reach 655 m
 
 
 class Album:
@@ -25,7 +23,10 @@ class Album:
         self._file.close()
 
     def add(self, alarm: Alarm, picture: Picture, settings_toml: str) -> None:
-        """A later picture is nearer, and takes the place of an earlier one unless its object was only remembered."""
+        """Keep the alarm's picture.
+
+        A later one is nearer, so it replaces an earlier one, unless its object gave no return.
+        """
         cause = cause_in(picture.result)
         if alarm.picture_at is not None and not (cause and cause["returns"]):
             return
@@ -40,7 +41,7 @@ class Album:
         self._file.write(script_json(scene).encode() + b"\n")
 
     def scene_json(self, alarm: Alarm) -> str | None:
-        """As page/review.js reads it."""
+        """The alarm's picture as the JSON that page/review.js draws, or None if it has none."""
         if alarm.picture_at is None:
             return None
         self._file.seek(alarm.picture_at)

@@ -85,7 +85,7 @@ class Balance:
         return "Neither is better: they agree in their alarms, their reach and their blind time."
 
     def _measures(self) -> list[tuple[str, str, float, float]]:
-        """The name, the unit and both values, of those that both runs have."""
+        """Each figure that both runs have: its name, its unit, and its value before and after."""
         before, after = self._tallies
         true = [pair for pair in self._pairs if all(a.verdict == "true" and a.first_m is not None for a in pair)]
         reach_m = [fmean(pair[side].first_m or 0.0 for pair in true) if true else None for side in (0, 1)]

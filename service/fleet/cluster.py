@@ -51,7 +51,7 @@ def run_jobs(client: Client, jobs: Mapping[Job, str | None]) -> Iterator[Finishe
             suspects.append(job)
         else:
             yield _finish(job, future)
-    # A drive that kills its worker takes the blame together with those queued beside it. Alone, only it fails.
+    # When a drive kills its worker, Dask also fails the drives queued there. So each is tried again on its own.
     for job in suspects:
         yield _finish(job, client.submit(run_job, job, jobs[job], pure=False))
 

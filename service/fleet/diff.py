@@ -25,11 +25,11 @@ class _Frame(NamedTuple):
     decision: str
     clear_m: float
     stopping_m: float | None
-    gaps: list[Row]  # before it
+    gaps: list[Row]  # blind rows for any gap in the recording before this frame
     row: Row
 
 
-_Frames = dict[tuple[float | None, int], _Frame]  # by the stamp, and by how often that has come
+_Frames = dict[tuple[float | None, int], _Frame]  # by the stamp, and a count that tells equal stamps apart
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +48,14 @@ def compare_runs(before: Path, after: Path, tolerance_m: float, verdicts_path: P
     verdicts = list(dict.fromkeys(verdict for path in paths for verdict in load_verdicts(path)))
     sides = Side(), Side()
     if not (before.is_dir() and after.is_dir()):
-        first, second = _read(before), _read(after)
+        first = _read(before)
+        second = _read(after)
         verdicts = _for_results(verdicts, first, drive := printable(str(before)))
         _add_common(sides, drive, first, second)
         return Comparison(*_compare(first, second, tolerance_m), Balance(*sides, verdicts))
-    frames, differing, lines = 0, 0, []
+    frames = 0
+    differing = 0
+    lines = []
     for name in sorted(_result_names(before) | _result_names(after)):
         first, second = (_read(run / name) if (run / name).exists() else {} for run in (before, after))
         _add_common(sides, printable(drive_of(before / name) or name), first, second)
@@ -64,7 +67,7 @@ def compare_runs(before: Path, after: Path, tolerance_m: float, verdicts_path: P
 
 
 def _add_common(sides: tuple[Side, Side], drive: str, first: _Frames, second: _Frames) -> None:
-    """Only the frames that both runs have are weighed, and by the first run's times."""
+    """Add the frames that both runs have to each side, with the first run's times for both."""
     common = [key for key in first if key in second]
     for side, frames in zip(sides, (first, second), strict=True):
         side.add(drive, (row for key in common for row in (*first[key].gaps, frames[key].row.timed_as(first[key].row))))
@@ -102,8 +105,11 @@ def _read(path: Path) -> _Frames:
                 if line.isspace():
                     continue
                 result = json.loads(line)
-                decision, stamp = result["decision"], result["stamp"]
-                level, reason, stopping_m = decision["level"], decision["reason"], decision["stopping_m"]
+                decision = result["decision"]
+                stamp = result["stamp"]
+                level = decision["level"]
+                reason = decision["reason"]
+                stopping_m = decision["stopping_m"]
                 repeats[stamp] += 1
                 gaps, step_s = time.advance(stamp)
                 frames[stamp, repeats[stamp]] = _Frame(
@@ -125,7 +131,7 @@ def _read(path: Path) -> _Frames:
 
 
 def _compare(before: _Frames, after: _Frames, tolerance_m: float) -> tuple[int, int, list[str]]:
-    """The frames, those that differ, and how."""
+    """The number of frames, the number that differ, and lines that say how."""
     keys = before | after
     changes = [(before.get(key) or after[key], *_change(before.get(key), after.get(key), tolerance_m)) for key in keys]
     return len(changes), sum(what is not None for _, what, _ in changes), list(_spans(changes))
@@ -151,6 +157,7 @@ def _spans(changes: list[tuple[_Frame, str | None, float]]) -> Iterator[str]:
     for what, group in groupby(changes, key=lambda change: change[1]):
         frames, _, metres = zip(*group, strict=True)
         if what is not None:
-            first, last = frames[0], frames[-1]
+            first = frames[0]
+            last = frames[-1]
             where = f"frame {first.number}" if first is last else f"frames {first.number}-{last.number}"
             yield f"{where:<20}{first.time_s:7.1f} s  {what}" + (f" by up to {max(metres):.1f} m" if metres[0] else "")

@@ -36,7 +36,10 @@ class BatchFolder:
         Draft(self.events_table).discard()  # better to fail now than after the first drive
 
     def results_of(self, drive: Path) -> Path:
-        """The same name in every batch, whichever other drives it holds: many drives are all called `bag`."""
+        """The path of a drive's results.
+
+        It has a digest of the drive's full path, since many drives are all called `bag`.
+        """
         digest = hashlib.sha256(bytes(drive)).hexdigest()[:8]
         return self.path / f"{re.sub(r'[^A-Za-z0-9_-]+', '_', drive.stem)[:80]}-{digest}.jsonl"
 
@@ -54,7 +57,11 @@ class BatchFolder:
             return None
 
     def keep(self, outcome: Outcome, replayed: Replayed | None) -> None:
-        """The outcome goes first and comes back last, so that it never vouches for other results than its own."""
+        """Save one drive's files.
+
+        The record that it is done is deleted first and written last, so that an interrupted run never leaves it beside
+        other results.
+        """
         results = self.results_of(Path(outcome.drive))
         results.with_suffix(".json").unlink(missing_ok=True)
         logbook = self.logbook_of(Path(outcome.drive))

@@ -12,7 +12,7 @@ from ..journal import SUFFIX
 
 KEPT_BY_SERVE = (f"[!.]*{SUFFIX}", "incident-*.mcap")
 DEPTHS = ("", "*/", "*/*/")  # as in week/vehicle/journal
-START_BYTES = 16_384  # past the record that begins each file of a run alike
+START_BYTES = 16_384  # files that agree in this many bytes are copies; all files of a run share their first record
 
 
 def sort_inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -23,7 +23,7 @@ def sort_inputs(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
 
 
 def _kept_in(folder: Path) -> list[Path]:
-    """A folder of incidents would otherwise be played as the parts of one drive."""
+    """The journals and incidents in a folder. Opened as a drive, the folder's incidents would be joined into one."""
     files: list[Path] = []
     with suppress(OSError):  # opening it as a drive says why
         files = sorted(file for depth in DEPTHS for name in KEPT_BY_SERVE for file in folder.glob(depth + name))

@@ -57,7 +57,7 @@ class Replayed(NamedTuple):
 
 
 def run_job(job: Job, done_as: str | None) -> tuple[Outcome, Replayed | None] | None:
-    """None if the job's fingerprint is still `done_as`."""
+    """Replay the drive. Returns None, and does nothing, if the job's fingerprint is still `done_as`."""
     if not structlog.is_configured():
         configure_logging(json=False)
     try:
@@ -102,7 +102,10 @@ def _replay(job: Job, drive: Drive, fingerprint: str) -> tuple[Outcome, Replayed
 
 
 def _about_incident(drive: Drive) -> dict[str, Any] | None:
-    """The first incidents held no description, and were all saved for a brake."""
+    """An incident's trigger, run and time; None for any other drive.
+
+    Incidents from before release 0.3 have no description, and were all saved for a brake.
+    """
     if incident.RESULTS not in drive.attachments:
         return None
     about = json.loads(drive.attachments.get(incident.ABOUT, "{}"))

@@ -51,7 +51,10 @@ def spans_of(verdict: Verdict) -> list[Span]:
 
 
 def matches(wanted: Sequence[Verdict], among: Sequence[Verdict]) -> Iterable[tuple[int, int, float]]:
-    """The index in each, and their likeness. One that overlaps nothing matches what lies within the slack."""
+    """Each matching pair, as its index in `wanted`, its index in `among`, and their likeness.
+
+    A verdict that overlaps nothing matches whatever lies within `SLACK_S` of it.
+    """
     by_minute: dict[tuple[str, int], list[tuple[int, Span]]] = defaultdict(list)
     for index, verdict in enumerate(among):
         for span in spans_of(verdict):
@@ -98,7 +101,7 @@ def blank_for(alarm: Alarm) -> Verdict:
 
 
 def add_blanks(path: Path, blanks: Sequence[Verdict]) -> None:
-    """What the reviewer wrote stays as it is, with any comments."""
+    """Append unmarked verdicts to the file. What the reviewer wrote stays as it is, with any comments."""
     if path.exists() and not blanks:
         return
     text = read_verdicts_text(path) if path.exists() else HEADING
@@ -125,13 +128,14 @@ def date_text(at: float) -> str:
 
 
 def _minutes(span: Span) -> range:
-    """Those that it touches, up to a day of them."""
-    first, last = int((span.from_s - SLACK_S) // 60), int((span.to_s + SLACK_S) // 60)
+    """The minutes that the span touches, up to a day of them."""
+    first = int((span.from_s - SLACK_S) // 60)
+    last = int((span.to_s + SLACK_S) // 60)
     return range(first, min(last, first + 24 * 60) + 1)
 
 
 def _following_moves(verdict: Verdict, starts: Mapping[str, float]) -> Verdict:
-    """A drive that was moved is known by its name, and by the stamp of its start."""
+    """The verdict with its drive's new path, if that was moved. The drive is known by its name and first stamp."""
     if not verdict.drive or verdict.stamp is None or verdict.drive in starts or os.path.exists(verdict.drive):  # noqa: PTH110 - it never raises
         return verdict
     start = verdict.stamp - verdict.from_s

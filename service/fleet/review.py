@@ -15,7 +15,8 @@ from .job import Outcome
 from .judging import SLACK_S, Span, date_text
 from .tally import Tally
 
-SAME_PLACE_M = 10.0  # wider than the error of a place on the line, and than most objects
+PLACE_GAP_M = 5.0  # alarms closer together than this are at one place; it exceeds the error of a chainage
+LONGEST_PLACE_M = 20.0  # or alarms all along the line would count as one place
 SAVED_WITHIN_S = 60.0  # an incident waits while the one before it is written
 MISS_TRIGGERS = {"button": "The driver pressed the button", "hard_braking": "The driver braked hard with no alarm"}
 
@@ -88,7 +89,10 @@ class Review:
             self._add_incident(drive, outcome.incident, finder.alarms)
 
     def rates(self, level: str) -> dict[str, Any]:
-        """Of the alarms whose gravest level this is. The bound counts all as false that are not marked true."""
+        """Counts and rates of the alarms that rose to this level.
+
+        The bound counts all as false that are not marked true.
+        """
         verdicts = Counter(alarm.verdict for alarm in self.alarms if alarm.is_counted and alarm.level == level)
         km = self.tally.watched_m / 1000
         bound = most_per_km(verdicts.total() - verdicts["true"], km)
@@ -124,8 +128,7 @@ class Review:
         for placed in by_route.values():
             start_m = last_m = -float("inf")
             for chainage_m, alarm in sorted(placed, key=lambda pair: pair[0]):
-                # A gap ends a place. So does its length, or a flicker along the whole line would be one place.
-                if chainage_m - last_m > SAME_PLACE_M / 2 or chainage_m - start_m > 2 * SAME_PLACE_M:
+                if chainage_m - last_m > PLACE_GAP_M or chainage_m - start_m > LONGEST_PLACE_M:
                     places.append([])
                     start_m = chainage_m
                 places[-1].append(alarm)
@@ -152,7 +155,7 @@ class Review:
             self.misses.append(Miss(note.details["trigger"], run.run_id, note.at))
 
     def _add_evidence(self, saved: Miss) -> None:
-        """Of the miss that the journal noted last before this incident was begun, or else of one that it lacks."""
+        """Attach a saved incident to the miss that the journal noted just before it, or else add it as a new miss."""
         for index, miss in reversed(list(enumerate(self.misses))):
             is_alike = (miss.trigger, miss.run_id, miss.incident) == (saved.trigger, saved.run_id, "")
             if is_alike and -SLACK_S < saved.at - miss.at < SAVED_WITHIN_S:

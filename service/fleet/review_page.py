@@ -14,7 +14,10 @@ from .alarms import ALARMS, Alarm
 from .judging import HEADING, blank_for, headline, moment_text, verdict_text
 from .review import Review
 
-MOST_ALARMS, MOST_PLACES, MOST_LINES = 500, 30, 30  # on the page; the tables beside it have all
+# The page shows no more than these. The tables beside it are complete.
+MOST_ALARMS = 500
+MOST_PLACES = 30
+MOST_LINES = 30
 MARKS = ("true", "false", "unsure")
 NOTES = {
     "results_lost": "{:,} results were not written to the journal, and are not counted.",
@@ -24,7 +27,7 @@ NOTES = {
 
 
 def alarms_to_show(review: Review) -> list[Alarm]:
-    """If there are too many, those that wait for a verdict, and brakes before cautions."""
+    """The alarms for the page. If there are too many, unmarked ones come first, and brakes before cautions."""
     pressing = sorted(review.alarms, key=lambda alarm: (bool(alarm.verdict), alarm.level != "brake"))[:MOST_ALARMS]
     shown = set(pressing)
     return [alarm for alarm in review.alarms if alarm in shown]
@@ -84,7 +87,7 @@ def _totals(review: Review) -> str:
             "Blind": (share("blind_share"), "%"),
             "Brakes in 100 km": (_number(figures["brake"]["per_100_km"]), ""),
             "Mean clear distance": (_number(figures["mean_clear_m"], 0), "m"),
-            "Too fast for that": (share("outrun_share"), "% of the km"),
+            "Too fast for its sight": (share("outrun_share"), "% of the km"),
         }
     )
 

@@ -59,8 +59,8 @@ class Evidence:
         self._time_s = -math.inf
         self._arrived_ns = 0
         self._boot_ns = time.time_ns() - time.monotonic_ns()  # taken once, so that setting the clock moves no frame
-        self._happenings: list[Happening] = []  # that no kept frame carries yet
-        self._unsaved: Trigger | None = None  # likewise
+        self._happenings: list[Happening] = []  # these wait for the next frame that is kept
+        self._unsaved: Trigger | None = None  # and so does this
         self.deploy(deployment)
 
     def add(self, result: Result, sent: Sent, frame: Frame | None, before: Memory, view: View | None) -> None:

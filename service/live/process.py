@@ -9,9 +9,12 @@ import sys
 from pathlib import Path
 
 GIL_TURN_S = 0.0005  # the loop asks for the GIL after each kernel, and by default may wait 5 ms each time
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-LARGE_BYTES = 16 * 10**6  # between the home sensor's sector and its full sweep
-ROOMY_BYTES = 400 * 10**6  # leaves four 24 MB frames of the 500 MB promised
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+M_ARENA_MAX = -8
+LARGE_BYTES = 16 * 10**6  # between a Pandar128's 120° frame (8 MB) and its full sweep (24 MB)
+ROOMY_BYTES = 400 * 10**6  # above this, memory is given back; it leaves room for four full sweeps under 500 MB
 
 _USAGE = Path("/proc/self/statm")
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" and _USAGE.exists() else None

@@ -111,7 +111,7 @@ class Service:
         self._systemd.announce("STOPPING=1")
 
     def _open_outputs(self, options: ServiceOptions, stack: ExitStack) -> str:
-        """Returns the first one's address, with the port that it got."""
+        """Open the streams and topics for results. Returns the first one's address, with the port that it got."""
         streams = [name for name in options.outputs if not name.startswith(ROS2)]
         outlets = [
             stack.enter_context(sockets.bound(sockets.RESULTS, name, options.output_keys, self._log))
@@ -140,7 +140,7 @@ class Service:
         return True
 
     def _publish(self, result: Result, frame: Frame | None = None) -> None:
-        """The stream comes first, since all else can wait."""
+        """Send the result to its consumers first, and then to the pages and the records."""
         pipeline = self._watch.pipeline
         sent = self._outbox.send(result, frame)
         self._view.offer(result, pipeline, sent.fields["valid_for_ms"] / 1000)

@@ -113,7 +113,7 @@ def _explained(action: str, endpoint: str, link: zmq.Socket) -> Iterator[None]:
 
 
 def _ipc_in_use(endpoint: str) -> bool:
-    """libzmq would take the path from its owner without a word."""
+    """Whether another process listens on this ipc:// path. libzmq would silently take the path over."""
     if not endpoint.startswith("ipc://"):
         return False
     with socket.socket(socket.AF_UNIX) as probe:

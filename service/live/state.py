@@ -24,7 +24,7 @@ VERSION = 1
 LARGEST_FILE_BYTES = 16 * 10**6  # a real one has tens of kilobytes
 MOVING_PERIOD_S = 0.5  # the older the saved place, the longer the stretch in which a restored intruder may be
 STANDING_PERIOD_S = 5.0  # a train may stand before an obstacle all night
-SHORTEST_PERIOD_S = 0.2  # however often the intruders change
+SHORTEST_PERIOD_S = 0.2  # the least time between two writes
 RETRY_S = 1.0
 FLUSH_LIMIT_S = 0.5  # a share of the two seconds that a stop may take
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
@@ -42,7 +42,7 @@ class StateFile:
     def __init__(self, folder: Path, endpoint: str) -> None:
         readable = "-".join(re.findall(r"[A-Za-z0-9.]+", endpoint))[:60]
         self.path = folder / f"{readable}-{hashlib.sha256(os.fsencode(endpoint)).hexdigest()[:8]}.json"
-        self.is_unreadable = False  # it lies there, and is to be kept for whoever looks into it
+        self.is_unreadable = False  # a damaged file is there, and must be kept for inspection
         self._lock: BinaryIO | None = None
 
     def read(self) -> Memory | None:
@@ -126,7 +126,7 @@ class _Offer(NamedTuple):
 
     @property
     def gist(self) -> tuple[object, ...]:
-        """A change in this is written at once."""
+        """The part of the memory whose change is written at once."""
         return self.memory.holds, self.intruders, self.brakes, self.stands
 
 
@@ -223,6 +223,9 @@ def _boot_clock() -> tuple[str | None, float]:
 
 
 def _elapsed_s(boot_id: str | None, boot_time_s: float) -> float | None:
-    """Unknown across a reboot, since a vehicle's calendar clock may have stood still or been set meanwhile."""
+    """The time since the state was saved.
+
+    It is None after a reboot, since a vehicle's calendar clock may have stood still or been set meanwhile.
+    """
     own_id, now_s = _boot_clock()
     return now_s - boot_time_s if boot_id == own_id and now_s >= boot_time_s else None

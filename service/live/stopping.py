@@ -9,10 +9,10 @@ LOOK_S = 0.05  # how soon a sleeper notices the request
 
 
 class StopRequest:
-    """Takes over both signals. With `limit_s`, a stop that takes longer (a hung disk, say) is cut short."""
+    """Catches SIGTERM and SIGINT. With `limit_s`, a stop that takes longer (a hung disk, say) is cut short."""
 
     def __init__(self, limit_s: float | None = None) -> None:
-        self.made = False  # no Event: its lock may be held by the very code that the signal interrupts
+        self.made = False  # not a threading.Event, whose lock the interrupted code may be holding
         self._limit_s = limit_s
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._make)

@@ -63,7 +63,7 @@ def _decode_as_packets(drive: Rehearsal) -> None:
 
 
 def _ask_child(needs: tuple[Config, bool, bool], compiles: bool) -> list[Rehearsal]:
-    """The child's stdin stays open meanwhile, since the child ends when that closes."""
+    """Get the drives from the child process. Its stdin stays open meanwhile, since it ends when that closes."""
     with subprocess.Popen(CHILD, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdin and child.stdout
         pickle.dump((needs, compiles), child.stdin)

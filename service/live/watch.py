@@ -18,7 +18,7 @@ from .wire import Frame
 
 PATIENCE_S = 0.25  # one lost frame at 10 Hz, or a 5 Hz sensor, is not yet silence
 BLIND_PERIOD_S = 0.1
-LATE_S = 0.2  # more than a busy host adds
+LATE_S = 0.2  # frames later than this give a warning; a busy host delays them by less
 SENDING_S = 0.01  # a result must still be valid when it has been sent
 FAILURES_BEFORE_RENEWAL = 10  # one may be the frame's fault; a run of them points to the pipeline's state
 
@@ -35,7 +35,7 @@ class Watch:
         vitals: Vitals,
         log: EventLog,
     ) -> None:
-        self.stepped_at = time.monotonic()  # the moment that the memory speaks of
+        self.stepped_at = time.monotonic()  # when the memory was last brought up to date
         self.pipeline = Pipeline(deployment.config, backend, deployment.line, restored)
         self.memory = self.pipeline.remember()  # as it was before the latest result, until `remember` is called
         self._awaits_first_frame = restored is not None

@@ -22,7 +22,7 @@ LAST_STAMP_S = 2**32  # the year 2106; a stamp in milli- or nanoseconds is far b
 FASTEST_MPS = 170.0  # no train has gone faster
 REQUIRED = ("height", "width", "point_step", "fields", "data")
 OPTIONAL = ("schema", "seq", "stamp", "row_step", "is_bigendian", "frame_id", *SIDE_FIELDS)
-BIN_LENGTH_BYTES = {0xC4: 1, 0xC5: 2, 0xC6: 4}  # by msgpack's type marker
+BIN_LENGTH_BYTES = {0xC4: 1, 0xC5: 2, 0xC6: 4}  # the size of a `bin`'s length field, by msgpack's type marker
 NIL = b"\xc0"
 
 

@@ -17,7 +17,7 @@ GAP_REASON = "no_input"  # as `serve` would have said during a gap in the record
 
 @dataclass(slots=True)
 class _Cause:
-    """Of recent alarms. It is an object, or else a reason that needs none, such as short sight."""
+    """The cause of a recent alarm: an object, or a reason that needs none, such as short sight."""
 
     episode: int
     reason: str = ""
@@ -80,7 +80,7 @@ class Episodes:
         return list(episodes.values())
 
     def count(self, level: str) -> int:
-        """Of the episodes whose gravest level this is."""
+        """The number of episodes that rose to this level, and no higher."""
         return sum(level == gravest_level(events) for events in self.grouped())
 
     def _follow_alarm(self, result: Result, now: Moment) -> Event | None:

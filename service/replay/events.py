@@ -8,7 +8,7 @@ from ...pipeline import Result
 from ...pipeline.result import TrackReport
 from ..wording import CANNOT_STOP, GRADIENT_SOURCES, in_words
 
-MAX_CHANGES = 50  # that one event lists
+MAX_CHANGES = 50  # the most changes that one event lists
 # Smaller values may be noise, and are not put into words.
 LEAST_SIDEWAYS_MPS = 0.3
 LEAST_ACCELERATION_MPS2 = 0.2
@@ -25,7 +25,10 @@ class Moment(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Event:
-    """One cause at one level other than `clear`. All is as it began, and times count from the drive's start."""
+    """One cause at one level other than `clear`.
+
+    The values are those at its beginning, and times count from the drive's start.
+    """
 
     level: str
     reason: str
@@ -38,7 +41,7 @@ class Event:
     speed_mps: float | None  # None if it was assumed
     track_id: int | None = None
     range_m: float | None = None
-    nearest_m: float | None = None  # at which an object that caused it was seen
+    nearest_m: float | None = None  # the least distance at which its object was seen
     offset_m: float | None = None
     width_m: float | None = None
     height_m: float | None = None
@@ -92,7 +95,7 @@ class Event:
             self.remembered = not track.returns
 
     def follow(self, result: Result, now: Moment) -> None:
-        """With a result that has this event's cause."""
+        """Extend the event by a result that has the same cause."""
         self.last_frame = now.frame
         self.end_s = now.time_s
         track = None if self.level == "blind" else cause_of(result)
@@ -109,7 +112,7 @@ class Event:
             self.changes.append("and more")
 
     def details(self) -> list[str]:
-        """Of the object, of the train, and of what changed."""
+        """Lines that describe the object, the train, and what changed."""
         return [*filter(None, [self.object_text()]), self.train_text(), *(f"then at {one}" for one in self.changes)]
 
     def object_text(self) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from pathlib import Path
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -13,14 +14,17 @@ import typer
 from numba.core import event
 
 from ...pipeline import Cloud, Config, InputError, Line, Pipeline, Result
-from ...recordings import Drive
+from ...recordings import Drive, open_drive
 from ...recordings.source import some
 from ...stages.admission.admission import is_from
 from .. import incident
+from ..options import load_config
 
 READ_AHEAD_FRAMES = 3  # enough to even out a slow read; each may hold 64 MiB
 MAX_LOSS_LINES = 20
-STAGES_FAILED, DAMAGED_DRIVE = 1, 3  # exit statuses
+# Exit statuses.
+STAGES_FAILED = 1
+DAMAGED_DRIVE = 3
 
 _notes_said: WeakKeyDictionary[Drive, set[str]] = WeakKeyDictionary()
 
@@ -65,6 +69,15 @@ def _quoted(names: list[str]) -> str:
     return some([repr(name[:60]) for name in sorted(names)])
 
 
+def open_with_settings(path: Path, config: Path | None, topic: str | None, rate_hz: float) -> tuple[Drive, Config]:
+    """Open a drive as a command's options say, choose its settings, and log the choices made in reading it."""
+    given = load_config(config) if config else None
+    drive = open_drive(path, topic, rate_hz, given and given.sensor)
+    settings = settings_for(drive, given)
+    log_notes(drive)
+    return drive, settings
+
+
 def settings_for(drive: Drive, given: Config | None) -> Config:
     """The given settings, else those that the drive was recorded with (an incident has them), else the defaults."""
     if given is not None or incident.SETTINGS not in drive.attachments:
@@ -77,14 +90,14 @@ def settings_for(drive: Drive, given: Config | None) -> Config:
 
 
 def pipeline_for(drive: Drive, config: Config, backend: Literal["auto", "gpu", "cpu"], line: Line | None) -> Pipeline:
-    """For `drive`, with the settings that `settings_for` chose. An incident runs as the service ran it."""
+    """A pipeline for `drive`, with the settings that `settings_for` chose. An incident runs as the service ran it."""
     if incident.ABOUT in drive.attachments:
         return incident.IncidentPipeline(drive, config, backend, line)
     return Pipeline(config, backend, line)
 
 
 def log_notes(drive: Drive) -> None:
-    """Each once: some are known only when the drive has been read to its end."""
+    """Log the drive's notes that are not yet logged. Some appear only when it has been read to its end."""
     said = _notes_said.setdefault(drive, set())
     for note in drive.notes:
         if note not in said:

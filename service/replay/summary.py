@@ -11,7 +11,7 @@ from .episodes import GAP_REASON, Episodes, blind_reason
 from .events import Event, Moment
 
 # A step between two frames is a gap if it is twice the last ordinary one, but within these limits.
-SHORTEST_GAP_S = 0.5  # for which a live result stays valid
+SHORTEST_GAP_S = 0.5  # as long as a live result stays valid
 LONGEST_STEP_S = 1.0  # the pipeline follows no slower sensor
 MOSTLY_BLIND_SHARE = 0.5  # from here on, "no caution and no brake" would mislead
 MAX_BLIND_LINES = 10  # a flickering sensor must not bury the alarms

@@ -22,7 +22,8 @@ TYPESTORE = get_typestore(Stores.ROS2_HUMBLE)  # these messages are the same in 
 LAST_DOMAIN = 232
 NAME = re.compile(r"(/[A-Za-z_]\w*)+", re.ASCII)
 ANY_NAMES = qos.Policy.TypeConsistency.AllowTypeCoercion(True, True, True, False, False)  # some append `_` to members
-RELIABLE, LATCHED = qos.Policy.Reliability.Reliable(0), qos.Policy.Durability.TransientLocal
+RELIABLE = qos.Policy.Reliability.Reliable(0)
+LATCHED = qos.Policy.Durability.TransientLocal
 _library: Any = idl
 
 
@@ -95,7 +96,7 @@ class Writer:
         return self._writer.get_publication_matched_status().current_count
 
     def write(self, message: bytes) -> bool:
-        """False if it was dropped."""
+        """Send the message. Returns False if it was dropped."""
         try:
             self._writer.write(self._sample.deserialize(message))
         except core.DDSException:

@@ -13,7 +13,9 @@ import structlog
 from ...stages.core.errors import InputError
 
 LOOPBACK = "127.0.0.1"
-RANGE, PEERS, OWN_CONFIG = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_STATIC_PEERS", "CYCLONEDDS_URI"
+RANGE = "ROS_AUTOMATIC_DISCOVERY_RANGE"
+PEERS = "ROS_STATIC_PEERS"
+OWN_CONFIG = "CYCLONEDDS_URI"
 WIDE_RANGES = ("", "SUBNET", "SYSTEM_DEFAULT")  # ROS sets SUBNET by itself, so it is no choice of the user's
 # Makers describe one message in ways that fail each other's checks. ROS goes by the type's name, and so do we.
 # These are RTI's Connext, eProsima's Fast DDS and Cyclone DDS.
@@ -90,7 +92,7 @@ def tied_to_loopback() -> Iterator[None]:
 
 
 def _open_sockets() -> set[tuple[int, str]]:
-    """This process's: each one's descriptor, and its name in the kernel."""
+    """This process's sockets, each as its descriptor and its name in the kernel."""
     found = set()
     for link in Path("/proc/self/fd").iterdir():
         with suppress(FileNotFoundError):  # closed since the listing, as the listing's own is

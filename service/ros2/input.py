@@ -23,7 +23,7 @@ IMU_READINGS_KEPT = 200  # a frame's worth from the fastest IMU
 STATIC_MESSAGES_KEPT = 100  # each publisher of static transforms sends one
 STATIC_WAIT_S = 4.0  # Fast DDS hands over what it sent earlier only with its next heartbeat, which comes every 3 s
 USUAL_FRAME_BYTES = 8 * 10**6
-DISCOVERY_S = 3.0  # a publisher that can be found is found sooner
+DISCOVERY_S = 3.0  # a publisher that has not been found after this long is reported as missing
 
 
 class TopicInput:
@@ -120,7 +120,7 @@ class _Imu:
         self._log = log
 
     def mean_mps2(self, cloud_frame: str, links: dict[str, Link]) -> Vector | None:
-        """Since the last call, in the cloud's axes."""
+        """The mean acceleration since the last call, in the cloud's axes."""
         mean = MeanAcceleration()
         imu_frame = cloud_frame
         for message in self.reader.take_all():
@@ -154,7 +154,10 @@ class _Mounts:
         self._awaited_until: float | None = None
 
     def are_on_their_way(self, now: float) -> bool:
-        """Whether they have a publisher that has yet to be heard. A cloud without its mount may be misread."""
+        """Whether the transforms have a publisher that has not yet sent them.
+
+        Clouds wait for that, since without the mount they may be misread.
+        """
         if self.links or not any(reader.writers for reader in self.readers):
             return False
         self._awaited_until = self._awaited_until or now + STATIC_WAIT_S

@@ -12,13 +12,17 @@ from ...recordings.messages import TEXT_TYPE
 from ...recordings.pointcloud2 import stamp_ns
 from ...stages.core.arrays import F64
 from ..live.health.vitals import FRESH_S
-from ..viewer.shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
+from ..viewer.shapes import COLOURS, SMALLEST_CUBE_M, colour_of, decision_text, hoops
 from .dds import TYPESTORE, Writer, topic_name
 
-DIAGNOSTICS_TYPE, MARKERS_TYPE = "diagnostic_msgs/msg/DiagnosticArray", "visualization_msgs/msg/MarkerArray"
+DIAGNOSTICS_TYPE = "diagnostic_msgs/msg/DiagnosticArray"
+MARKERS_TYPE = "visualization_msgs/msg/MarkerArray"
 COMMON_DIAGNOSTICS = "/diagnostics"  # where ROS's own tools listen
 SEVERITY = {"clear": 0, "caution": 1, "brake": 2, "blind": 2}  # OK, WARN and ERROR
-CUBE, LINE_LIST, TEXT, DELETE_ALL = 1, 5, 9, 3
+CUBE = 1
+LINE_LIST = 5
+TEXT = 9
+DELETE_ALL = 3
 RESULTS_KEPT = 10
 EVERY_HOOPS = 3
 
@@ -35,7 +39,7 @@ class TopicOutput:
         self._write(self._results, self._new("std_msgs", "String", json.dumps(fields, default=np.generic.item)))
 
     def show(self, result: Result, pipeline: Pipeline, status: str) -> None:
-        """Only for those who look, since it takes milliseconds."""
+        """Publish the diagnostics and the markers, but only if they have readers, since it takes milliseconds."""
         self._frame_id = result.sensor or self._frame_id
         stamp = self._new("builtin_interfaces", "Time", *divmod(stamp_ns(result.stamp), 10**9))
         header = self._new("std_msgs", "Header", stamp, self._frame_id or "railsight")
@@ -55,13 +59,15 @@ class TopicOutput:
         pairs = [self._new("diagnostic_msgs", "KeyValue", key, str(value)) for key, value in values.items()]
         severity = max(SEVERITY[decision.level], int(status != "ok"))
         own = self._new(
-            "diagnostic_msgs", "DiagnosticStatus", severity, "railsight", in_words(result), self._frame_id, pairs
+            "diagnostic_msgs", "DiagnosticStatus", severity, "railsight", decision_text(result), self._frame_id, pairs
         )
         return self._new("diagnostic_msgs", "DiagnosticArray", header, [own])
 
     def _scene(self, header: Any, result: Result, pipeline: Pipeline) -> Iterable[Any]:
         """Each shape is given in the result's axes, and its pose turns it into the cloud's."""
-        facing, envelope, level = pipeline.facing, pipeline.config.envelope, result.decision.level
+        facing = pipeline.facing
+        envelope = pipeline.config.envelope
+        level = result.decision.level
         to_cloud = facing.rotation.T if facing else np.eye(3)
         turn = self._new("geometry_msgs", "Quaternion", *Rotation.from_matrix(to_cloud).as_quat().tolist())
 
@@ -74,7 +80,7 @@ class TopicOutput:
             return marker
 
         words = shape("decision", 0, TEXT, level, (10.0, 0.0, envelope.height_m[-1]), (0.0, 0.0, 0.6))
-        words.text = in_words(result)
+        words.text = decision_text(result)
         yield words
         if len(outlines := hoops(result, envelope)):
             outlines = outlines[::-EVERY_HOOPS]
@@ -90,7 +96,8 @@ class TopicOutput:
             )
 
     def _marker(self, header: Any, name: str, number: int, action: int) -> Any:
-        new, no_bytes = self._new, np.zeros(0, np.uint8)
+        new = self._new
+        no_bytes = np.zeros(0, np.uint8)
         return new(
             "visualization_msgs",
             "Marker",

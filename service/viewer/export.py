@@ -35,7 +35,8 @@ class Export:
     """`add` each frame in order. The file appears at the end, and only if there was a frame."""
 
     def __init__(self, path: Path, config: Config) -> None:
-        self._path, self._config = Path(path), config
+        self._path = Path(path)
+        self._config = config
         self._facing: Facing | None = None
         self._clock = DriveClock()
         self._channels: dict[str, int] = {}
@@ -64,7 +65,8 @@ class Export:
         }
         verdict = result.decision.level, result.decision.reason
         if verdict != self._verdict:
-            messages["/log"], self._verdict = foxglove.log(result, time_ns), verdict
+            messages["/log"] = foxglove.log(result, time_ns)
+            self._verdict = verdict
         with self._draft.explaining_errors():
             for topic, message in messages.items():
                 if topic not in self._channels:

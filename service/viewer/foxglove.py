@@ -25,7 +25,7 @@ from ...pipeline import Cloud, Result
 from ...pipeline.result import TrackReport, Vector
 from ...stages.core.settings import EnvelopeSettings
 from ...stages.layout.facing import Facing
-from .shapes import COLOURS, SMALLEST_CUBE_M, colour_of, hoops, in_words
+from .shapes import COLOURS, SMALLEST_CUBE_M, colour_of, decision_text, hoops
 
 FRAME_ID = "railsight"
 _COLOURS = {name: Color(r=r, g=g, b=b, a=a) for name, (r, g, b, a) in COLOURS.items()}
@@ -51,13 +51,14 @@ def point_cloud(cloud: Cloud, facing: Facing, time_ns: int) -> PointCloud:
 
 def envelope(result: Result, settings: EnvelopeSettings, time_ns: int) -> SceneUpdate:
     """The axis as far as it is trusted, the envelope as far as it was seen clear, and the decision in words."""
-    decision, lines = result.decision, []
+    decision = result.decision
+    lines = []
     if len(result.axis.points) > 1:
         lines.append(_line(result.axis.points, LinePrimitive.LINE_STRIP, "other"))
         outlines = hoops(result, settings)
         lines += [_line(run, LinePrimitive.LINE_STRIP, "clear") for run in outlines.swapaxes(0, 1)]
         lines += [_line(hoop, LinePrimitive.LINE_LOOP, "clear") for hoop in outlines]
-    words = _text(in_words(result), (10.0, 0.0, settings.height_m[-1]), decision.level)
+    words = _text(decision_text(result), (10.0, 0.0, settings.height_m[-1]), decision.level)
     return _scene([SceneEntity(id="envelope", lines=lines), SceneEntity(id="decision", texts=[words])], time_ns)
 
 
@@ -67,11 +68,12 @@ def tracks(result: Result, time_ns: int) -> SceneUpdate:
 
 def log(result: Result, time_ns: int) -> Log:
     severity = _SEVERITY[result.decision.level]
-    return Log(timestamp=_time(time_ns), level=severity, message=in_words(result), name="railsight")
+    return Log(timestamp=_time(time_ns), level=severity, message=decision_text(result), name="railsight")
 
 
 def _track(track: TrackReport, colour: str) -> SceneEntity:
-    (x, y, z), (length, width, height) = track.position, (max(side, SMALLEST_CUBE_M) for side in track.size)
+    x, y, z = track.position
+    length, width, height = (max(side, SMALLEST_CUBE_M) for side in track.size)
     cube = CubePrimitive(
         pose=_pose((x + length / 2, y, z)), size=Vector3(x=length, y=width, z=height), color=_COLOURS[colour]
     )

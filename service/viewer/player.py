@@ -27,7 +27,7 @@ from .document import Dashboard
 from .profile import Profile
 from .snapshot import Picture, snapshot
 
-MAX_PICTURE_BYTES = 2 * 2**30  # about half an hour. Past it, only alarms and one frame a second keep their picture
+MAX_PICTURE_BYTES = 2 * 2**30  # half an hour; after that, only alarms and every tenth frame keep their picture
 THINNED_EVERY = 10
 
 

@@ -13,7 +13,7 @@ from ..wording import CANNOT_STOP, clock_text
 from .chart import Band, Lane, Plot, Series, Span, chart, round_values
 
 MAX_BINS = 1200  # about one for each pixel of a chart
-_GRAVITY = ("clear", "blind", "caution", "brake")
+_LEVELS_BY_SEVERITY = ("clear", "blind", "caution", "brake")
 _TIME_STEPS_S = (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
 _LEAST_SCALE_M = 20.0
 _LEAST_SCALE_KMH = 10.0
@@ -35,7 +35,7 @@ class Bin(NamedTuple):
         """The worse of each value, so that thinning never hides an alarm."""
         return self._replace(
             end_s=later.end_s,
-            level=max(self.level, later.level, key=_GRAVITY.index),
+            level=max(self.level, later.level, key=_LEVELS_BY_SEVERITY.index),
             is_blind=self.is_blind or later.is_blind,
             clear_m=min(self.clear_m, later.clear_m),
             clear_low_m=min(_known(self.clear_low_m, later.clear_low_m), default=None),

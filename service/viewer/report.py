@@ -39,7 +39,7 @@ class Report:
         self._profile = Profile(self._summary)
         self._sightings = Sightings()
         self._blind_pictures = 0
-        self._figures_at: dict[tuple[int, int], int] = {}  # by episode and first frame: where in the file below
+        self._figures_at: dict[tuple[int, int], int] = {}  # offsets in `_figures`, by episode and first frame
         self._line: Line | None = None
 
     def __enter__(self) -> Self:

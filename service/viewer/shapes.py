@@ -23,17 +23,19 @@ def colour_of(track: TrackReport, result: Result) -> str:
     return alarm if track.intrudes or track.id == result.decision.track_id else "other"
 
 
-def in_words(result: Result) -> str:
+def decision_text(result: Result) -> str:
     decision = result.decision
     return f"{decision.level}: {decision.reason}, seen clear for {decision.clear_m:.0f} m"
 
 
 def hoops(result: Result, settings: EnvelopeSettings) -> F64:
     """(hoops, corners, 3): the envelope's outline at each point of the axis, and last at `clear_m`."""
-    axis, clear_m = result.axis, result.decision.clear_m
+    axis = result.axis
+    clear_m = result.decision.clear_m
     if len(axis.points) < 2 or clear_m <= 0:
         return np.empty((0, 0, 3))
-    points, zeros = np.array(axis.points, float), np.zeros(len(axis.points))
+    points = np.array(axis.points, float)
+    zeros = np.zeros(len(axis.points))
     frames = Axis(points, np.radians(axis.roll_deg or zeros), zeros, zeros, clear_m, "rails").frames
     left, right = (np.array([side, settings.height_m]).T for side in settings.sides_m)
     outlines = frames[:, :1] + np.concatenate([left, right[::-1] * (-1, 1)]) @ frames[:, 2:]

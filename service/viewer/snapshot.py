@@ -11,7 +11,7 @@ from ...pipeline import Pipeline, Result
 from ...stages.core.arrays import F32, U8, Mask
 from ...stages.core.scan_layout import ScanLayout
 
-NEAREST_M = 0.04  # under any valid return
+NEAREST_M = 0.04  # nearer than any valid return
 STEPS_AN_E_FOLD = 1000  # ranges are kept to 0.05 %; finer steps would only store the sensor's noise
 AIM_STEP_DEG = 0.01  # a return's direction from the middle of its cell: 2 cm of error at 200 m
 
@@ -28,7 +28,8 @@ class Picture:
     @classmethod
     def take(cls, result: Result, pipeline: Pipeline) -> Self | None:
         """None if the result was not made from an image."""
-        view, layout = pipeline.view, pipeline.layout
+        view = pipeline.view
+        layout = pipeline.layout
         if result.frame is None or view is None or layout is None:
             return None
         return cls(layout, view.image.xyz.copy(), view.image.valid.copy(), view.lamina.on.copy())
@@ -41,7 +42,8 @@ class Picture:
             image[self.valid]
             for image in np.broadcast_arrays(*self.xyz, self.contrast, azimuth_deg, elevation_deg[:, None])
         )
-        level_m, range_m = np.sqrt(x * x + y * y), np.sqrt(x * x + y * y + z * z)
+        level_m = np.sqrt(x * x + y * y)
+        range_m = np.sqrt(x * x + y * y + z * z)
         steps = np.rint(np.log(np.maximum(range_m / NEAREST_M, 1)) * STEPS_AN_E_FOLD).astype(np.uint16)
         planes = (
             steps >> 8,

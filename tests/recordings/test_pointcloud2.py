@@ -3,7 +3,7 @@ import pytest
 
 from railsight.pipeline import Cloud, InputError
 from railsight.recordings.fields import standard_names
-from railsight.recordings.pointcloud2 import cloud_from_cdr, cloud_from_fields, cloud_from_ros1, cloud_to_cdr
+from railsight.recordings.pointcloud2 import cloud_from_cdr, cloud_from_fields, cloud_to_cdr, decode_cloud
 from tests.recordings import files
 
 XYZ = [{"name": name, "offset": 4 * k, "datatype": 7, "count": 1} for k, name in enumerate("xyz")]
@@ -26,7 +26,7 @@ def test_any_layout_decodes_as_rosbags_wrote_it(layout):
     for found in (
         cloud_from_cdr(files.message(cloud, **order)),
         cloud_from_cdr(files.message(cloud, little_endian=False, **order)),
-        cloud_from_ros1(files.message(cloud, ros=1, **order)),
+        decode_cloud(files.message(cloud, ros=1, **order), "ros1"),
     ):
         files.assert_same([found], [cloud], files.POINT.names)
         assert (found.stamp, found.frame_id) == (cloud.stamp, "lidar")

@@ -20,7 +20,7 @@ from ....stages.core.errors import InputError
 
 STOP_LIMIT_S = 0.5  # a client that hangs on must not hold up the process's exit
 IDLE_LIMIT_S = 5.0  # for a whole request to arrive, after the connection was made or last answered
-MOST_CONNECTIONS = 128  # with those that are being accepted or closed, well under the usual limit of 1,024 files
+MOST_CONNECTIONS = 128  # well under the usual limit of 1,024 open files
 
 
 class HttpServer:
@@ -63,7 +63,10 @@ class HttpServer:
 
 
 class _Connection(H11Protocol):
-    """Uvicorn's own keeps a connection for ever until its first request, and takes any number of them."""
+    """Closes idle connections, and limits their number.
+
+    Uvicorn's own class waits for ever for a first request, and accepts any number of connections.
+    """
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -95,7 +98,10 @@ class _Connection(H11Protocol):
 
 
 class _HostCheck:
-    """A web page can point a name of its own at 127.0.0.1, and then read all that is served there under that name."""
+    """Refuses unknown host names.
+
+    Otherwise a web page could point a name of its own at 127.0.0.1, and read all that is served there.
+    """
 
     def __init__(self, app: ASGIApp, names: set[str]) -> None:
         self._app = app
@@ -108,7 +114,7 @@ class _HostCheck:
 
 
 def _host_of(address: str) -> str:
-    """Without its port, in lower case. Empty if it is malformed."""
+    """The address's host name, in lower case and without its port. Empty if it is malformed."""
     try:
         return (urlsplit(f"//{address}").hostname or "").removesuffix(".")
     except ValueError:

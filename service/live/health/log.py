@@ -14,7 +14,7 @@ import structlog
 from structlog.typing import EventDict
 
 FAULT_WINDOW_S = 60.0  # a fault that lasts for weeks costs two lines a minute
-CAUSES_PER_WINDOW = 20  # random garbage has endless causes
+CAUSES_PER_WINDOW = 20  # a limit for each event, since random input gives a new cause each time
 BACKLOG_LINES = 1000
 FLUSH_LIMIT_S = 0.3  # a share of the two seconds that a stop may take
 

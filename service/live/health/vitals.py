@@ -15,7 +15,7 @@ from ....pipeline import Result
 Status = Literal["ok", "degraded", "unavailable"]
 
 FRESH_S = 0.5  # how long a result counts, for readiness and for consumers
-STALLED_S = 3.0  # the loop turns ten times a second; learning a sensor's layout is its longest honest pause
+STALLED_S = 3.0  # a loop that is silent this long is stuck; its longest normal pause is to learn a layout
 RECENT_S = 2.0  # the rate and the latency are taken over so long
 
 COUNTERS = {

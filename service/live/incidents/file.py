@@ -31,7 +31,7 @@ class IncidentFile:
         self._events: list[bytes] = []
 
     def add(self, kept: Kept) -> bool:
-        """False if the quota has no room for this frame."""
+        """Write one frame. Returns False if the quota has no room for it."""
         moment = kept.moment
         result = msgpack.unpackb(moment.result)
         attachments, happenings = self._news(moment)

@@ -11,7 +11,7 @@ from ...incident import Happening
 from ..deployment import Deployment
 from .triggers import Trigger
 
-TRIGGERS_KEPT = 8  # while the disk hangs
+TRIGGERS_KEPT = 8  # so many triggers can wait while the disk hangs
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -27,7 +27,7 @@ BEFORE_S = 5.0  # several times what a replay needs to learn the layout and the 
 AFTER_S = 3.0  # after the brake has ended, or the train has come to stand
 LONGEST_S = 120.0  # from the trigger; twice what a stop from 160 km/h takes at 0.75 m/s²
 MEMORY_BYTES = 125 * 10**6  # for the history, and the two raw frames on their way into it
-WAITING_BYTES = 25 * 10**6  # of raw frames: three of the home sensor's, or one of its full sweeps
+WAITING_BYTES = 25 * 10**6  # raw frames that may wait: three of a Pandar128's 120° frames, or one full sweep
 WAITING_FRAMES = 100
 
 
@@ -54,7 +54,7 @@ class IncidentRecorder:
         return True
 
     def save_last_frames(self) -> None:
-        """For the button, while no frame comes that could carry its trigger."""
+        """Save the frames that are already kept. This serves the button while no new frame arrives."""
         self._waiting.put("button")
 
     def __enter__(self) -> Self:

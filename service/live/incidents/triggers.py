@@ -10,7 +10,7 @@ STANDING_MPS = 0.2  # less may be the noise of a standstill
 HARD_SHARE = 1.2  # of `braking.deceleration_mps2`, which is the least that the brakes give; a planned stop uses less
 ALWAYS_HARD_MPS2 = 2.0  # standing passengers fall, so no planned stop is harder
 HARD_FOR_S = 0.5  # a jump in the measured speed does not last so long
-ANSWER_S = 5.0  # so long after our brake, hard braking is the driver's answer to it
+ANSWER_S = 5.0  # hard braking within this time after our brake is the driver's response, and not a miss
 
 
 def stands(result: Result) -> bool:
@@ -19,7 +19,7 @@ def stands(result: Result) -> bool:
 
 
 class Triggers:
-    """Give it the result of each frame."""
+    """Watches the result of each frame for a reason to save an incident."""
 
     def __init__(self) -> None:
         self.is_ongoing = False  # the train is still being stopped

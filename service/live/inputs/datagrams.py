@@ -10,7 +10,8 @@ import numpy as np
 from ....recordings.packets.batch import Batch
 from ....stages.core.errors import InputError
 
-SLOTS, SLOT_BYTES = 256, 2**16 + 64  # any datagram fits; slots a power of two apart would share their cache lines
+SLOTS = 256  # packets that one call can receive
+SLOT_BYTES = 2**16 + 64  # any datagram fits; slots a power of two apart would compete for the same cache lines
 WANTED_BUFFER_BYTES = 2**25
 # Linux's struct mmsghdr, iovec and sockaddr_in.
 _MESSAGE = np.dtype(
@@ -33,7 +34,8 @@ def udp_address(endpoint: str) -> tuple[str, int]:
 
 class Datagrams:
     def __init__(self, endpoint: str) -> None:
-        address, self.socket = udp_address(endpoint), socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        address = udp_address(endpoint)
+        self.socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         try:
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, WANTED_BUFFER_BYTES)
             self.socket.bind(address)
@@ -45,11 +47,15 @@ class Datagrams:
             ) from error
         self.address: tuple[str, int] = self.socket.getsockname()
         self.buffer_bytes = self.socket.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF)
-        self._data, self._starts = np.empty(SLOTS * SLOT_BYTES, np.uint8), np.arange(SLOTS) * SLOT_BYTES
+        self._data = np.empty(SLOTS * SLOT_BYTES, np.uint8)
+        self._starts = np.arange(SLOTS) * SLOT_BYTES
         self._messages, self._parts, self._senders = (np.zeros(SLOTS, kind) for kind in (_MESSAGE, _PART, _SENDER))
-        self._parts["start"], self._parts["size"] = self._data.ctypes.data + self._starts, SLOT_BYTES
-        self._messages["name"], self._messages["name_bytes"] = _addresses(self._senders), _SENDER.itemsize
-        self._messages["parts"], self._messages["part_count"] = _addresses(self._parts), 1
+        self._parts["start"] = self._data.ctypes.data + self._starts
+        self._parts["size"] = SLOT_BYTES
+        self._messages["name"] = _addresses(self._senders)
+        self._messages["name_bytes"] = _SENDER.itemsize
+        self._messages["parts"] = _addresses(self._parts)
+        self._messages["part_count"] = 1
         self._recvmmsg = ctypes.CDLL(None).recvmmsg
 
     def take(self) -> Batch:

@@ -15,7 +15,7 @@ from .choice import FrameInput
 from .lateness import Lateness
 
 POLL_S = 0.1  # how soon the thread notices a stop
-FAULT_MEMORY_S = 1.0  # for so long a bad message explains why there is no frame
+FAULT_MEMORY_S = 1.0  # for this long after a bad message, it is given as the reason for having no frame
 
 
 class Inbox:
@@ -67,7 +67,7 @@ class Inbox:
                 return
             except TwoSensorsError as error:
                 self._skip("foreign", "two_sensors", "two_sensors", str(error))
-            except Exception as error:  # an InputError, unless a message has found a gap in the checks
+            except Exception as error:  # normally an InputError, but no message may end this thread
                 self._skip("rejected", "bad_input", "frame_rejected", str(error))
 
     def _admit(self, frame: Frame | None) -> None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ....pipeline import Result
 
-CLOCK_DRIFT = 2e-4  # between two quartz clocks, at worst
+CLOCK_DRIFT = 2e-4  # the most by which the rates of two quartz clocks differ
 PAUSE_S = 1.0  # after such a silence, a sender may go on from its old stamp
 BACKLOG_S = 2.0  # what a link held back in a pause has been delivered by then
 
@@ -20,7 +20,7 @@ class Lateness:
         self._late_s = 0.0
 
     def update(self, stamp: float | None, arrived_at: float) -> float:
-        """In seconds. A stamp that is missing or stands still adds no news."""
+        """The frame's lateness in seconds. If its stamp is missing or unchanged, the last value stays."""
         if not stamp or stamp == self._stamp:
             return self._late_s
         delay_s = arrived_at - stamp

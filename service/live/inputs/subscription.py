@@ -16,7 +16,7 @@ from ..wire import Frame, decode_frame
 # libzmq announces its next attempt at once after an ordinary disconnection. After a breach of the
 # protocol, such as an oversized message, it makes none and would stay silent for ever.
 RETRY_NOTICE_S = 0.05
-REFUSED_PAUSE_S = 0.5  # between attempts on a peer that will not shake hands
+REFUSED_PAUSE_S = 0.5  # the pause before trying again after a failed handshake
 REFUSALS = (zmq.EVENT_HANDSHAKE_FAILED_AUTH, zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL, zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL)
 
 

@@ -14,10 +14,11 @@ from ..wire import Frame
 from .datagrams import SLOTS, Datagrams
 
 FASTEST_TURN_S = 0.05
-SHORTEST_NAP_S, LONGEST_NAP_S = 0.0003, 0.01
+SHORTEST_NAP_S = 0.0003
+LONGEST_NAP_S = 0.01
 FASTEST_BYTES_PER_S = 90e6  # as the kernel counts a Pandar128's 36,000 packets
 ENOUGH_BUFFER_S = 0.05
-UNKNOWN_PACKETS = 200  # so many, and none of a known sensor, are a fault
+UNKNOWN_PACKETS = 200  # it is a fault if this many arrive and none is from a known sensor
 
 
 class PacketInput:

@@ -19,7 +19,7 @@ from ..health.vitals import Vitals
 
 WRITE_PERIOD_S = 0.5  # with the write itself, a loss of power costs under a second
 FLUSH_LIMIT_S = 0.3  # a share of the two seconds that a stop may take
-BACKLOG = 600  # results that wait for a disk that hangs: a minute's
+BACKLOG = 600  # a minute of results can wait while the disk hangs
 FILE_BYTES = 16 * 10**6
 LEAST_FILES = 10  # under a small cap, so that rotating deletes only a tenth of the journal
 CLOCK_SET_S = 1.0  # a smaller step is a time server's correction
@@ -102,7 +102,7 @@ class _Clocks:
         self._calendar_s = time.time()
 
     def advance(self, stamp: float | None) -> tuple[float, float]:
-        """That time, and the step by which the calendar clock was set in it."""
+        """The time since the last result, and the step by which the calendar clock was set meanwhile."""
         steady_s = time.monotonic()
         calendar_s = time.time()
         waited_s = steady_s - self._steady_s
@@ -125,7 +125,7 @@ class _Files:
         self._size_bytes = 0
 
     def append(self, entries: list[Entry]) -> None:
-        """They are on the disk when this returns. Raises `OSError`."""
+        """Write the entries, and wait until they are on the disk. Raises `OSError`."""
         run = self._run
         self._run = next((entry for entry in reversed(entries) if isinstance(entry, Run)), run)
         if self._path is None or self._size_bytes >= self._full_bytes or not self._path.exists():

@@ -56,7 +56,7 @@ class Outbox:
 
     def _log_changes(self, result: Result, decision: dict[str, Any]) -> None:
         vitals = self._vitals
-        status = self._vitals.status()
+        status = vitals.status()
         if self._is_new("backend", (vitals.backend, vitals.fallback_reason)):
             self._log.change("backend", backend=vitals.backend, fallback_reason=vitals.fallback_reason)
         if self._is_new("decision", (result.decision.level, result.decision.reason)):

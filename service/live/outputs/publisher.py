@@ -61,7 +61,7 @@ def paced(
 
 
 def await_subscribers(socket: zmq.Socket, wanted: int, stop: StopRequest) -> None:
-    """What is sent before a subscription has arrived is lost."""
+    """Wait for `wanted` subscribers, since ZeroMQ drops what is sent before they subscribe."""
     socket.xpub_verbose = True
     while wanted > 0 and not stop.made:
         if socket.poll(round(LOOK_S * 1000)):
@@ -69,7 +69,7 @@ def await_subscribers(socket: zmq.Socket, wanted: int, stop: StopRequest) -> Non
 
 
 def send_frames(clouds: Iterable[Cloud], socket: zmq.Socket, stop: StopRequest, *, rate: float, cdr: bool) -> int:
-    """Returns how many were sent."""
+    """Publish the clouds at their own pace, and return how many were sent."""
     messages = ((cloud.stamp, cloud_to_cdr(cloud) if cdr else encode_frame(cloud, k)) for k, cloud in enumerate(clouds))
     sent = 0
     for message in paced(messages, stop, rate):
@@ -137,7 +137,7 @@ def encoded_bursts(clouds: Iterable[Cloud], stand_in: StandIn) -> Iterator[Burst
     with ThreadPoolExecutor(1, "encoder") as encoder:
         coming = encoder.submit(encode_next)
         while turn := coming.result():
-            (time_s, packets) = turn
+            time_s, packets = turn
             coming = encoder.submit(encode_next)
             step = max(round(len(packets) * BURST_S / TURN_S), 1)
             yield from (

@@ -26,17 +26,22 @@ class StandIn:
         with Pipeline(config) as pipeline:
             for cloud in islice(clouds, LEARNING_FRAMES):
                 pipeline.step(cloud)
-            layout, facing = pipeline.layout, pipeline.facing
+            layout = pipeline.layout
+            facing = pipeline.facing
         if layout is None or facing is None:
             raise InputError("the drive's first frames show no track; set sensor.forward, or see `railsight info`")
         if layout.shape[0] > CHANNELS or np.ptp(np.degrees(layout.elevation_rad)) > HIGHEST_VIEW_DEG:
             raise InputError("this sensor's rays do not fit a Pandar128's packets; publish it as clouds")
-        self._config, self._layout, self._facing, self._backend = config, layout, facing, CpuBackend()
+        self._config = config
+        self._layout = layout
+        self._facing = facing
+        self._backend = CpuBackend()
         self.calibration = angles_csv(layout.elevation_rad, -layout.azimuth_offset_rad)
-        self._firings, self._sequence = int(2 * math.pi / layout.column_step_rad), 0
+        self._firings = int(2 * math.pi / layout.column_step_rad)
+        self._sequence = 0
 
     def save_settings(self, path: Path) -> None:
-        """And the calibration, beside them."""
+        """Write the settings that read these packets, and the calibration beside them."""
         calibration = path.with_suffix(".csv")
         sensor = SensorSettings(forward="+x", min_range_m=self._config.sensor.min_range_m, calibration=calibration.name)
         with replacing(calibration) as angles, replacing(path) as settings:
@@ -46,9 +51,11 @@ class StandIn:
     def packets(self, cloud: Cloud, time_s: float) -> U8:
         """One turn, which begins behind the vehicle at `time_s`."""
         image = self._backend.see(cloud if self._facing.renaming else self._facing.turn(cloud), self._layout).image
-        (rows, columns), firings = self._layout.shape, self._firings
+        rows, columns = self._layout.shape
+        firings = self._firings
         sector = slice(first := (firings - columns) // 2, first + columns)
-        ranges_m, intensity = np.zeros((firings, 2, rows), np.float32), np.zeros((firings, rows), np.float32)
+        ranges_m = np.zeros((firings, 2, rows), np.float32)
+        intensity = np.zeros((firings, rows), np.float32)
         ranges_m[sector] = np.stack([image.far.T, image.near.T], axis=1)
         intensity[sector] = image.intensity.T * (255 if image.intensity.max() <= 1 else 1)
         firing = np.arange(firings, dtype=float)
