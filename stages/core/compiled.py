@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from .kernel_cache import KernelCache
+from .kernel_cache import KernelCache, globals_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +20,18 @@ def _compile(function: Function, **options: Any) -> Function:
         compiled._cache = KernelCache(function)
     KERNELS.append(compiled)
     return cast(Function, compiled)
+
+
+def load_kernels() -> None:
+    """Load the machine code that is on disk now, or each kernel would hold up the frame that first needs it.
+
+    A kernel that another one calls is a part of that one's code, so it is left out.
+    """
+    called = {id(value) for compiled in KERNELS for value in globals_of(compiled.py_func)}
+    for compiled in KERNELS:
+        if id(compiled) not in called and isinstance(compiled._cache, KernelCache):
+            for signature in compiled._cache.signatures(compiled.targetctx.codegen()):
+                compiled.compile(signature)
 
 
 def kernel(function: Function) -> Function:

@@ -37,6 +37,13 @@ class KernelCache(FunctionCache):
         with suppress(Exception):  # on a full or read-only disk, the kernel still runs
             super().save_overload(sig, data)
 
+    def signatures(self, codegen: Any) -> list[Any]:
+        """Those for which there is machine code that is not stale."""
+        try:
+            return [key[0][0] for key in self._cache_file._load_index() if key == self._index_key(key[0][0], codegen)]
+        except Exception:  # as in `load_overload`
+            return []
+
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         return super()._index_key(sig, codegen), _fingerprint(self._py_func), _file_digest(_OPTIONS_FILE)
 
@@ -60,8 +67,7 @@ class _ChecksummedFile(IndexDataCacheFile):
 def _fingerprint(function: Any) -> bytes:
     """Numba checks only the kernel's own file, but it also compiles in the globals and kernels that it names."""
     digest = hashlib.sha256(_file_digest(inspect.getfile(function)))
-    for name in sorted(function.__globals__.keys() & set(_names(function.__code__))):
-        value = function.__globals__[name]
+    for value in globals_of(function):
         if isinstance(value, Dispatcher):
             digest.update(_fingerprint(value.py_func))
         elif isinstance(value, ModuleType):
@@ -71,6 +77,12 @@ def _fingerprint(function: Any) -> bytes:
         else:
             digest.update(pickle.dumps(value))
     return digest.digest()
+
+
+def globals_of(function: Any) -> list[Any]:
+    """The constants, kernels and modules that a function names."""
+    names = function.__globals__.keys() & set(_names(function.__code__))
+    return [function.__globals__[name] for name in sorted(names)]
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -24,6 +24,18 @@ def test_a_cached_kernel_follows_a_change_in_a_constant_or_a_kernel_of_another_f
     assert run() == "3 compiled"
 
 
+def test_only_the_kernels_that_python_calls_are_loaded_ahead_and_a_stale_one_is_not_compiled(run, tmp_path):
+    def loaded():
+        script = "import outer, railsight.stages.core.compiled as c; c.load_kernels(); "
+        script += "print([kernel.__name__ for kernel in c.KERNELS if kernel.signatures])"
+        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).strip()
+
+    run()
+    assert loaded() == "['outer']"
+    (tmp_path / "constants.py").write_text("JOIN_M = 2")
+    assert loaded() == "[]"
+
+
 def zeroed_in_the_middle(content):
     return content[:1000] + bytes(1000) + content[2000:]
 
