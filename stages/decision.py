@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from .core.physics import DOUBT_SIGMAS
 from .core.timing import timed
 from .scene import Scene
-from .tracks.detector import MOST_PER_RETURN
+from .tracks.marks import MOST_PER_RETURN
 from .tracks.objects import DOUBTFUL, TrackedObject
-from .train.train import DOUBT_SIGMAS, Train
+from .train.train import Train
 
 Level = Literal["clear", "caution", "brake", "blind"]
 
@@ -136,7 +137,8 @@ def _overruns(scene: Scene, held: HeldBrake) -> bool:
 
 def _approach_mps(intruder: TrackedObject, scene: Scene) -> float:
     """The speed from which the train must stop for this intruder."""
-    train, motion = scene.train, scene.train.motion
+    train = scene.train
+    motion = train.motion
     if train.is_starting and intruder.in_view:
         return min(max(-intruder.along.rate - intruder.along.rate_sigma, 0.0), train.speed_mps)
     speed_mps = train.speed_mps

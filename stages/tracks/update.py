@@ -6,15 +6,17 @@ from ..core.axis import Axis
 from ..core.envelope import Envelope
 from ..core.physics import PERSON_DEPTH_M, PERSON_HEIGHT_M
 from ..echoes.dust import CLOUD_M, LOOSE_RETURNS, persistence
-from .detector import BESIDE_M, MOST_PER_RETURN, TALL_M, Detection
+from .detector import TALL_M, Detection
 from .lookout import CorridorView
+from .marks import BESIDE_M, MOST_PER_RETURN
 from .objects import APART_M, TrackedObject, sigma_at
 from .span import End, ends_of
 
-MAST_SIGMAS = 5.0  # of the axis: its errors have long tails, and reach a mast about so often
+MAST_SIGMAS = 5.0  # the axis's errors have long tails, and can put a mast so many sigmas inside the envelope
 END_SIGMA_M = 0.05  # of an object's end, besides the spacing of the rays and the axis's error
-COURSE_HITS, COURSE_RETURNS = 4, 6  # with fewer frames or returns, a course is mostly chance
-LOWEST_BODY_M = 0.4
+COURSE_HITS = 4  # a course across the track is mostly chance if it rests on fewer frames
+COURSE_RETURNS = 6  # or on fewer returns
+LOWEST_BODY_M = 0.4  # what is lower is not taken to walk or drive
 PLATFORM_M = 0.5  # above the rail tops. Whoever stands higher is on a platform, and stops at its edge
 
 

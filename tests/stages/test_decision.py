@@ -11,7 +11,7 @@ from railsight.stages.decision import HeldBrake, decide
 from railsight.stages.motion.shift import Shift
 from railsight.stages.motion.speed_filter import SpeedFilter
 from railsight.stages.scene import Scene
-from railsight.stages.tracks.detector import BESIDE_M
+from railsight.stages.tracks.marks import BESIDE_M
 from railsight.stages.train.train import Train
 from tests.stages.following import BRAKING, Follower, looked, thing, view
 

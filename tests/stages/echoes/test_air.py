@@ -50,7 +50,7 @@ def test_with_one_echo_a_body_inside_a_cloud_is_solid_and_the_cloud_is_not():
     body[10:30, 28:32] = True
     near[body] = 18
     rays = np.flatnonzero(near < WALL_M)
-    solid = solidity(near, near, rays, np.full(len(rays), 10, np.float32))
+    solid, _ = solidity(near, near, rays, np.full(len(rays), 10, np.float32))
     assert (solid[body.flat[rays]] == 1).all()
     assert np.mean(solid[~body.flat[rays]] > 0) < 0.02
 

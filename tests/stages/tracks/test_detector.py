@@ -45,6 +45,14 @@ def test_what_grows_out_of_the_wall_is_placed_by_its_part_in_the_envelope():
     assert (found.distance_m, found.right_m) == pytest.approx((40, 1.0), abs=0.1)
 
 
+def test_dust_in_front_of_a_person_does_not_move_their_face():
+    speck = box((47.5, 47.51), (0.46, 0.54), (0.95, 1.05))
+    (alone,) = detected([*TUNNEL, speck])
+    (found,) = detected([*TUNNEL, speck, person(50, 0.5)])
+    assert alone.returns <= 2 and alone.evidence > 0
+    assert (alone.distance_m, found.distance_m) == pytest.approx((47.5, 50), abs=0.12)
+
+
 def test_the_same_intrusion_counts_for_less_on_an_uncertain_axis():
     sure, unsure = (max(d.evidence for d in detected([BED, person(60, 1.3)], sigma_m)) for sigma_m in (0.02, 0.3))
     assert (sure, unsure) == pytest.approx((MOST_PER_FRAME, 0), abs=0.01)
