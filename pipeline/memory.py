@@ -58,7 +58,8 @@ class Memory:
 
         The intruders and the brake do. The place on the line is where to look first, and the rest is forgotten.
         """
-        memory, speed_mps = self.copy(), self.motion.forward_mps
+        memory = self.copy()
+        speed_mps = self.motion.forward_mps
         if elapsed_s is None or not 0 <= elapsed_s < math.inf or speed_mps is None or not self.motion.timed:
             longest_run_m = math.inf
             memory.motion = UNKNOWN_MOTION

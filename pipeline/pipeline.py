@@ -88,12 +88,13 @@ class Pipeline:
                 tick = self._sensor.admit(cloud)
                 if not tick.is_repeat:
                     self._let_time_pass(cloud, tick.dt_s)
-                    self._scene = self._perceive(cloud, tick)
+                    self._scene = self._perceive(cloud, self._after_a_restart(tick))
                     self._note_track(self._scene)
             except Exception as error:
                 self._scene = self._without_evidence(error, cloud, tick.dt_s)
-            result = self._result(self._scene, self._frame, self._sensor.stamp)
-            return replace(result, sensor=cloud.frame_id or None, timing_ms=stopwatch.read())
+            result = self._result(self._scene, self._frame, self._sensor.stamp, cloud.frame_id or None)
+            result.timing_ms.update(stopwatch.read())
+            return result
 
     def _perceive(self, cloud: Cloud, tick: Tick) -> Scene:
         """A stage that finds nothing to work on raises `NoEvidence`."""
@@ -107,12 +108,17 @@ class Pipeline:
         )
         corridors = self._routes.update(frame, seen, motion, dt_s, cloud.route)
         views = self._lookout.watch(frame, corridors, motion.travelled_m(dt_s), dt_s)
-        self._tracker.update(memory.tracks, views, motion, tick.dt_s)
+        self._tracker.update(memory.tracks, views, motion, tick.dt_s, dt_s)
         track_in_cloud = seen.axis.frames[0] @ frame.facing.rotation
         train = self._train.update(memory.train, cloud, track_in_cloud, corridors[0].gradient_percent, motion, dt_s)
         self.sight = Sight(frame.image, seen.axis, seen.points, motion, dt_s)
         warnings = warnings_of(cloud, views[0].visibility, self.line, self._sensor.range_is_cut)
         return Scene.of(train, course, views, warnings)
+
+    def _after_a_restart(self, tick: Tick) -> Tick:
+        """A sensor that froze before the restart still sends its old picture, which would put an intruder too far."""
+        is_doubted = tick.may_be_frozen and self._memory.tracks.any_restored
+        return replace(tick, refusal=tick.refusal or "starting") if is_doubted else tick
 
     def _let_time_pass(self, cloud: Cloud, dt_s: float) -> None:
         self._train.hear(self._memory.train, cloud, dt_s)
@@ -147,7 +153,7 @@ class Pipeline:
     def idle(self, reason: str, hint: str | None = None) -> Result:
         """The result while no frame comes: `blind` for `reason`, or the brake that is held."""
         scene = Scene(self._scene.train, blind_for=reason, hint=hint)
-        return replace(self._result(scene, None, None), motion=MotionReport())
+        return replace(self._result(scene), motion=MotionReport())
 
     def acknowledge(self, idle_s: float = 0.0) -> list[int]:
         """An operator has checked the track: drop the intruders that can no longer be seen, and return their ids.
@@ -195,7 +201,8 @@ class Pipeline:
 
     def _start_deciding(self) -> None:
         """The stages that keep what they know in the memory."""
-        config, memory = self.config, self._memory
+        config = self.config
+        memory = self._memory
         envelope = Envelope(config.envelope)
         line_digest = self.line and self.line.digest
         if memory.routes.whereabouts.line_digest != line_digest:
@@ -209,7 +216,9 @@ class Pipeline:
         self._axis = AxisFinder(self.config.track, self.config.evidence.walls, self._memory.axis)
         self._routes.forget_switch()
 
-    def _result(self, scene: Scene, frame: int | None, stamp: float | None) -> Result:
+    def _result(
+        self, scene: Scene, frame: int | None = None, stamp: float | None = None, sensor: str | None = None
+    ) -> Result:
         memory = self._memory
         if memory.lost_for:
             scene = replace(scene, blind_for="state_lost", hint=memory.lost_for)
@@ -217,6 +226,7 @@ class Pipeline:
         return Result(
             frame=frame,
             stamp=stamp,
+            sensor=sensor,
             backend=self.backend_name,
             decision=decision,
             forward=self.facing and self.facing.side,

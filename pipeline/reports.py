@@ -58,14 +58,14 @@ def sensor_warnings(cloud: Cloud) -> tuple[str, ...]:
 
 
 def _warnings(scene: Scene, memory: Memory) -> list[str]:
-    motion, objects = scene.train.motion, memory.tracks.objects
-    closing_mps = max((t.closing_mps or 0.0 for t in objects if t.intrudes and t.in_view), default=0.0)
+    motion = scene.train.motion
+    closing_mps = max((t.closing_mps or 0.0 for t in memory.tracks.objects if t.intrudes and t.in_view), default=0.0)
     outrun = motion.source == "wheels" and closing_mps > abs(motion.speed_mps or 0.0) + RUNNING_MPS
     applies = {
         "no_time": not motion.timed,
         "odometer_wrong": motion.wheels_rejected or motion.sign_in_doubt or outrun,
         "mount_moved": memory.mount_warning_s > 0,
-        "restored": any(tracked.restored_s for tracked in objects),
+        "restored": memory.tracks.any_restored,
     }
     return [*(warning for warning in applies if applies[warning]), *scene.train.warnings, *scene.warnings]
 
@@ -106,9 +106,11 @@ def report_tracks(objects: list[TrackedObject], axes: dict[str, Axis], motion: M
 
 
 def _report_track(tracked: TrackedObject, axis: Axis, motion: Motion) -> TrackReport:
-    seen, distance_m = tracked.seen, tracked.distance_m
+    seen = tracked.seen
+    distance_m = tracked.distance_m
     x, y, z = axis.point(distance_m, seen.offset_m, (seen.bottom_m + seen.top_m) / 2)
-    own_mps, closing_mps = motion.known_mps, tracked.closing_mps if motion.timed else None
+    own_mps = motion.known_mps
+    closing_mps = tracked.closing_mps if motion.timed else None
     return TrackReport(
         id=tracked.id,
         intrudes=tracked.intrudes,

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.arrays import F64
 from ..core.cloud import Cloud, as_seconds
-from ..core.physics import LONGEST_GAP_S
 from ..core.point_times import has_noisy_times, time_field_name
 from ..core.timing import timed
-from .clock import Clock, Interval
+from .clock import Clock
 
-SAMPLE = 1024  # points; range noise changes nearly all of them from one sweep to the next
+SAMPLE_POINTS = 1024  # that make a frame's picture; range noise changes nearly all of them from one sweep to the next
 PICTURES_KEPT = 3  # a hung driver may cycle through its buffers
 SENDERS_KEPT = 8  # frames: a sensor at 5 Hz shows again within so many of one at 20 Hz
-MOST_REPEATS = 2  # of the last result, after which it is too old
+MOST_REPEATS = 2  # the last result is given again at most so often, and is then too old
 RESENT_WITHIN_S = 0.02  # a copy that a relay stamps anew follows sooner than any sweep
 LONGEST_DT_S = 60.0  # a train that ran for longer has passed all that it saw
 
@@ -27,6 +27,7 @@ class Tick:
     timed: bool = True  # false if `dt_s` is only assumed, so that no speed follows from it
     refusal: str | None = None  # why the frame is no evidence
     is_repeat: bool = False  # it adds nothing, and the last result stands
+    may_be_frozen: bool = False  # too few pictures have come yet to know that this one is new
 
 
 class Admission:
@@ -34,8 +35,10 @@ class Admission:
         self._wanted = frame_id
         self._senders: deque[str] = deque(maxlen=SENDERS_KEPT)
         self._sender: str | None = None
-        self._pictures: deque[NDArray[np.floating]] = deque(maxlen=PICTURES_KEPT)
-        self._header, self._points, self._arrival = Clock(), Clock(), Clock()
+        self._pictures: deque[F64] = deque(maxlen=PICTURES_KEPT)
+        self._header = Clock()
+        self._points = Clock()
+        self._arrival = Clock()
         self._last_stamp: float | None = None
         self._repeats = MOST_REPEATS  # there is no result to repeat yet
         self._started = False
@@ -48,31 +51,39 @@ class Admission:
             return self._repeat("wrong_sensor")
         if not self._follow_sender(cloud.frame_id):
             return Tick(refusal="two_sensors")
-        sample = cloud.points[:: len(cloud.points) // SAMPLE | 1]
+        sample = cloud.points[:: len(cloud.points) // SAMPLE_POINTS | 1]
         picture = _picture(sample)
         frozen = any(_is_same(picture, earlier) for earlier in self._pictures)
         if frozen and not abs((stamp or 0.0) - (self._last_stamp or 0.0)) > RESENT_WITHIN_S:
             return self._repeat("frozen")
         if self._header.is_overtaken(stamp):
             return self._repeat("bad_time")
+        may_be_frozen = len(self._pictures) < PICTURES_KEPT
         if picture.any():
             self._pictures.append(picture)
-        self._last_stamp, self._repeats = stamp, 0
+        self._last_stamp = stamp
+        self._repeats = 0
 
-        clocks = self._header, self._points, self._arrival
-        readings = stamp, None if frozen or has_noisy_times(cloud.points) else _sweep_time(sample), cloud.received_at
-        interval = _best([clock.tick(reading) for clock, reading in zip(clocks, readings, strict=True)])
+        self._header.read(stamp)
+        self._points.read(None if frozen else _sweep_time(sample))
+        self._arrival.read(cloud.received_at)
+        clocks = [self._header]
+        interval = self._header.interval()
+        if any(interval.badness):
+            clocks += [self._arrival] if has_noisy_times(cloud.points) else [self._points, self._arrival]
+            interval = min([interval, *(clock.interval() for clock in clocks[1:])], key=lambda one: one.badness)
         reasons = {
             "two_sensors": len(set(self._senders)) > 1,
             "frozen": frozen,
             "bad_time": not interval.measured and any(clock.is_too_slow for clock in clocks),
         }
         refusal = next((reason for reason, applies in reasons.items() if applies), None)
-        return Tick(min(interval.seconds, LONGEST_DT_S), interval.trusted, refusal)
+        return Tick(min(interval.seconds, LONGEST_DT_S), interval.trusted, refusal, may_be_frozen=may_be_frozen)
 
     def _stamp_of(self, cloud: Cloud) -> float | None:
         """Zero is a time only in the first frame; later it means that the sensor sets none."""
-        first, self._started = not self._started, True
+        first = not self._started
+        self._started = True
         usable = cloud.stamp is not None and math.isfinite(cloud.stamp) and (first or cloud.stamp != 0)
         return float(cloud.stamp or 0.0) if usable else None
 
@@ -93,23 +104,19 @@ def is_from(cloud: Cloud, frame_id: str) -> bool:
     return not frame_id or cloud.frame_id.lstrip("/") == frame_id.lstrip("/")
 
 
-def _best(intervals: list[Interval]) -> Interval:
-    """The first of the steadiest. A gap that another clock did not see was a clock being set."""
-    return min(intervals, key=lambda i: (not i.measured, i.seconds > LONGEST_GAP_S, i.error))
+def _picture(sample: NDArray[np.void]) -> F64:
+    """The sum of each point's coordinates, or 0 for no return. Its time is left out, since a driver may renew that."""
+    with np.errstate(all="ignore"):
+        sums = sample["x"].astype(float) + sample["y"] + sample["z"]
+    return np.where(np.isfinite(sums), sums, 0.0)
 
 
-def _picture(sample: NDArray[np.void]) -> NDArray[np.floating]:
-    """The coordinates alone, since a driver may renew the points' times. 0 where there is no return."""
-    xyz = np.stack([sample[name] for name in "xyz"])
-    return np.where(np.isfinite(xyz), xyz, 0.0)
-
-
-def _is_same(picture: NDArray[np.floating], other: NDArray[np.floating]) -> bool:
+def _is_same(picture: F64, other: F64) -> bool:
     """By the returns that both have, since a frozen picture can lose packets too."""
     if picture.shape != other.shape:
         return False
-    both = picture.any(axis=0) & other.any(axis=0)
-    return bool(both.any() and ((picture == other) | ~both).all())
+    both = picture * other != 0
+    return bool(both.any() and (picture[both] == other[both]).all())
 
 
 def _sweep_time(sample: NDArray[np.void]) -> float | None:
@@ -117,5 +124,6 @@ def _sweep_time(sample: NDArray[np.void]) -> float | None:
     name = time_field_name(sample)
     if name is None or sample.dtype[name].itemsize != 8:
         return None
-    times = sample[name][sample[name] > 0]
+    times = sample[name].copy()
+    times = times[times > 0]
     return as_seconds(times.min().item()) if len(times) else None

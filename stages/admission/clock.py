@@ -33,6 +33,11 @@ class Interval(NamedTuple):
     def trusted(self) -> bool:
         return self.error <= TRUSTED_ERROR
 
+    @property
+    def badness(self) -> tuple[bool, bool, float]:
+        """For choosing among clocks. A gap that another clock did not see was only a clock being set."""
+        return not self.measured, self.seconds > LONGEST_GAP_S, self.error
+
 
 ASSUMED = Interval(USUAL_PERIODS_S[0], math.inf, measured=False)
 
@@ -42,39 +47,44 @@ class Clock:
         self._reading = math.nan
         self._went_back = False
         self._steps: deque[float] = deque(maxlen=WINDOW)  # NaN where a reading was missing or went back
+        self._known: list[float] = []  # the other steps
+        self._typical_s = math.nan  # their median
 
-    def tick(self, reading: float | None) -> Interval:
-        before, self._reading = self._reading, math.nan if reading is None else reading
+    def read(self, reading: float | None) -> None:
+        """Take this frame's reading, in seconds."""
+        before = self._reading
+        self._reading = math.nan if reading is None else reading
         step = self._reading - before
-        if self._went_back and step > ONE_PERIOD * median_low(self._known_steps() or [math.inf]):
+        if self._went_back and step > ONE_PERIOD * self._typical_s:
             step = math.nan  # the reading before was wrong, and this one only returns to the true time
         self._went_back = step < 0
         self._steps.append(step if 0 <= step < math.inf else math.nan)
-        step, known = self._steps[-1], self._known_steps()
-        if not known or self.is_too_slow:
+        self._known = [step for step in self._steps if step >= 0]
+        self._typical_s = median_low(self._known or [math.nan])
+
+    def interval(self) -> Interval:
+        """The time between the last two frames."""
+        step = self._steps[-1]
+        if not self._known or self.is_too_slow:
             return ASSUMED
-        if median_low(known) < SHORTEST_PERIOD_S:
+        if self._typical_s < SHORTEST_PERIOD_S:
             return self._by_counting_frames()
         if step > LONGEST_GAP_S:
-            return Interval(step, 0.0 if len(known) > 1 else math.inf)
-        if period := _steady_period(known):
+            return Interval(step, 0.0 if len(self._known) > 1 else math.inf)
+        if period := _steady_period(self._known):
             return Interval(step, 0.0) if step > 0 else Interval(period, 0.0, measured=False)
-        return self._smoothed(median_low(known))
+        return self._smoothed()
 
     @property
     def is_too_slow(self) -> bool:
         """Its readings are not seconds, or the frames come too seldom to be compared."""
-        known = self._known_steps()
-        return len(known) > 1 and median_low(known) > LONGEST_GAP_S
+        return len(self._known) > 1 and self._typical_s > LONGEST_GAP_S
 
     def is_overtaken(self, reading: float | None) -> bool:
-        """Whether this reading belongs into the gap before the last one."""
-        if reading is None or not (known := self._known_steps()):
+        """Whether this reading belongs into the gap before the last one, as when two frames are swapped."""
+        if reading is None or not self._known:
             return False
-        return 0 < self._reading - reading < min(self._steps[-1], LONGEST_GAP_S) - median_low(known) / 2
-
-    def _known_steps(self) -> list[float]:
-        return [step for step in self._steps if step >= 0]
+        return 0 < self._reading - reading < min(self._steps[-1], LONGEST_GAP_S) - self._typical_s / 2
 
     def _by_counting_frames(self) -> Interval:
         """For a clock that ticks more seldom than the frames come."""
@@ -84,9 +94,10 @@ class Clock:
             return ASSUMED
         return _fitted(period, period / (ticks[-1][0] - ticks[0][0]) / math.sqrt(6))  # each end is rounded to a frame
 
-    def _smoothed(self, typical: float) -> Interval:
-        """The period is the slope of a line through the readings, fitted between the lost frames."""
-        runs = [list(run) for single, run in groupby(self._steps, lambda step: step < ONE_PERIOD * typical) if single]
+    def _smoothed(self) -> Interval:
+        """For a clock that jitters. The period is the slope of a line through the readings between lost frames."""
+        longest_s = ONE_PERIOD * self._typical_s
+        runs = [list(run) for is_single, run in groupby(self._steps, lambda step: step < longest_s) if is_single]
         weighted = [(k * (len(run) + 1 - k), step) for run in runs for k, step in enumerate(run, 1)]
         weights, steps = zip(*weighted, strict=True)
         sigma = float(np.std(steps)) / math.sqrt(sum(weights)) if len(steps) >= ENOUGH_STEPS else math.inf

@@ -13,7 +13,8 @@ def associate(
     detection: Detection, objects: list[TrackedObject], sigma_y_m: float, sightings: dict[int, Detection]
 ) -> TrackedObject | None:
     """`sightings` holds what this frame has already given to each id. Intruders have the first claim."""
-    best, least = None, 1.0
+    best = None
+    least = 1.0
     for tracked in objects:
         if tracked.confirmed or abs(tracked.along.value - detection.distance_m) < NEARBY_M + tracked.seen.length_m:
             if tracked.id in sightings and _stands_apart(detection, sightings[tracked.id]):

@@ -16,8 +16,10 @@ SETTLED_S = 0.5  # a corridor that has held so long is no glitch of a frame or t
 CHORD_M = 4  # over which the curvature under the sensor is taken
 
 
-def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelope, motion: Motion) -> None:
-    """Give each object, as it was predicted, its place along this frame's corridors."""
+def follow_corridors(
+    tracks: Tracks, corridors: list[Corridor], envelope: Envelope, motion: Motion, dt_s: float
+) -> None:
+    """Give each object, as it was predicted, its place along this frame's corridors. The last ones are `dt_s` old."""
     axes = {corridor.name: corridor.axis for corridor in corridors}
     tracks.objects = [t for t in tracks.objects if t.corridor in axes or t.confirmed or t.evidence >= POSSIBLE]
     on_rails = axes[EXPECTED].source != "path"
@@ -25,7 +27,7 @@ def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelo
         if on_rails and not (tracked.confirmed or tracked.evidence >= POSSIBLE):
             continue  # it merely stands beside the track
         before = tracks.axes[tracked.corridor]
-        x_m, y_m = _carried_place(tracked, before, motion, tracks.axes_age_s)
+        x_m, y_m = _carried_place(tracked, before, motion, dt_s)
         moved_m = {name: axis.left_of(x_m, y_m) - tracked.aside.value for name, axis in axes.items()}
         name = _best_corridor(tracked, axes, moved_m)
         # On rails, nobody can tell whether the axis has moved or the sensor. A vehicle that steers knows its turn.
@@ -35,13 +37,12 @@ def follow_corridors(tracks: Tracks, corridors: list[Corridor], envelope: Envelo
         was_adrift = tracked.is_adrift
         if tracked.confirmed:
             _note_drift(tracked, before, axes[name], moved_m[name])
-            _settle(tracked, corridors[0], moved_m[name], tracks.axes_age_s)
+            _settle(tracked, corridors[0], moved_m[name], dt_s)
         else:
             tracked.on_our_way = name in OUR_WAY
         if (is_moved or was_adrift) and tracked.seen.touching and _is_outside_both(tracked, axes[name], envelope):
             tracked.acquit()
     tracks.axes = axes
-    tracks.axes_age_s = 0.0
 
 
 def _carried_place(tracked: TrackedObject, before: Axis, motion: Motion, dt_s: float) -> tuple[float, float]:
@@ -73,8 +74,8 @@ def _note_drift(tracked: TrackedObject, before: Axis, axis: Axis, moved_m: float
         tracked.drift_m += moved_m
         return
     at_m = max(tracked.distance_m, 1.0)
-    then, now = tracked.steered or _shape(before, at_m), _shape(axis, at_m)
-    tracked.steered = then
+    then = tracked.steered = tracked.steered or _shape(before, at_m)
+    now = _shape(axis, at_m)
     tracked.drift_m = (then.heading_rad - now.heading_rad) * at_m + (then.curvature - now.curvature) * at_m**2 / 2
 
 
@@ -101,6 +102,7 @@ def _settle(tracked: TrackedObject, expected: Corridor, moved_m: float, dt_s: fl
 
 def _is_outside_both(tracked: TrackedObject, axis: Axis, envelope: Envelope) -> bool:
     """Well outside its corridor, and outside the one in which it was confirmed."""
-    seen, at = tracked.seen, min(int(tracked.distance_m), len(axis.points) - 1)
+    seen = tracked.seen
+    at = min(int(tracked.distance_m), len(axis.points) - 1)
     gap_m = min(envelope.gap_m(seen.right_m - by_m, seen.left_m - by_m) for by_m in (0.0, tracked.drift_m))
     return gap_m > 0 and gap_m > sigma_at(axis, at) / 2 + envelope.throw_m(axis)[at]

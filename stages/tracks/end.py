@@ -16,7 +16,7 @@ from ..visibility.visibility import Visibility
 from .lookout import CorridorView
 from .objects import APART_M, DOUBTFUL, POSSIBLE, TrackedObject, sigma_at
 
-ABSENT = 9.0  # three rays by three through its place in one frame, or one ray in nine frames
+ABSENT = 9.0  # an intruder ends when 3 × 3 rays pass through its place in one frame, or one ray in nine frames
 LEFT_S = 0.25  # seen outside the envelope for this long, it has left
 POSSIBLE_FOR_S = 1.0  # how long an unseen object that is no intruder lasts, if it has some evidence
 FORGET_S = 0.45  # and if it has none
@@ -56,8 +56,8 @@ def has_ended(tracked: TrackedObject) -> bool:
 
 
 def _is_a_fixture(tracked: TrackedObject, corridor: Corridor) -> bool:
-    """It was last seen before the place on the line was found, and an approved fixture now fills its outline."""
-    if tracked.on_learned_route or not corridor.location or tracked.farthest_m > tracked.distance_m + PLACED_WITHIN_M:
+    """Whether the returns of an approved fixture fill its outline, as when the place on the line was found late."""
+    if not corridor.location or tracked.farthest_m > tracked.distance_m + PLACED_WITHIN_M:
         return False
     seen = tracked.seen
     along_m, left_m, up_m = corridor.points[:, np.isnan(corridor.suspects[ALONG])]

@@ -33,7 +33,8 @@ class KalmanFilter1D:
         self.rate_variance += rate_change**2
 
     def correct(self, measured: float, sigma: float) -> None:
-        total, error = self.variance + sigma**2, measured - self.value
+        total = self.variance + sigma**2
+        error = measured - self.value
         self.value += self.variance / total * error
         self.rate += self.covariance / total * error
         self.rate_variance -= self.covariance**2 / total

@@ -10,7 +10,7 @@ from .detector import Detection, Detector
 from .objects import POSSIBLE
 
 TOUCHING_RETURNS = 5  # this many at the envelope's edge end the clear stretch, even with no evidence of an intruder
-LEAST_SIGHT_M = 10.0  # no train stops within less, so it is as good as none
+LEAST_SIGHT_M = 10.0  # a shorter sight is `blind`, since no train stops within it
 UNDER_THE_VIEW_M = 5.0  # something this close behind the end of sight may be the very thing that ends it
 
 
@@ -27,7 +27,8 @@ class CorridorView:
     @property
     def blind_for(self) -> str | None:
         """The reason why even the nearest metres are unknown, if they are."""
-        seen_m, axis = self.visibility.seen_m, self.visibility.axis
+        seen_m = self.visibility.seen_m
+        axis = self.visibility.axis
         # In a tight turn the path is known for a few metres only, though all is in view.
         steering = axis.source == "path" and seen_m >= axis.trusted_m > 0
         if seen_m >= LEAST_SIGHT_M or self.occupied_m <= seen_m + UNDER_THE_VIEW_M or steering:
@@ -37,13 +38,13 @@ class CorridorView:
     @property
     def free_m(self) -> float:
         """To the first place that is occupied or unknown."""
-        if self.corridor.name == FRAME_AXIS:  # beside a learned line it is only a guess, so its end slows nobody
+        if self.corridor.name == FRAME_AXIS:  # it is only a second opinion, so the end of its sight does not count
             return self.occupied_m
         if self.blind_for:
             return 0.0
         # Sight is measured by the metre, and ends in front of the very thing that was detected.
-        seen_m, occupied_m = self.visibility.seen_m, self.occupied_m
-        return min(occupied_m if occupied_m <= seen_m + 1 else seen_m, self.corridor.shared_m)
+        seen_m = self.visibility.seen_m
+        return min(self.occupied_m if self.occupied_m <= seen_m + 1 else seen_m, self.corridor.shared_m)
 
     @property
     def free_low_m(self) -> float:
@@ -66,7 +67,6 @@ class Lookout:
         return [self._view(frame, corridor, sight) for corridor, sight in zip(corridors, sights, strict=True)]
 
     def _view(self, frame: Frame, corridor: Corridor, visibility: Visibility) -> CorridorView:
-        visibility = visibility.past_fixtures(corridor.points, corridor.suspects)
         found = self._detector.detect(frame.image, frame.lamina, frame.layout, visibility, corridor.suspects)
         return CorridorView(corridor, visibility, [seen for seen in found if seen.distance_m > corridor.from_m])
 

@@ -17,13 +17,13 @@ CONFIRMED = 9.0  # evidence; more than any one frame can give
 DOUBTFUL = 5.5  # just under the most that one frame can give
 POSSIBLE = 1.0  # one return, three sigmas inside the envelope
 COAST_S = 0.5  # unseen for longer, an intruder's own speed is no guide, and it is taken to stand where it was
-LISTED_FROM_HITS, LISTED_FOR_S = 2, 0.25  # a flicker of one frame neither adds an object to the list nor takes one off
+LISTED_FROM_HITS = 2  # so that a flicker of one frame adds no object to the result
+LISTED_FOR_S = 0.25  # and takes none off it
 LOCATED_RETURNS = 3  # fewer may be strays
 VEHICLE_RETURNS = 12  # anything with fewer is too small, or too far, to be told from frame to frame if it were fast
 RATE_SIGMA_MPS = 2.0  # an object's speed that is known less well than this is unknown
-WALKING_MPS = 1.5
 FACE_SIGMA_M = 0.15  # of the distance to an object's near face, from one sighting
-APART_M = 0.5  # sideways, and twice that along, between two objects
+APART_M = 0.5  # things this far apart sideways, or twice as far along the track, are two objects
 
 
 @dataclass(slots=True)
@@ -50,8 +50,8 @@ class TrackedObject:
     past_switch: bool = False  # it stands on the other route of a facing switch that no line knows
     in_view: bool = False  # in the latest frame
     unseen_s: float = 0.0
-    outside_s: float = 0.0
-    restored_s: float = 0.0  # it came from before a restart, and counts as such until it has been in view for so long
+    outside_s: float = 0.0  # for how long it has been seen outside the envelope
+    restored_s: float = 0.0  # it came from before a restart, and counts as restored until it is in view for so long
 
     @property
     def intrudes(self) -> bool:
@@ -136,7 +136,6 @@ class Tracks:
 
     objects: list[TrackedObject] = field(default_factory=list)
     axes: dict[str, Axis] = field(default_factory=dict)  # of each corridor, in the last frame that showed the track
-    axes_age_s: float = 0.0  # the time since that frame
     last_id: int = 0
     speed_mps: float | None = None  # the train's, at the last frame
 
@@ -150,6 +149,10 @@ class Tracks:
             or tracked.confirmed
             or (tracked.on_our_way and tracked.evidence >= DOUBTFUL)
         ]
+
+    @property
+    def any_restored(self) -> bool:
+        return any(tracked.restored_s for tracked in self.objects)
 
     def in_corridor(self, name: str) -> list[TrackedObject]:
         return [tracked for tracked in self.objects if tracked.corridor == name]

@@ -3,9 +3,9 @@
 import math
 
 from ..core.motion import STANDING_MPS, Motion
-from ..core.physics import LONGEST_GAP_S
+from ..core.physics import LONGEST_GAP_S, WALKING_MPS
 from .kalman import KalmanFilter1D
-from .objects import COAST_S, LISTED_FOR_S, WALKING_MPS, TrackedObject
+from .objects import COAST_S, LISTED_FOR_S, TrackedObject
 
 RESTORED_FOR_S = 1.0  # long enough for a client that polls to learn of the restart
 MISSED_FRAME_S = 0.15  # an object's course across the track is trusted through one frame that misses it
@@ -18,7 +18,7 @@ def predict(tracked: TrackedObject, motion: Motion, speed_gain_mps: float, dt_s:
     before_m = along.value
     unbraked_m = before_m + min(along.rate, 0.0) * dt_s
     along.rate -= speed_gain_mps
-    if not tracked.in_view:  # a guess sideways would soon carry it anywhere
+    if not tracked.in_view:  # unseen, a sideways speed would soon carry it anywhere
         tracked.aside.rate = 0.0
     tracked.in_view = False
     tracked.unseen_s += dt_s

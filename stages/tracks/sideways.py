@@ -10,12 +10,12 @@ from statistics import fmean
 from typing import Self
 
 from ..core.envelope import Envelope
+from ..core.physics import DOUBT_SIGMAS
 from .kalman import ACCELERATION_MPS2, KalmanFilter1D
 from .span import End
 
 DRIVING_MPS = 12.0  # the sigma of a new vehicle's speed
-SURPRISE_SIGMAS = 2.5  # an end that is found farther from its place has changed, or the speed has
-DOUBT_SIGMAS = 2.0
+SURPRISE_SIGMAS = 2.5  # an end that misses its predicted place by more is another end, or the speed has changed
 
 
 @dataclass(slots=True)
@@ -38,13 +38,15 @@ class Sideways:
 
     def correct(self, right: End, left: End, sigma_m: float, dt_s: float) -> None:
         travel = self.travel
-        self.right_m, self.left_m = right.offset_m, left.offset_m
+        self.right_m = right.offset_m
+        self.left_m = left.offset_m
         ends = list(zip((right, left), self.anchors_m, strict=True))
         misses_m = [end.offset_m - at_m - travel.value for end, at_m in ends if end.is_seen and at_m is not None]
         if misses_m:
             self._follow(min(misses_m, key=abs) if _disagree(misses_m, sigma_m) else fmean(misses_m), sigma_m, dt_s)
         elif self.anchors_m == (None, None):
-            travel.variance, travel.covariance = sigma_m**2, 0.0
+            travel.variance = sigma_m**2
+            travel.covariance = 0.0
         self.anchors_m = self._anchored(*ends[0], sigma_m), self._anchored(*ends[1], sigma_m)
 
     def leaves_in_s(self, envelope: Envelope) -> float:

@@ -3,10 +3,11 @@
 import math
 
 from ..core.motion import Motion
+from ..core.physics import WALKING_MPS
 from ..routes.corridor import OUR_WAY
 from .detector import Detection
 from .kalman import KalmanFilter1D
-from .objects import FACE_SIGMA_M, VEHICLE_RETURNS, WALKING_MPS, TrackedObject
+from .objects import FACE_SIGMA_M, VEHICLE_RETURNS, TrackedObject
 from .sideways import DRIVING_MPS, Sideways
 
 GRAZING_RETURNS = 4  # fewer at the envelope's edge, with no evidence, are a wall's noise

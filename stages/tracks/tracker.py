@@ -4,6 +4,7 @@ import math
 
 from ..core.envelope import Envelope
 from ..core.motion import Motion
+from ..core.physics import WALKING_MPS
 from ..core.timing import timed
 from ..routes.corridor import OUR_WAY
 from ..routes.switches import STANDING_M, Switch
@@ -12,7 +13,7 @@ from .corridors import follow_corridors
 from .detector import TALL_M, Detection
 from .end import has_ended, note_absence, note_leaving
 from .lookout import CorridorView
-from .objects import CONFIRMED, DOUBTFUL, POSSIBLE, WALKING_MPS, TrackedObject, Tracks, sigma_at
+from .objects import CONFIRMED, DOUBTFUL, POSSIBLE, TrackedObject, Tracks, sigma_at
 from .prediction import predict
 from .start import first_gap, is_worth_following, start
 from .update import update, update_course
@@ -29,9 +30,10 @@ class Tracker:
         self._over_frames = over_frames
 
     @timed("tracks")
-    def update(self, tracks: Tracks, views: list[CorridorView], motion: Motion, dt_s: float) -> None:
+    def update(self, tracks: Tracks, views: list[CorridorView], motion: Motion, dt_s: float, since_s: float) -> None:
+        """`dt_s` is the time since the last frame, and `since_s` since the last that showed the track."""
         self._predict(tracks, motion, dt_s)
-        follow_corridors(tracks, [view.corridor for view in views], self._envelope, motion)
+        follow_corridors(tracks, [view.corridor for view in views], self._envelope, motion, since_s)
         for view in views:
             self._look(tracks, view, motion, dt_s)
         tracks.objects = [tracked for tracked in tracks.objects if not has_ended(tracked)]
@@ -45,20 +47,19 @@ class Tracker:
         tracks.objects = [tracked for tracked in tracks.objects if not has_ended(tracked)]
 
     def _predict(self, tracks: Tracks, motion: Motion, dt_s: float) -> None:
-        before_mps, speed_mps = tracks.speed_mps, motion.known_mps
-        gain_mps = 0.0 if speed_mps is None or before_mps is None else speed_mps - before_mps
+        speed_mps = motion.known_mps
+        gain_mps = 0.0 if speed_mps is None or tracks.speed_mps is None else speed_mps - tracks.speed_mps
         tracks.speed_mps = speed_mps
-        tracks.axes_age_s += dt_s
         for tracked in tracks.objects:
             predict(tracked, motion, gain_mps, dt_s)
             tracked.evidence *= math.exp(-dt_s / EVIDENCE_MEMORY_S) if self._over_frames else 0.0
 
     def _look(self, tracks: Tracks, view: CorridorView, motion: Motion, dt_s: float) -> None:
-        name, axis = view.corridor.name, view.corridor.axis
+        name = view.corridor.name
         objects = tracks.in_corridor(name)
         sightings: dict[int, Detection] = {}
         for seen in view.detections:
-            tracked = associate(seen, objects, sigma_at(axis, seen.distance_m), sightings)
+            tracked = associate(seen, objects, sigma_at(view.corridor.axis, seen.distance_m), sightings)
             if not tracked and is_worth_following(seen):
                 tracked = start(tracks.new_id(), name, seen, motion, self._top_speed_mps)
                 objects.append(tracked)
@@ -80,7 +81,7 @@ class Tracker:
         dt_s: float,
     ) -> None:
         axis = view.corridor.axis
-        if tracked.is_held:  # its place was reckoned, so the miss says nothing of its speed
+        if tracked.is_held:  # its place was only dead-reckoned, so its error says nothing of its speed
             tracked.along = first_gap(seen, motion, WALKING_MPS, self._top_speed_mps)
         evidence = update(tracked, seen, axis, objects)
         tracked.evidence += evidence if self._over_frames else evidence * CONFIRMED / DOUBTFUL

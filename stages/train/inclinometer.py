@@ -15,9 +15,9 @@ SMOOTHING_S = 2.0  # averages the car's shaking down to a few tenths of a percen
 USUAL_S = 10.0  # the much slower mean, against which a change of traction or braking shows
 SETTLED_S = 0.5  # a shorter mean is mostly shaking
 STUCK_S = 1.0  # a working accelerometer never repeats its last digit for so long
-UPRIGHT_SHARE = 0.3  # of gravity: what it feels along the track's upward direction differs from that by less
+UPRIGHT_SHARE = 0.3  # a sound IMU feels gravity along the track's upward direction, to within this share
 TELLING_MPS2 = 0.3  # a change of the mean acceleration that is large enough to test the IMU by
-FELT_SHARE = 0.3  # of such a change, at least, shows in an IMU whose axes are right
+FELT_SHARE = 0.3  # an IMU whose axes are right feels at least this share of such a change
 
 
 @dataclass(slots=True)

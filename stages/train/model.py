@@ -8,10 +8,11 @@ import numpy as np
 from ..core.arrays import F32, F64
 from ..core.cloud import Cloud
 from ..core.motion import UNSEEN_JERK_MPS3, Motion
+from ..core.physics import DOUBT_SIGMAS
 from ..core.settings import BrakingSettings, VehicleSettings
 from .inclinometer import Inclinometer
 from .readings import Reading, deceleration_reading, gradient_reading
-from .train import DOUBT_SIGMAS, GradientSource, Train, certain_acceleration_mps2
+from .train import GradientSource, Train, certain_acceleration_mps2
 
 DECELERATION = "deceleration"
 GRADIENT_SOURCES: tuple[GradientSource, ...] = ("frame", "imu", "line")  # the best first

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..core.motion import STANDING_MPS, Motion
+from ..core.physics import DOUBT_SIGMAS
 from ..core.settings import BrakingSettings
 
 GradientSource = Literal["frame", "imu", "line", "setting"]
 
 GRAVITY_MPS2 = 9.81
 ROLLING_MPS = 0.5  # slower than this, either way, the train is as good as standing
-DOUBT_SIGMAS = 2.0  # a measurement counts at the safer end of so many sigmas
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from ..core.arrays import F32, F64, I8, I64, Mask
 from ..core.axis import ABOVE, Axis, Z
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
-from ..core.physics import PERSON_HEIGHT_M, SHOWN_RAYS
+from ..core.physics import PERSON_HEIGHT_M, SHOWN_RAYS, WALKING_MPS
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
 from ..echoes.solids import Solids
@@ -25,11 +25,9 @@ from .sightlines import Grid, grid_of
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
-FIXTURE_M = np.float32(2.0)  # behind its face: as deep as the place of an object that has been out of view for a while
 POOR_RANGE_M = 100.0  # half of what the sensors that suit a train are rated for
 NOSE_VIEW_M = 12.0  # up to here, a high sensor may not have the envelope in view
 ASIDE_M = 2.5  # a narrow one has it in view from where it sees this far to the side, with room for its mount
-WALKING_MPS = 1.4
 SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
 
 
@@ -62,10 +60,6 @@ class Visibility:
         slack_m = float(self.axis.sigma_y_m[int(near_m)])
         ends = (round(near_m), round(far_m))
         return min(rays_through(self.proven_m(), self.grid, frames[at], outline, slack_m, far_m - at) for at in ends)
-
-    def past_fixtures(self, points: F32, suspects: F32) -> "Visibility":
-        """A return that is no suspect shows a fixture alone in its place, so an intruder that was only that ends."""
-        return replace(self, proven_m=cache(lambda: self.proven_m() + FIXTURE_M * _is_fixture(points, suspects)))
 
 
 class VisibilityMeter:
@@ -165,10 +159,6 @@ def _without_bridged(free_m: F32, bridged: F32, image: RangeImage) -> F32:
     """No ray was aimed at a cell whose range is only its neighbours'."""
     free_m[(bridged > 0) & ~image.valid & (free_m != HIDDEN)] = np.nan
     return free_m
-
-
-def _is_fixture(points: F32, suspects: F32) -> Mask:
-    return np.isnan(suspects[ABOVE]) & ~np.isnan(points[ABOVE])
 
 
 def _has_dead_rings(image: RangeImage) -> bool:

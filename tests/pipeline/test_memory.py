@@ -58,8 +58,18 @@ def test_a_restored_intruder_that_is_seen_again_keeps_its_id_and_gets_its_true_p
 def test_a_restored_intruder_that_has_gone_ends_only_if_all_of_its_stretch_is_seen_free(elapsed_s, level):
     config, frames = recorded("person")
     before, _ = after(config, frames[:6])
-    empty = drive(start_m=15, duration_s=0.8, speeds=[(0, 10)]).with_sensor(model="small")
+    empty = drive(start_m=15, duration_s=1.5, speeds=[(0, 10)]).with_sensor(model="small")
     assert steps(restarted(before, elapsed_s), simulate(empty))[-1].decision.level == level
+
+
+@pytest.mark.parametrize("buffers", [1, 3])
+def test_a_sensor_that_froze_before_the_restart_does_not_put_the_intruder_where_it_was(buffers):
+    config, frames = recorded("person")
+    pipeline = restarted(after(config, frames[:8])[0], 1.0)
+    old = [replace(cloud, points=frames[7 - k % buffers][0].points) for k, (cloud, _) in enumerate(frames[17:23])]
+    assert {(r.decision.level, r.decision.clear_m) for r in map(pipeline.step, old)} == {("brake", 0)}
+    fresh, truth = frames[23]
+    assert pipeline.step(fresh).decision.clear_m < truth.objects[0].distance_m + 0.5
 
 
 def test_someone_who_walks_through_the_stretch_is_not_taken_for_the_restored_body():

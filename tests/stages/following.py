@@ -55,13 +55,16 @@ class Follower:
     def __init__(self, braking=BRAKING, over_frames=True):
         self.braking, self.tracker = braking, Tracker(ENVELOPE, braking.top_speed_mps, over_frames)
         self.tracks, self.brake = Tracks(), HeldBrake()
+        self.since_s = 0.0
         self.model, self.known = TrainModel(braking, VehicleSettings()), TrainMemory(watched_s=60.0)
 
     def step(self, views, motion, **train):
         """`train` overrides what the model makes of the train."""
         self.model.hear(self.known, NO_READINGS, 0.1)
+        self.since_s += 0.1
         if views:
-            self.tracker.update(self.tracks, views, motion, 0.1)
+            self.tracker.update(self.tracks, views, motion, 0.1, self.since_s)
+            self.since_s = 0.0
             seen = {"free_m": min(view.free_m for view in views), "blind_for": views[0].blind_for}
         else:
             self.tracker.coast(self.tracks, motion := motion.carried(0.1), 0.1)

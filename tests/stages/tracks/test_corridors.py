@@ -95,10 +95,15 @@ def test_a_turnout_acquits_what_stood_on_the_straight_road_but_not_what_stands_o
     assert reasons(follower, [[slanting([], confirmed_m=3, switch=Switch(axis_ends_m=5))]]) == [reason]
 
 
-@pytest.mark.parametrize(("returns", "reason"), [(20, "free"), (5, "intruder")], ids=["all of it", "a post beside it"])
-def test_what_braked_before_the_place_was_found_ends_if_a_fixture_fills_its_outline(returns, reason):
-    follower, points = Follower(), np.tile(np.float32([[[AT_M]], [[0.0]], [[1.0]]]), returns)
-    reasons(follower, [[straight_on([thing(AT_M)])]] * 3)
+@pytest.mark.parametrize("location", [None, object()], ids=["before the place was found", "on the line"])
+@pytest.mark.parametrize(
+    ("returns", "fixture_m", "reason"),
+    [(20, AT_M, "free"), (5, AT_M, "intruder"), (20, AT_M - 3, "intruder")],
+    ids=["all of it", "a post beside it", "a fixture that hides it"],
+)
+def test_an_intruder_ends_if_an_approved_fixture_fills_its_outline(returns, fixture_m, reason, location):
+    follower, points = Follower(), np.tile(np.float32([[[fixture_m]], [[0.0]], [[1.0]]]), returns)
+    reasons(follower, [[straight_on([thing(AT_M)], location=location)]] * 3)
     placed = looked(view(0.02, hidden=True), [], points=points, location=object())
     excused = replace(placed, corridor=replace(placed.corridor, suspects=points * np.nan))
     follower.step([excused], STANDING)

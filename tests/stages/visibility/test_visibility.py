@@ -58,15 +58,6 @@ def test_a_place_is_seen_free_only_if_rays_went_through_it():
     assert [seen(image).rays_through(50, 50.3, outline) >= 3 for image in images] == [True, False, False]
 
 
-def test_a_fixture_shows_its_own_place_to_be_free_and_not_what_it_hides():
-    image = image_of([*TUNNEL, box((50, 50.2), (-0.5, 0.5), (-1, 2))])
-    points, outline = straight().to_track_frame(image), (-0.25, 0.25, 0.1, 1.6)
-    excused = seen(image).past_fixtures(points, np.where(np.abs(image.near - 50) < 0.5, np.nan, points))
-    assert seen(image).past_fixtures(points, points).rays_through(50, 50.5, outline) == 0
-    assert excused.rays_through(50, 50.5, outline) >= 3
-    assert excused.rays_through(53, 53.5, outline) == 0
-
-
 def test_an_echo_inside_a_hole_does_not_make_the_rays_under_it_look_into_the_distance():
     image = image_of([*TUNNEL, box((150, 151), (-3, 3), (-1, 5)), box((100, 101), (-0.6, 0.6), (-1, 1.4))])
     black = np.abs(image.near - 100) < 0.5
