@@ -24,6 +24,8 @@ from .gpu_process import GpuProcess
 DEADLINE_S = 0.05  # half a frame, which leaves the CPU time to do the frame again before the next one
 RACED_CALLS = 15  # of each kind
 
+Laps = defaultdict[object, list[tuple[float, float]]]  # for each kind of call, the times of the GPU and the CPU
+
 
 class FallbackBackend:
     """Each program is built in the background, and is then run beside the CPU until it has matched on real returns.
@@ -42,14 +44,16 @@ class FallbackBackend:
         self.name = "cpu"
         self.fallback_reason: str | None = None
         self.timing_ms: dict[str, float] = {}
-        self._cpu, self._process, self._gpu = CpuBackend(), process, GpuClient(process)
-        self._deadline_s, self._warm_up_s = deadline_s, warm_up_s
+        self._cpu = CpuBackend()
+        self._process = process
+        self._gpu = GpuClient(process)
+        self._deadline_s = deadline_s
+        self._warm_up_s = warm_up_s
         self._busy_since: float | None = perf_counter()  # starting, or building a program
         self._proven: set[Hashable] = set()
-        self._race_s: defaultdict[object, list[tuple[float, float]]] | None = (
-            defaultdict(list) if only_if_faster else None
-        )
-        self._left_s, self._retired = deadline_s, False
+        self._race_s: Laps | None = defaultdict(list) if only_if_faster else None
+        self._left_s = deadline_s  # for the rest of this frame
+        self._retired = False
         self._said: set[str] = set()
         self._why_set_aside: str | None = None
 
@@ -63,7 +67,8 @@ class FallbackBackend:
         self._busy_since = None
 
     def see(self, cloud: Cloud, layout: ScanLayout) -> View:
-        started, self._left_s = perf_counter(), self._deadline_s
+        started = perf_counter()
+        self._left_s = self._deadline_s
         view = self._serve(self._gpu.ways_to_see(cloud, layout), lambda: self._cpu.see(cloud, layout), _compare_views)
         if self.name == "cpu":
             self.timing_ms = self._cpu.timing_ms
@@ -84,10 +89,12 @@ class FallbackBackend:
         on_cpu: Callable[[], Answer],
         compare: Callable[[Answer, Answer], tuple[int, bool]],
     ) -> Answer:
-        self.name, started = "cpu", perf_counter()
+        self.name = "cpu"
+        started = perf_counter()
         try:
             if not self._retired and (served := self._on_gpu(ways)):
-                (key, answer), gpu_s = served, perf_counter() - started
+                key, answer = served
+                gpu_s = perf_counter() - started
                 if key not in self._proven:
                     if not self._prove(key, *compare(answer, checked := on_cpu())):
                         return checked
@@ -158,14 +165,12 @@ class FallbackBackend:
         gpu_ms, cpu_ms = (
             round(sum(1e3 * median(one[k] for one in laps) for laps in self._race_s.values()), 2) for k in (0, 1)
         )
-        verdict = (
-            "the GPU is the faster, and is kept"
-            if gpu_ms < cpu_ms
-            else "the CPU is the faster, and serves from here on"
-        )
-        structlog.get_logger().info(verdict, gpu_ms=gpu_ms, cpu_ms=cpu_ms)
         self._race_s = None
-        if gpu_ms >= cpu_ms:
+        log = structlog.get_logger().bind(gpu_ms=gpu_ms, cpu_ms=cpu_ms)
+        if gpu_ms < cpu_ms:
+            log.info("the GPU is the faster, and is kept")
+        else:
+            log.info("the CPU is the faster, and serves from here on")
             self._retire()
 
     def _retire(self) -> None:

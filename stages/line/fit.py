@@ -17,14 +17,20 @@ from .geometry import roll_of
 from .signature import FROM_M, TO_M
 from .surroundings import SHIFT_M, SHIFTS, count_hits
 
-REACH_M, SLICE_M = 450, 10
+REACH_M = 450  # as far as any sensor sees
+SLICE_M = 10
 STATIONS = REACH_M // SLICE_M + 1
 NEAR_M = 40  # within this, the surroundings must agree
-LEAST_RETURNS, INDEPENDENT_RETURNS, GAIN = 4, 20, 1.0  # of a slice; and the log-odds that one return on a surface gives
-AGREES, DISAGREES = 0.55, 0.3  # shares of a slice's returns on a known surface
-SLICE_SIGMA_M, SLICE_SIGMA_RAD = 0.025, 2e-4  # the cells' size, and the beam's width
-SHARED_SIGMA_M, SHARED_SIGMA_RAD = 0.02, 2.5e-4  # errors that all slices share
-TRUSTED_SIGMA_M, REPORTED_SIGMA_M = 0.2, 0.5
+LEAST_RETURNS = 4  # a slice with fewer is skipped
+INDEPENDENT_RETURNS = 20  # more returns in one slice share their errors, and count as only so many
+AGREES = 0.55  # a slice confirms the line if this share of its returns lies on a learned surface
+DISAGREES = 0.3  # and speaks against it under this share
+SLICE_SIGMA_M = 0.025  # of one slice's shift, from the cells' size
+SLICE_SIGMA_RAD = 2e-4  # and from the beam's width
+SHARED_SIGMA_M = 0.02  # of the error that all slices share
+SHARED_SIGMA_RAD = 2.5e-4
+TRUSTED_SIGMA_M = 0.2  # the axis is trusted up to where its sigma reaches this
+REPORTED_SIGMA_M = 0.5  # and reported up to this
 ALL_RETURNS_FROM_M = 110.0  # nearer ones are thinned, so that each slice has about as many
 SIGNATURE_SHARE = np.float32((ALL_RETURNS_FROM_M / TO_M) ** 2)
 MOST_FAR_RETURNS = 6000
@@ -103,7 +109,8 @@ def _march(
             continue
         share, found = _posterior(hits, tried, covariance[0, k, k], covariance[1, k, k])
         if k * SLICE_M <= NEAR_M:
-            near_hits, near_tried = near_hits + share * tried, near_tried + tried
+            near_hits += share * tried
+            near_tried += tried
         doubts = doubts + 1 if share < DISAGREES else 0 if share > AGREES else doubts
         if doubts > 1:  # one slice may hold an obstacle, or a train on the next track
             break
@@ -125,11 +132,8 @@ def _sliced(points: F32, length_m: int) -> tuple[F64, I64]:
     slices, counts = np.empty((STATIONS, 400, 3)), np.zeros(STATIONS, np.int64)
     for i in range(points.shape[1]):
         k = int(points[ALONG, i] / SLICE_M + 0.5)
-        if (
-            0 < points[ALONG, i] < min(length_m, REACH_M)
-            and abs(points[ACROSS, i]) < 10
-            and counts[k] < slices.shape[1]
-        ):
+        is_beside_the_line = 0 < points[ALONG, i] < min(length_m, REACH_M) and abs(points[ACROSS, i]) < 10
+        if is_beside_the_line and counts[k] < slices.shape[1]:
             for axis in (ALONG, ACROSS, ABOVE):
                 slices[k, counts[k], axis] = points[axis, i]
             counts[k] += 1
@@ -139,21 +143,24 @@ def _sliced(points: F32, length_m: int) -> tuple[F64, I64]:
 @fast_kernel
 def _posterior(hits: F64, tried: int, variance_y: float, variance_z: float) -> tuple[float, F64]:
     """The expected share of hits; and the mean and variance of the shift, sideways and up."""
-    gain, most, sums = GAIN * min(INDEPENDENT_RETURNS / tried, 1.0), hits.max(), np.zeros((2, 2))
-    total, share = 1e-300, 0.0
+    gain = min(INDEPENDENT_RETURNS / tried, 1.0)  # the log-odds that one return on a surface gives
+    most = hits.max()
+    sums = np.zeros((2, 2))
+    total = 1e-300
+    share = 0.0
     for up in range(SHIFTS):
         for k in range(SHIFTS):
-            y, z = (SHIFTS // 2 - k) * SHIFT_M, (SHIFTS // 2 - up) * SHIFT_M
-            odds = (
-                gain * (hits[up, k] - most)
-                - y * y / (2 * variance_y + SHIFT_M**2)
-                - z * z / (2 * variance_z + SHIFT_M**2)
-            )
+            y = (SHIFTS // 2 - k) * SHIFT_M
+            z = (SHIFTS // 2 - up) * SHIFT_M
+            unlikely = y * y / (2 * variance_y + SHIFT_M**2) + z * z / (2 * variance_z + SHIFT_M**2)
+            odds = gain * (hits[up, k] - most) - unlikely
             if odds > -30:
                 weight = np.exp(odds)
-                total, share = total + weight, share + weight * hits[up, k] / tried
-                sums[0, 0], sums[0, 1] = sums[0, 0] + weight * y, sums[0, 1] + weight * y * y
-                sums[1, 0], sums[1, 1] = sums[1, 0] + weight * z, sums[1, 1] + weight * z * z
+                total += weight
+                share += weight * hits[up, k] / tried
+                for channel, shift_m in enumerate((y, z)):
+                    sums[channel, 0] += weight * shift_m
+                    sums[channel, 1] += weight * shift_m**2
     for channel in range(2):
         sums[channel, 0] /= total
         sums[channel, 1] = sums[channel, 1] / total - sums[channel, 0] ** 2
@@ -162,13 +169,14 @@ def _posterior(hits: F64, tried: int, variance_y: float, variance_z: float) -> t
 
 @fast_kernel
 def _observe(mean: F64, covariance: F64, k: int, shift_m: float, variance: float) -> None:
-    """A Kalman update at station k, from the posterior there."""
+    """A Kalman update at station k. The prior is first divided out of the slice's posterior, to leave what it saw."""
     prior = min(covariance[k, k] + SHIFT_M**2 / 2, (SHIFTS * SHIFT_M) ** 2 / 12)
     if variance > 0.8 * prior:
         return
     alone = 1 / (1 / max(variance, 1e-5) - 1 / prior)
     total = covariance[k, k] + alone + (SLICE_SIGMA_M + SLICE_SIGMA_RAD * k * SLICE_M) ** 2
-    error_m, column = shift_m * prior / (prior - variance), covariance[k].copy()
+    error_m = shift_m * prior / (prior - variance)
+    column = covariance[k].copy()
     for a in range(STATIONS):
         mean[a] += column[a] / total * error_m
         for b in range(STATIONS):

@@ -7,7 +7,7 @@ from ..core.axis import ABOVE, ACROSS, AHEAD, ALONG, LEFT, ORIGIN, UPWARD, Axis,
 from ..core.compiled import fast_kernel
 from ..core.envelope import Envelope
 from ..core.images import RangeImage
-from ..core.physics import BEAM_SIGMA_RAD
+from ..core.physics import BEAM_SIGMA_RAD, DOUBT_SIGMAS
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.settings import EnvelopeSettings
@@ -16,13 +16,17 @@ from .line import Line
 from .locator import Location
 from .tables import Fixtures
 
-ALONG_M, ALONG_SHARE = 0.45, 0.004  # how far from its voxel a return may lie: the chainage's error, and the odometer's
-ASIDE_M, SIGMAS = 0.05, 2.0  # and sideways or up: a voxel, and the axis's error
+# How far from its voxel a return may lie:
+ALONG_M = 0.45  # along the track, by the chainage's error
+ALONG_SHARE = 0.004  # and by the odometer's, as a share of the distance
+ASIDE_M = 0.05  # sideways or up, by one voxel; the axis's error is added
 RIM_M = 0.3  # a return that misses the shape by less than this is a new part of the same thing
-SPARE_M2, SPARE_RETURNS = 0.05, 3  # so much more than was learned may be noise
+SPARE_M2 = 0.05  # so much more area than was learned may be noise
+SPARE_RETURNS = 3  # and so many more returns
 MORE_AREA = 2.0  # times the learned area. Thin things seem wider from afar, by the beam's width
 THROUGH_M = 1.5  # a ray that ends this far behind a face has passed it
-LEAST_THROUGH, THROUGH_SHARE = 2, 0.2  # of the rays aimed at solid parts; fewer may be dropouts
+LEAST_THROUGH = 2  # rays through a solid part end the excuse; fewer may be dropouts
+THROUGH_SHARE = 0.2  # they must also be this share of the rays that were aimed at such parts
 SILENCE_SHARE = 0.6  # of the farthest return's range: nearer than this, even a dark face would have answered
 NO_VOXEL = -1
 
@@ -38,9 +42,8 @@ def without_fixtures(track_points: F32, frame: Frame, axis: Axis, line: Line, lo
     outside = ~in_shape & _would_have_been_learned(returns, line.envelope)
 
     number = voxels.number[voxel]
-    changed = _has_grown(number[outside], area_m2[outside], voxels) | _is_seen_through(
-        frame.image, frame.layout, axis, voxels
-    )
+    changed = _has_grown(number[outside], area_m2[outside], voxels)
+    changed |= _is_seen_through(frame.image, frame.layout, axis, voxels)
     too_dense = _shows_more(voxels.metre[voxel[in_shape]], area_m2[in_shape], voxels)
     is_part = in_shape | (~outside & (line.envelope is not None))  # such as its foot, at the envelope's very edge
     excused = is_part & ~changed[number] & ~too_dense[voxels.metre[voxel]]
@@ -66,7 +69,7 @@ def _match(track_points: F32, axis: Axis, voxels: Fixtures) -> tuple[I64, I64, M
     """The rays that end in or near a fixture's shape; a voxel near each; and whether it ends in the shape."""
     first = np.searchsorted(voxels.metre, np.arange(len(axis.points) + 3))
     sigma_m = np.array([axis.sigma_y_m, axis.sigma_z_m])
-    widest_m = float(np.abs(voxels.place_m[:, ACROSS]).max() + SIGMAS * sigma_m[0, voxels.metre[-1]] + RIM_M)
+    widest_m = float(np.abs(voxels.place_m[:, ACROSS]).max() + DOUBT_SIGMAS * sigma_m[0, voxels.metre[-1]] + RIM_M)
     return _match_returns(track_points.reshape(3, -1), sigma_m, widest_m, first, voxels.place_m)
 
 
@@ -99,7 +102,9 @@ def _is_seen_through(image: RangeImage, layout: ScanLayout, axis: Axis, voxels: 
     sigma_m = np.maximum(axis.sigma_y_m, axis.sigma_z_m)[voxels.metre]
     along_m, left_m, up_m = voxels.place_m.T
     slant = np.hypot(left_m + axis.points[0, Y], up_m + axis.points[0, Z]) / np.maximum(along_m, 1)
-    error_m = np.sqrt(ASIDE_M**2 + (SIGMAS * sigma_m) ** 2 + (ALONG_M * slant) ** 2)  # of the voxel, as it is seen
+    error_m = np.sqrt(
+        ASIDE_M**2 + (DOUBT_SIGMAS * sigma_m) ** 2 + (ALONG_M * slant) ** 2
+    )  # of the voxel, as it is seen
     sure_m = voxels.inset_m - error_m  # a ray that comes this near to the voxel must hit the face
     solid = voxels.where(sure_m > 0)
     frames = axis.frames[solid.metre]
@@ -145,8 +150,8 @@ def _match_returns(points: F32, sigma_m: F64, widest_m: float, first: I64, place
         start = first[max(int(along - along_slack_m), 0)]
         end = first[min(int(along + along_slack_m) + 2, len(first) - 1)]
         beam_m = ASIDE_M + 2 * BEAM_SIGMA_RAD * along
-        left_slack_m = beam_m + SIGMAS * sigma_m[0, int(along)]
-        up_slack_m = beam_m + SIGMAS * sigma_m[1, int(along)]
+        left_slack_m = beam_m + DOUBT_SIGMAS * sigma_m[0, int(along)]
+        up_slack_m = beam_m + DOUBT_SIGMAS * sigma_m[1, int(along)]
         nearest, least_miss_m = NO_VOXEL, RIM_M
         for step in range(end - start):
             k = start + (max(last - start, 0) + step) % (end - start)  # the ray before mostly hit the same voxel

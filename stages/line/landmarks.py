@@ -10,11 +10,12 @@ from scipy.ndimage import uniform_filter1d
 from ..core.arrays import F32, I64
 from .signature import FARTHEST_M, FROM_M, TO_M
 
-DEPTHS_M = 0.06 * 2 ** np.arange(4)  # each begins a size; less is the range's noise, and size 0
+DEPTHS_M = 0.06 * 2 ** np.arange(4)  # the least depth of sizes 1 to 4. Less is the range's noise, and size 0
 NOT_SEEN = -1
-WALL_QUANTILE = 0.15  # of the metres around: over the landmarks, and under those where sparse rings see too far
-LEAST_METRES = 12  # fewer show no wall
-NEARBY_M = 100
+# The wall is this quantile of the distances around: landmarks are nearer, and sparse rings often see farther.
+WALL_QUANTILE = 0.15
+LEAST_METRES = 12  # a wall is known only if so many of the metres around show it
+NEARBY_M = 100  # a landmark is rare or common within so long a stretch
 UNEXPLAINED = 0.35  # of the sightings: the rings miss a landmark, or something has been put there since
 # The chance of seeing each size (rows) where each was learned (columns); and where nothing is known.
 SEEN_AS = np.array(

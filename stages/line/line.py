@@ -21,7 +21,8 @@ from .tables import Fixtures, Tables
 
 SAME_GAUGE_M = 0.02
 END_WITHIN_M = 10  # what blocks the track this near to the last metre of a route is the end of the track
-AROUND_M, BESIDE_M = 3, 4.0  # a fixture is shown with its surroundings up to here: along, and sideways
+AROUND_M = 3  # a fixture is shown with its surroundings, so far before and behind it
+BESIDE_M = 4.0  # and so far to either side
 
 
 class FixtureReport(NamedTuple):

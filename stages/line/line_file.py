@@ -1,9 +1,23 @@
-"""A line as a file: a NumPy .npz archive, whose zip checksums show damage. docs/line.md describes it."""
+"""A line as a file: a NumPy .npz archive, whose zip checksums show damage. Its arrays are:
+
+    railsight_line, gauge_m, envelope
+        the version; the gauge, or 0 without rails; the first ride's `[envelope]`, as JSON
+    turns, surroundings, signature, parting, rides, gradient_percent
+        a row for each metre of track: see `Metres`
+    route_names, route_starts_m, route_0, route_1, ...
+        each route's name, first chainage and list of metres
+    metre, place_m, number, shown_m2, inset_m, approved
+        a row for each voxel of a fixture: see `Fixtures`
+    next_fixture
+        the next free number
+
+Version 1 had `area_m2` in place of `shown_m2`. It opens whole, with no gradient and nothing approved.
+"""
 
 import re
-import zipfile
 import zlib
 from typing import Any, BinaryIO
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -16,10 +30,12 @@ from .tables import Fixtures, Metres, Route, Tables
 
 VERSION = 2
 LONGEST_M = 200_000  # of track, which takes 2.5 MB a km in memory
-MOST_ROUTES, ROUTES_LONGEST_M = 200, 1_000_000  # together; a shared stretch counts for each of its routes
+MOST_ROUTES = 200
+ROUTES_LONGEST_M = 1_000_000  # together; a shared stretch counts for each of its routes
 MOST_BYTES = 2500 * LONGEST_M
 LIMITS = f"{LONGEST_M // 1000} km of track, in {MOST_ROUTES} routes of {ROUTES_LONGEST_M // 1000:,} km together"
 NPY_HEADER_BYTES = 128
+DAMAGE = OSError, EOFError, ValueError, TypeError, LookupError, RuntimeError, MemoryError, BadZipFile, zlib.error
 SHAPES = {
     "turns": ((3,), np.float32),
     "surroundings": ((ROWS, ROW_BYTES), np.uint8),
@@ -53,23 +69,13 @@ def write_tables(line: Tables, file: BinaryIO) -> None:
 
 def read_tables(file: BinaryIO, name: str) -> Tables:
     try:
-        with zipfile.ZipFile(file) as members:
+        with ZipFile(file) as members:
             _check_size({member.filename: member.file_size - NPY_HEADER_BYTES for member in members.infolist()})
         file.seek(0)
         with np.load(file) as archive:
             version = int(archive["railsight_line"])
             line = _unpack(dict(archive), version) if version <= VERSION else None
-    except (
-        OSError,
-        EOFError,
-        ValueError,
-        TypeError,
-        LookupError,
-        RuntimeError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except DAMAGE as error:
         raise InputError(f"{name} is damaged, or is no line file ({error}); copy or learn it again") from error
     if line is None:
         raise InputError(f"{name} is a line file of version {version}, newer than this railsight reads; upgrade it")

@@ -20,21 +20,24 @@ from .shapes import buffers_seen_m
 from .sight import contradicted_at_m, parts_at_m, sharpened
 from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
 
+# How far the line, as it is laid into a frame, may be off: sideways, and up.
 ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
 BEFORE_A_TURNOUT = ON_RAILS[0]._replace(heading_rad=4e-3), ON_RAILS[1]
 IN_A_TURNOUT = Drift(0.06, 0.015, 3e-3, 2e-5), Drift(0.03, 0.002, 1e-3, 8e-6)
 IN_A_STREET = Drift(0.15, 0.015, 6e-3, 5e-5), Drift(0.05, 0.006, 4e-3, 4e-5)
-RUNNING_IN = Drift(0.04, 0.004, 1e-3, 8e-6), Drift(0.03, 0.003, 7e-4, 6e-6)  # on a short stretch of rails
+RUNNING_IN = Drift(0.04, 0.004, 1e-3, 8e-6), Drift(0.03, 0.003, 7e-4, 6e-6)  # on the last metres before buffers
 RUN_IN_M = TO_M + 10  # from the buffers
-ANCHOR_M = 15  # amid the stretch where the rails fix the axis best
+ANCHOR_M = 15  # the line is laid on the frame's axis here, where the rails fix that best
 LEAST_REACH_M = 250  # the line is laid at least so far ahead, since in a curve no return shows the sensor's range
-FITS = 0.6  # so large a share of the near returns must lie on learned surfaces
-FOUND_SIGMA_M, LEAST_SIGMA_M, LOST_SIGMA_M = 0.7, 0.15, 1.5
+FITTING_SHARE = 0.6  # of the near returns must lie on learned surfaces
+FOUND_SIGMA_M = 0.7  # of a place that the search has just found
+LEAST_SIGMA_M = 0.15  # no place is known better, since successive frames share their errors
+LOST_SIGMA_M = 1.5  # a place that is known worse than this is searched for again
 ODOMETER_M2_PER_M = 4e-4  # the variance that each metre of the run adds to the place
 SHIFT_STEPS = 8  # of a quarter metre, by which the place is tried forward and back
 SHIFT_WEIGHT = 15.0  # the number of independent sectors in one frame's signature
 DOUBTED_FOR_M = 15.0  # a place that has not fitted for so long is searched for again
-LOST_WITHIN_M = 3.0
+LOST_WITHIN_M = 3.0  # the search then looks first so near to it
 PROVEN_M = 10.0  # a place that was found is used once it has fitted over so long a run
 MOUNT_MEMORY = 20  # frames, over which the sensor's usual offset from the track is averaged
 MOUNT_PLAY_M = 0.3  # how far the sensor swings out in a turnout
@@ -45,9 +48,13 @@ class Place:
     route: int
     at_m: float  # along it
     variance_m2: float
-    doubted_m: float = 0.0
+    doubted_m: float = 0.0  # the run since it last agreed with a frame
     fitted_m: float = 0.0  # the run over which it has agreed with the frames
     under: F64 | None = None  # the track's offset and heading under the sensor, in the last frame that agreed
+
+    @property
+    def is_proven(self) -> bool:
+        return self.fitted_m >= PROVEN_M
 
 
 @dataclass(slots=True)
@@ -84,7 +91,8 @@ class Locator:
         self._known = known
         self._search = Search(line)
         self._reach_m = LEAST_REACH_M  # of the line that is laid ahead: as far as the sensor has had a return
-        self.unproven_parts_m = math.inf  # a place that is not yet used leaves the frame's axis at a switch here
+        # Before a place is proven, the line is used for one thing: `clear_m` stops where it takes a switch.
+        self.unproven_parts_m = math.inf
 
     @timed("line")
     def update(
@@ -104,26 +112,24 @@ class Locator:
         route = route or self._line.route
         self._branch(route)
         far, near = pick_returns(image.xyz.reshape(3, -1), image.near.reshape(-1))
-        found = [
-            self._run_in(place, sight, track_points, far)
-            if self._is_running_in(place)
-            else self._locate(place, sight, far, near)
-            for place in self._known.places
-        ]
-        for place, location in zip(self._known.places, found, strict=True):
-            place.doubted_m = 0.0 if location else place.doubted_m + max(abs(run_m), 0.2)
-            place.fitted_m += abs(run_m) if location else 0.0
-            if location and place.fitted_m < PROVEN_M:
+        proven = []
+        for place in self._known.places:
+            location = self._locate(place, sight, track_points, far, near)
+            if location is None:
+                place.doubted_m += max(abs(run_m), 0.2)
+                continue
+            place.doubted_m = 0.0
+            place.fitted_m += abs(run_m)
+            if place.is_proven:
+                proven.append(location)
+            else:
                 self.unproven_parts_m = min(self.unproven_parts_m, self._switch_m(location, sight))
-        found = [
-            location for place, location in zip(self._known.places, found, strict=True) if place.fitted_m >= PROVEN_M
-        ]
         self._keep([place for place in self._known.places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
-        return self._choose([location for location in found if location], sight, route)
+        return _choose(proven, sight, route) if proven else None
 
     @property
     def _is_proven(self) -> bool:
-        return any(place.fitted_m >= PROVEN_M for place in self._known.places)
+        return any(place.is_proven for place in self._known.places)
 
     def _advance(self, motion: Motion, dt_s: float) -> float:
         """Move each place on, and return by how much."""
@@ -169,7 +175,7 @@ class Locator:
 
     def _is_running_in(self, place: Place) -> bool:
         """So near the buffers, too little of the line is in view to check a proven place in the usual way."""
-        return place.fitted_m >= PROVEN_M and self._to_buffers_m(place) < RUN_IN_M
+        return place.is_proven and self._to_buffers_m(place) < RUN_IN_M
 
     def _ahead(self, place: Place) -> I64:
         return self._line.routes[place.route].metres[int(place.at_m) :][: self._reach_m + 2]
@@ -185,15 +191,26 @@ class Locator:
         set_first = sorted(places.values(), key=lambda place: (line.routes[place.route].name != route, place.route))
         self._known.places = list({self._ahead(place).tobytes(): place for place in reversed(set_first)}.values())[::-1]
 
-    def _locate(self, place: Place, sight: Axis, far: F32, near: F32) -> Location | None:
-        known = self._line.metres
+    def _locate(self, place: Place, sight: Axis, track_points: F32, far: F32, near: F32) -> Location | None:
+        """Lay the line into the frame from this place, and correct the place. None if the frame does not agree."""
         metres = self._ahead(place)
         phase = place.at_m % 1
-        frames = frames_along(known.turns[metres], phase)
+        frames = frames_along(self._line.metres.turns[metres], phase)
+        if self._is_running_in(place):
+            axis = self._fit_by_the_buffers(place, frames, sight, far, track_points)
+        else:
+            axis = self._fit_by_the_surroundings(place, frames, sight, far, near)
+        name, start_m, _ = self._line.routes[place.route]
+        sigma_m = math.sqrt(place.variance_m2)
+        return axis and Location(name, start_m + place.at_m, sigma_m, sharpened(axis, sight), metres, phase)
+
+    def _fit_by_the_surroundings(self, place: Place, frames: F64, sight: Axis, far: F32, near: F32) -> Axis | None:
+        known = self._line.metres
+        metres = self._ahead(place)
         parting = bool(known.parting[metres[0]])
         anchor = _anchor_as_before(sight, place.under) if parting else _anchor_on_rails(frames, sight, ANCHOR_M)
-        fit = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, self._drifts(metres))
-        if fit.near_share < FITS or fit.axis.trusted_m < TO_M:
+        fit = fit_line(moved(frames, anchor), known.surroundings, metres, place.at_m % 1, far, self._drifts(metres))
+        if fit.near_share < FITTING_SHARE or fit.axis.trusted_m < TO_M:
             return None
         place.under = fit.axis.frames[0, (ORIGIN, AHEAD), Y]
         offset_m = float(place.under[0])
@@ -203,7 +220,7 @@ class Locator:
         if not parting:
             self._known.usual_offset_m = usual_m + (offset_m - usual_m) / MOUNT_MEMORY
         self._refine(place, in_track_frame(fit.axis.frames[: 2 * TO_M], near), metres)
-        return self._location(place, sharpened(fit.axis, sight), metres, phase)
+        return fit.axis
 
     def _drifts(self, metres: I64) -> tuple[Drift, Drift]:
         parting = self._line.metres.parting[metres]
@@ -222,30 +239,21 @@ class Locator:
             return True
         return abs(swing_m) > MOUNT_PLAY_M if parting[0] else contradicted_m < TO_M
 
-    def _run_in(self, place: Place, sight: Axis, track_points: F32, far: F32) -> Location | None:
-        """The last metres before the buffers, whose range gives the place."""
-        known = self._line.metres
-        metres = self._ahead(place)
-        phase = place.at_m % 1
-        frames = frames_along(known.turns[metres], phase)
+    def _fit_by_the_buffers(self, place: Place, frames: F64, sight: Axis, far: F32, track_points: F32) -> Axis | None:
+        """On the last metres, the range of the buffers gives the place."""
         expected_m = self._to_buffers_m(place)
         # The frame's own axis runs on through the buffers, on no evidence. So anchor the line where rails still show.
-        anchor = _anchor_on_rails(frames, sight, int(min(ANCHOR_M, expected_m / 2)))
-        fit = fit_line(moved(frames, anchor), known.surroundings, metres, phase, far, RUNNING_IN)
-        if fit.near_share < FITS and expected_m > FROM_M and len(self._known.places) > 1:
+        laid = moved(frames, _anchor_on_rails(frames, sight, int(min(ANCHOR_M, expected_m / 2))))
+        fit = fit_line(laid, self._line.metres.surroundings, self._ahead(place), place.at_m % 1, far, RUNNING_IN)
+        if fit.near_share < FITTING_SHARE and expected_m > FROM_M and len(self._known.places) > 1:
             return None  # the train may have taken another route at a switch just before the buffers
-        axis = sharpened(replace(fit.axis, trusted_m=len(frames) - 1.0, likely_m=0.0), sight)
         within_m = FOUND_SIGMA_M + 2 * math.sqrt(place.variance_m2)
         seen_m = buffers_seen_m(track_points.reshape(3, -1), expected_m, within_m)
         if seen_m is not None:
             gain = place.variance_m2 / (place.variance_m2 + FOUND_SIGMA_M**2)
             place.at_m += gain * (expected_m - seen_m)
             place.variance_m2 = max((1 - gain) * place.variance_m2, LEAST_SIGMA_M**2)
-        return self._location(place, axis, metres, phase)
-
-    def _location(self, place: Place, axis: Axis, metres: I64, phase: float) -> Location:
-        name, start_m, _ = self._line.routes[place.route]
-        return Location(name, start_m + place.at_m, math.sqrt(place.variance_m2), axis, metres, phase)
+        return replace(fit.axis, trusted_m=len(frames) - 1.0, likely_m=0.0)
 
     def _refine(self, place: Place, points: F32, metres: I64) -> None:
         """The mean and variance of the place, over all shifts along the line."""
@@ -259,22 +267,20 @@ class Locator:
         place.at_m = max(place.at_m + mean_m, 0.0)
         place.variance_m2 = max(float(weights @ (shifts_m - mean_m) ** 2 / weights.sum()), LEAST_SIGMA_M**2)
 
-    def _choose(self, locations: list[Location], sight: Axis, route: str | None) -> Fix | None:
-        """The route that is set; else the one that the frame's own axis follows farthest, so no brake comes later."""
-        if not locations:
-            return None
-        if chosen := next((location for location in locations if location.route == route), None):
-            return Fix(chosen, [], is_set=True)
-        first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
-        shared = min(map(len, (one.metres for one in locations)))  # one that only ends sooner does not part
-        others = [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()]
-        return Fix(first, others)
-
     def _switch_m(self, location: Location, sight: Axis) -> float:
         """Where the route leaves the frame's own axis, if that is at a switch."""
         parts_m = parts_at_m(location.axis, sight)
         at_switch = parts_m < math.inf and self._line.metres.parting[location.metres[int(parts_m)]]
         return parts_m if at_switch and self._line.gauge_m else math.inf
+
+
+def _choose(locations: list[Location], sight: Axis, route: str | None) -> Fix:
+    """The route that is set; else the one that the frame's own axis follows farthest, so no brake comes later."""
+    if chosen := next((location for location in locations if location.route == route), None):
+        return Fix(chosen, [], is_set=True)
+    first, *others = sorted(locations, key=lambda one: (-parts_at_m(one.axis, sight), -one.axis.trusted_m))
+    shared = min(len(one.metres) for one in locations)  # a route that only ends sooner does not part
+    return Fix(first, [one for one in others if (one.metres[:shared] != first.metres[:shared]).any()])
 
 
 def _anchor_on_rails(frames: F64, sight: Axis, at_m: int) -> F64:

@@ -1,6 +1,7 @@
 """Adds a ride to a line: it refines the metres that it shares with a route, and its other ones are new."""
 
 from dataclasses import dataclass
+from itertools import chain, count
 
 import numpy as np
 from scipy.ndimage import binary_erosion, uniform_filter1d
@@ -14,11 +15,14 @@ from .search import FOUND, SAME_PLACE_M, UNRIVALLED, add_shape
 from .signature import FROM_M
 from .tables import Fixtures, Metres, Route
 
-WINDOW_M, STEP_M, LEAST_STEPS = 100, 20, 3  # a ride is compared with a route in windows, one at every step
-# One window may stand out at a wrong place, above all where its right place lies off the route's end.
-LEAST_VOTES, SURE_VOTES = 2, 5
-SHAPE_WEIGHT = 0.35  # of a sector: neighbours share their errors, though each is the median of many frames
-SAME_TURN_RAD, TURN_OVER_M = 0.015, 20  # two routes that part turn apart by more
+WINDOW_M = 100  # a ride is compared with a route in windows of this length
+STEP_M = 20  # from one window to the next
+LEAST_STEPS = 3  # a match must fit over so many
+LEAST_VOTES = 2  # one window alone may stand out at a wrong place, above all where the right one is off the route
+SURE_VOTES = 5  # once so many windows agree, the others on that stretch are not searched for
+SHAPE_WEIGHT = 0.35  # of one sector's log-odds: neighbours share their errors
+SAME_TURN_RAD = 0.015  # two routes that part turn apart by more than this
+TURN_OVER_M = 20  # within this distance
 MARGIN_M = 30  # before routes part, each keeps its own metres, since the place of parting is known only so well
 SAME_FIXTURE_M = (1.2, 0.12, 0.12)
 FIRST_ROUTE = "main"
@@ -53,15 +57,19 @@ def merge(line: Line | None, ride: Line, name: str | None) -> tuple[Line, str]:
     metre[is_new] = len(line.metres.turns) + np.arange(np.count_nonzero(is_new))
     routes = list(line.routes)
     if followed is None:
-        name = name or next(
-            one for k in range(len(names) + 1) if (one := f"route-{k + 1}" if k else FIRST_ROUTE) not in names
-        )
+        name = name or _unused_name(names)
         routes.append(_new_route(name, metre, line))
     else:
-        name, routes[followed] = names[followed], _extended(routes[followed], metre, matches[followed])
+        name = names[followed]
+        routes[followed] = _extended(routes[followed], metre, matches[followed])
     fixtures, next_fixture = _fixtures(line, ride.fixtures, metre)
     metres = _refined(line.metres, ride.metres, metre, is_new)
     return Line(line.gauge_m, metres, tuple(routes), fixtures, line.envelope or ride.envelope, next_fixture), name
+
+
+def _unused_name(names: list[str]) -> str:
+    numbered = (f"route-{number}" for number in count(2))
+    return next(name for name in chain([FIRST_ROUTE], numbered) if name not in names)
 
 
 def _match(line: Line, route: Route, ride: Metres) -> I64:
@@ -176,7 +184,8 @@ def _mixed(old: F32, new: F32, share: F64) -> F64:
 
 def _fixtures(line: Line, ridden: Fixtures, metre: I64) -> tuple[Fixtures, int]:
     """Old ones stay as far as this ride saw them too. New ones count only where no ride has been before."""
-    old, ride_metre = line.fixtures, np.full(len(line.metres.turns) + len(metre), -1)
+    old = line.fixtures
+    ride_metre = np.full(len(line.metres.turns) + len(metre), -1)
     ride_metre[metre] = np.arange(len(metre))
 
     def places(fixtures: Fixtures, at: I64) -> F64:

@@ -12,10 +12,11 @@ from .line import Line
 from .signature import FROM_M, SECTORS, TO_M, mismatch, nearest_by_sector
 
 STRANGE_COST = 0.33  # a sector's mean mismatch, above which a place is likelier to be unknown
-SHAPE_WEIGHT = 0.1  # of a sector: one frame's error in the shape is much the same all along a tunnel
+SHAPE_WEIGHT = 0.1  # of one sector's log-odds: it is low, since the error of a shape repeats all along a tunnel
 MEMORY_M = 200.0  # over a longer run, the odometer drifts by a metre
-FOUND, UNRIVALLED = 12.0, 10.0  # log-odds against an unknown line, and against any other place
-LEAST = -5.0  # the train may come onto the line at any time
+FOUND = 12.0  # a place is found at these log-odds against an unknown line
+UNRIVALLED = 10.0  # and at these against any other place
+LEAST = -5.0  # the log-odds fall no lower, since the train may come onto the line at any time
 SAME_PLACE_M = 3
 MOST_SIGHTINGS = 12  # frames, over which the signature of a metre ahead is gathered
 GAP_M = 2 * TO_M  # between the routes, as they lie end to end
@@ -38,15 +39,16 @@ class Search:
         self._odds[:] = 0.0
         if near:
             route, at_m, within_m = near
-            self._odds[
-                max(int(self._starts[route] + at_m - within_m), 0) : int(self._starts[route] + at_m + within_m)
-            ] = UNRIVALLED
-        self._run_m, self._seen = 0.0, range(0)
+            middle = self._starts[route] + at_m
+            self._odds[max(int(middle - within_m), 0) : int(middle + within_m)] = UNRIVALLED
+        self._run_m = 0.0
+        self._seen = range(0)  # the metres of the run that have been counted
         self._sightings: deque[F32] = deque(maxlen=MOST_SIGHTINGS)  # of the latest frames, by the metres ahead now
 
     def update(self, track_points: F32, run_m: float) -> tuple[int, float] | None:
         """The route and the metres along it, once one place stands out."""
-        before, self._run_m = math.floor(self._run_m), self._run_m + (run_m if self._seen else 0.0)
+        before = math.floor(self._run_m)
+        self._run_m += run_m if self._seen else 0.0
         whole = math.floor(self._run_m)
         if whole != before:
             self._odds = np.roll(self._odds, whole - before) * np.float32(math.exp(-abs(whole - before) / MEMORY_M))
@@ -54,9 +56,7 @@ class Search:
         ahead = range(whole + FROM_M, whole + (TO_M if not self._seen else (FROM_M + TO_M) // 2))
         if not (new := [metre - whole for metre in ahead if metre not in self._seen]):
             return None
-        self._seen = range(
-            min(ahead.start, self._seen.start) if self._seen else ahead.start, max(ahead.stop, self._seen.stop)
-        )
+        self._seen = range(min(ahead.start, (self._seen or ahead).start), max(ahead.stop, self._seen.stop))
         _add_landmarks(self._odds, self._landmarks, sizes_in_view(seen), np.array(new))
         add_shape(self._odds, self._low, self._high, seen, np.array(new), SHAPE_WEIGHT)
         best = int(self._odds.argmax())

@@ -9,11 +9,11 @@ from .tables import VOXEL_M
 
 CELL_M = VOXEL_M[ACROSS]
 FACE_DEPTH_M = 0.5  # voxels this far before or behind a metre belong to the same face
-SOLID_COVER = 0.75  # of a face's area gave returns. Weeds, mesh and a slit that the ride's sway blurs give less
+SOLID_COVER = 0.75  # a face is solid if this share of it gave returns. Weeds, mesh and a blurred slit give less
 SMOOTHED_CELLS = 3  # one cell alone is hit too seldom to tell its cover
 
-# A small child is this wide on average, and someone who lies flat is this high.
-LEAST_PERSON_WIDTH_M, LEAST_PERSON_HEIGHT_M = 0.21, 0.15
+LEAST_PERSON_WIDTH_M = 0.21  # a small child, on average over its height
+LEAST_PERSON_HEIGHT_M = 0.15  # someone who lies flat
 LEAST_PERSON_M2 = 0.06  # head and shoulders of someone who lies along the track
 HIGHEST_FOOT_M = 1.5  # the highest platform, and the knees of someone who leans in from it
 

@@ -9,9 +9,10 @@ from ..core.arrays import F64, Mask
 from ..core.axis import LEFT, UPWARD, Axis
 from ..core.compiled import fast_kernel
 
-CONTRADICTION, LEAST_GAP_M = 3.0, 0.08  # sigmas, and at least so far
-APART_M = 0.5  # from here on they are two routes
-AGREEMENT = 2.5  # sigmas
+CONTRADICTION_SIGMAS = 3.0
+LEAST_GAP_M = 0.08  # a smaller gap between the two axes is never a contradiction
+APART_M = 0.5  # axes that are farther apart are two routes
+AGREEMENT_SIGMAS = 2.5  # up to such a gap, the two are blended
 
 
 def parts_at_m(axis: Axis, other: Axis) -> float:
@@ -27,7 +28,8 @@ def contradicted_at_m(axis: Axis, sight: Axis) -> float:
     """Where the frame's own axis is trusted, and rules the remembered one out."""
     gaps_m = np.abs(_gaps_m(axis, sight, sight.trusted_m))
     own_m, seen_m = (np.array([one.sigma_y_m, one.sigma_z_m])[:, : gaps_m.shape[1]] for one in (axis, sight))
-    return _first(np.logical_or(*(gaps_m > np.maximum(CONTRADICTION * np.hypot(own_m, seen_m), LEAST_GAP_M))))
+    allowed_m = np.maximum(CONTRADICTION_SIGMAS * np.hypot(own_m, seen_m), LEAST_GAP_M)
+    return _first((gaps_m[0] > allowed_m[0]) | (gaps_m[1] > allowed_m[1]))
 
 
 def _gaps_m(axis: Axis, other: Axis, to_m: float) -> F64:
@@ -61,7 +63,7 @@ def _blend(
             for k in range(3):
                 gap_m += (seen[at, k] - points[at, k]) * frames[at, direction, k]
             own, other = sigma_m[channel, at] ** 2, seen_sigma_m[channel, at] ** 2
-            worst = max(worst, gap_m**2 / (own + other) / AGREEMENT**2)  # once they have parted, they stay so
+            worst = max(worst, gap_m**2 / (own + other) / AGREEMENT_SIGMAS**2)  # once they have parted, they stay so
             weight = own / (own + other) / (1 + worst**3)
             for k in range(3):
                 points[at, k] += weight * gap_m * frames[at, direction, k]

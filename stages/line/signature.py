@@ -8,11 +8,14 @@ from ..core.arrays import F32, F64, I64
 from ..core.axis import ABOVE, ACROSS, ALONG
 from ..core.compiled import fast_kernel
 
-SECTORS, MIDDLE_M = 16, 1.6  # around a point at this height
-FROM_M, TO_M = 10, 30  # nearer, the view is too narrow; farther, returns skip small things
+SECTORS = 16
+MIDDLE_M = 1.6  # the sectors lie around a point at this height
+FROM_M = 10  # a signature is taken from so far ahead, since the view is too narrow before that
+TO_M = 30  # and up to here, since farther returns skip small things
 FARTHEST_M = 12.0
-STEPS = 4  # a metre, in which the place is refined
-SIGMA_M, SIGMA_SHARE = 0.025, 0.008  # between two rides at one place
+STEPS = 4  # the place is refined in so many steps a metre
+SIGMA_M = 0.025  # of a sector's distance, between two rides
+SIGMA_SHARE = 0.008  # and so much of that distance is added
 WORST = 2.0  # the cost of one sector that does not fit at all: a train on the next track spoils several
 
 

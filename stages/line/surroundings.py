@@ -6,9 +6,13 @@ from ..core.arrays import F32, F64, I64, U8
 from ..core.axis import ABOVE, ACROSS, ALONG
 from ..core.compiled import fast_kernel
 
-CELL_M, ROWS, ROW_BYTES = 0.1, 80, 24
-HALF_WIDTH_M, BOTTOM_M = ROW_BYTES * 8 * CELL_M / 2, -1.65  # the rail tops lie amid a row
-SHIFTS, SHIFT_M = 16, CELL_M / 2  # tried sideways and upward
+CELL_M = 0.1
+ROWS = 80
+ROW_BYTES = 24  # a cell is one bit
+HALF_WIDTH_M = ROW_BYTES * 8 * CELL_M / 2
+BOTTOM_M = -1.65  # so that the rail tops lie in the middle of a row
+SHIFTS = 16  # are tried, sideways and upward
+SHIFT_M = CELL_M / 2
 MOST_RETURNS = 60  # of a slice; more share their errors, and only cost time
 # Each bit of a byte in a byte of its own, so that one addition counts eight shifts.
 SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").view(np.uint64)[:, 0]

@@ -19,13 +19,17 @@ from ..motion.faces import Grid, on_grid
 from ..motion.pose import find_surfaces, pose_on_arc, register
 from .signature import TO_M
 
-KEYFRAME_M, KEYFRAME_RAD = 8.0, 0.05  # each scan is laid on one this far back, which drifts less than on the last
+KEYFRAME_M = 8.0  # each scan is laid on one up to this far back, which drifts less than laying it on the last
+KEYFRAME_RAD = 0.05  # and up to this turn back
 CHORD_M = 4.0, 30.0  # over which two frames' rails are laid on each other
-JUMP_RAD, JUMP_M = 0.006, 0.1  # between the step by the rails and that by the scans: the rails are other ones
+JUMP_RAD = 0.006  # where the steps by the rails and by the scans differ more, the frame has taken other rails
+JUMP_M = 0.1
 MOUNT_FRAMES = 151  # more than a crossover takes
 MOUNT_PLAY_M = 0.12  # the body's sway
-SMOOTHED_M, ROLL_SMOOTHED_M = 15, 25
-PARTING_M, PARTING_MARGIN = 0.15, 10  # the margin is in metres, or in frames
+SMOOTHED_M = 15
+ROLL_SMOOTHED_M = 25
+PARTING_M = 0.15  # rails that lie farther from the driven path belong to another route
+PARTING_MARGIN = 10  # metres or frames, which are marked before and after a parting
 CHECKED_M = np.arange(0, TO_M + 1, 5)
 
 

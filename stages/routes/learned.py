@@ -1,6 +1,7 @@
 """What a learned line adds to a frame: a longer axis, no alarm for its fixtures, and the routes that part."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -28,16 +29,9 @@ class LearnedRoutes:
     def corridors(self, frame: Frame, seen: Corridor, motion: Motion, dt_s: float, route: str | None) -> list[Corridor]:
         """`seen` is the corridor that the frame shows by itself. It stands alone while the place is not known."""
         fix = self._locator.update(frame.image, seen.axis, seen.points, motion, dt_s, route)
-        corridors = [seen]
-        if fix:
-            corridors = [self._expected(frame, seen, fix)]
-            corridors += [self._along(frame, route_corridor(other.route), other.axis, other) for other in fix.others]
-            corridors += self._beside_the_line(seen, corridors, fix)
-        expected, *others = corridors
-        return [
-            replace(expected, shared_m=min(expected.shared_m, self._locator.unproven_parts_m)),
-            *(replace(other, from_m=_leaves_at_m(other.axis, expected.axis) - PARTING_M) for other in others),
-        ]
+        expected = self._expected(frame, seen, fix) if fix else seen
+        expected = replace(expected, shared_m=min(expected.shared_m, self._locator.unproven_parts_m))
+        return [expected, *self._others(frame, seen, expected, fix)] if fix else [expected]
 
     def _expected(self, frame: Frame, seen: Corridor, fix: Fix) -> Corridor:
         """On the line's axis, unless the frame's own agrees with it and reaches farther."""
@@ -52,20 +46,23 @@ class LearnedRoutes:
         return replace(
             self._along(frame, EXPECTED, axis, location),
             switch=switch,
-            shared_m=switch.shared_m if at_a_switch else min(switch.shared_m, parts_m),  # one of the two is wrong
+            # Where the two axes part and there is no switch, one of them is wrong.
+            shared_m=switch.shared_m if at_a_switch else min(switch.shared_m, parts_m),
             confirmed_m=axis.trusted_m if fix.is_set and at_a_switch else min(seen.confirmed_m, parts_m),
         )
 
-    def _beside_the_line(self, seen: Corridor, learned: list[Corridor], fix: Fix) -> list[Corridor]:
-        """Memory never delays an alarm: where the frame's own axis leaves the expected one, it is watched as well.
+    def _others(self, frame: Frame, seen: Corridor, expected: Corridor, fix: Fix) -> Iterator[Corridor]:
+        """The routes that part, and the frame's own axis where it leaves the line, so that memory delays no alarm.
 
-        Past a switch it follows the straight road, and that says nothing against a route that is set.
+        Past a switch the frame's axis follows the straight road, and that says nothing against a route that is set.
         """
-        leaves_m = _leaves_at_m(seen.axis, learned[0].axis)
-        if leaves_m == math.inf or (fix.is_set and self._is_at_a_switch(fix.location, leaves_m)):
-            return []
-        suspects = np.where(np.isnan(learned[0].suspects), np.float32(np.nan), seen.points)
-        return [Corridor(FRAME_AXIS, seen.axis, seen.points, suspects)]
+        for other in fix.others:
+            corridor = self._along(frame, route_corridor(other.route), other.axis, other)
+            yield replace(corridor, from_m=_leaves_at_m(other.axis, expected.axis) - PARTING_M)
+        leaves_m = _leaves_at_m(seen.axis, expected.axis)
+        if leaves_m < math.inf and not (fix.is_set and self._is_at_a_switch(fix.location, leaves_m)):
+            suspects = np.where(np.isnan(expected.suspects), np.float32(np.nan), seen.points)
+            yield Corridor(FRAME_AXIS, seen.axis, seen.points, suspects, from_m=leaves_m - PARTING_M)
 
     def _is_at_a_switch(self, location: Location, ahead_m: float) -> bool:
         """Whether the learned route has left the straight road by then."""
@@ -87,7 +84,7 @@ class LearnedRoutes:
 
 
 def _leaves_at_m(axis: Axis, expected: Axis) -> float:
-    """As far as `axis` is good enough to show an intruder. It also leaves the expected one by outlasting it."""
+    """Where `axis` parts from the expected one or runs past its end, within the reach in which it shows intruders."""
     reach_m = axis.trusted_m + axis.likely_m
     ends_m = len(expected.points) if len(expected.points) < int(reach_m) else math.inf
     return min(apart_from_m(axis, expected, reach_m), ends_m)
