@@ -34,11 +34,13 @@ def solidity(near: F32, far: F32, rays: I64, depth_sigmas: F32) -> tuple[F32, Ma
     """
     columns = near.shape[1]
     same = np.full(len(rays), ON_A_SURFACE)
+    loose = np.zeros(len(rays), np.bool_)
     loose_at = np.zeros(1024 + CLOUD_M, np.bool_)  # by metre of range
     for i in np.flatnonzero(depth_sigmas > TOUCHING_SIGMAS):
         row, column = divmod(rays[i], columns)
         same[i] = _at_same_range(near, row, column)
-        loose_at[int(near[row, column])] |= same[i] <= LOOSE_RETURNS and depth_sigmas[i] > DEEP_SIGMAS
+        loose[i] = same[i] <= LOOSE_RETURNS and depth_sigmas[i] > DEEP_SIGMAS
+        loose_at[int(near[row, column])] |= loose[i]
     solid = np.ones(len(rays), np.float32)
     for i in np.flatnonzero(same < ON_A_SURFACE):
         row, column = divmod(rays[i], columns)
@@ -50,7 +52,7 @@ def solidity(near: F32, far: F32, rays: I64, depth_sigmas: F32) -> tuple[F32, Ma
             solid[i] = 0.0
         elif same[i] <= LOOSE_RETURNS:
             solid[i] = min(same[i] * own / LONE_FROM_M, 1.0) * (SHEER if far[row, column] - own > SPLIT_M else 1.0)
-    return solid, same <= LOOSE_RETURNS
+    return solid, loose
 
 
 @fast_kernel

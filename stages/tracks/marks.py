@@ -32,7 +32,7 @@ class Marks(NamedTuple):
     touching: Mask  # it is inside the envelope, or within its error of that
     evidence: F32
     black: Mask  # it is one of the few echoes of a black surface
-    loose: Mask  # hardly another return nearby has its range, so it may be dust
+    loose: Mask  # it is well inside, and hardly another return nearby has its range, so it may be dust
 
 
 def mark(
