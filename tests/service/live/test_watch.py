@@ -64,3 +64,11 @@ def test_health_says_why_the_gpu_runs_without_its_fused_kernels(vitals, log, mon
     monkeypatch.setattr(Pipeline, "unfused_reason", "NVRTC is not installed")
     with Watch(Deployment(Config(), None), "cpu", None, EndlessInbox(), vitals, log):
         assert vitals.report()["unfused_reason"] == "NVRTC is not installed"
+
+
+def test_health_says_why_a_gpu_runs_without_the_fused_kernels(vitals, log):
+    with Watch(Deployment(Config(), None), "cpu", None, EndlessInbox(), vitals, log) as watch:
+        assert vitals.report()["unfused_reason"] is None
+        watch.pipeline._backend.unfused_reason = "NVRTC is not installed"
+        next(watch.results(lambda: True))
+    assert vitals.report()["unfused_reason"] == "NVRTC is not installed"
