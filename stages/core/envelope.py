@@ -17,7 +17,8 @@ class Envelope:
         heights = np.arange(0.0, self.top_m + 2 * STEP_M, STEP_M)
         self.sides_m = np.array([np.interp(heights, settings.height_m, side) for side in settings.sides_m])
         self.left_m, self.right_m = map(max, settings.sides_m)  # where it is widest
-        self.widest_m, self._throw_m2 = max(self.left_m, self.right_m), settings.throw_m2
+        self.widest_m = max(self.left_m, self.right_m)
+        self._throw_m2 = settings.throw_m2
 
     def sides_at(self, height_m: float) -> tuple[float, float]:
         """How far it reaches to the left and to the right."""

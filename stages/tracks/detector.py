@@ -76,7 +76,7 @@ class Detection(NamedTuple):
 
 FIELDS = len(Detection._fields)
 DISTANCE, LENGTH, RIGHT, LEFT, BOTTOM, TOP, RETURNS, TOUCHING, EVIDENCE, DEPTH = range(FIELDS)
-LEFTMOST, RIGHTMOST, HIGHEST = range(3)  # of a cluster's rays
+LEFTMOST, RIGHTMOST, HIGHEST = range(3)  # of a cluster's rays; the highest is its first
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ def predict(tracked: TrackedObject, motion: Motion, speed_gain_mps: float, dt_s:
     """`speed_gain_mps` is what the train's own speed has gained since the last frame."""
     along = tracked.along
     before_m = along.value
-    unbraked_m = before_m + min(along.rate, 0.0) * dt_s
+    unbraked_mps = min(along.rate, 0.0)
     along.rate -= speed_gain_mps
     if not tracked.in_view:  # unseen, a sideways speed would soon carry it anywhere
         tracked.aside.rate = 0.0
@@ -33,8 +33,12 @@ def predict(tracked: TrackedObject, motion: Motion, speed_gain_mps: float, dt_s:
     measured = motion.source != "carried" and not motion.sign_in_doubt and dt_s <= LONGEST_GAP_S
     if measured or along.value > before_m:
         tracked.farthest_m += along.value - before_m
+    # An odometer can stick, so only the LiDAR shows that the train has slowed before an intruder that is out of view.
+    may_be_stuck = tracked.is_held and motion.source != "lidar"
+    if may_be_stuck:
+        along.rate = min(along.rate, unbraked_mps)
     if tracked.confirmed:  # only measured travel passes an intruder; in a gap, the train may have braked late
-        nearest_m = along.value if measured else min(along.value, unbraked_m)
+        nearest_m = along.value if measured and not may_be_stuck else min(along.value, before_m + unbraked_mps * dt_s)
         along.value = min(max(nearest_m, 0.0), tracked.farthest_m)
 
 

@@ -125,3 +125,10 @@ def test_a_person_beside_the_track_matters_only_when_about_to_enter(inward_mps, 
 def test_a_track_learns_its_own_speed():
     tracker, _ = follow([[thing(90 - 0.6 * i)] for i in range(20)])
     assert tracker.objects[0].along.rate + SPEED_MPS == pytest.approx(4.0, abs=0.1)
+
+
+def test_a_hidden_intruder_keeps_coming_nearer_while_only_a_stuck_odometer_says_that_the_train_stands():
+    frames = [[thing(30.0 - k)] for k in range(10)] + [[]] * 15
+    tracks, decisions = follow(frames, speed_mps=0.0, source="wheels", hidden=True)
+    (held,) = tracks.objects
+    assert (decisions[-1].level, held.distance_m) == ("brake", pytest.approx(6, abs=0.5))
