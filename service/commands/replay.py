@@ -1,5 +1,6 @@
 """`railsight replay`."""
 
+import gc
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -45,6 +46,7 @@ def replay(
     """
     import structlog
 
+    from ...stages.core.compiled import load_kernels
     from ..logs import configure_logging
     from ..progress import with_progress
     from ..replay.outputs import STDOUT, ResultLines, refuse_overwriting
@@ -72,6 +74,8 @@ def replay(
             outputs.append(stack.enter_context(Export(export, settings)))
         if out:
             outputs.append(stack.enter_context(ResultLines(out)))
+        load_kernels()
+        gc.freeze()  # or a full collection would walk Numba's objects, for longer than a frame takes
         results = stack.enter_context(closing(play(recording.frames(start, end), pipeline)))
         total = recording.frame_count if start is None and end is None else None
         try:
