@@ -1,5 +1,6 @@
 """Codes and lists, put into a few words for people."""
 
+import re
 from collections.abc import Sequence
 
 REASONS = {
@@ -70,6 +71,11 @@ def clock_text(seconds: float) -> str:
 def printable(text: str) -> str:
     """Without the control characters that a file's name may hold, and that a terminal would obey. Lines stay."""
     return "".join(letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text)
+
+
+def with_lists_on_one_line(toml: str) -> str:
+    """`tomli_w` gives each number of a list a line of its own, which makes an envelope hard to read and edit."""
+    return re.sub(r"\[\n(.*?),\n\]", lambda found: f"[{' '.join(found[1].split())}]", toml, flags=re.DOTALL)
 
 
 def losses_in_brief(losses: Sequence[str]) -> str:

@@ -8,6 +8,7 @@ from ...pipeline import Config
 from ...recordings import Drive
 from ..progress import with_progress
 from ..replay.playback import announce_compiling
+from ..wording import with_lists_on_one_line
 from .description import Row, cloud_rows, timing_rows, topic_rows
 from .mount import find_mount
 from .ride import find_own_parts, survey_ride
@@ -47,7 +48,7 @@ def survey(drive: Drive, settings: Config, sheet: Sheet) -> bool:
             sheet.add(rows)
         sheet.add(survey_ride(with_progress(drive, drive.frame_count, "riding"), settings))
     state = "The envelope and the braking are not measured: set your own." if found else "They are NOT COMMISSIONED."
-    sheet.write(f"\n# Settings to start from. {state}\n\n{_as_toml(settings)}")
+    sheet.write(f"\n# Settings to start from. {state}\n\n{with_lists_on_one_line(_as_toml(settings))}")
     return found is not None
 
 

@@ -29,7 +29,7 @@ def _kept_in(folder: Path) -> list[Path]:
         files = sorted(file for depth in DEPTHS for name in KEPT_BY_SERVE for file in folder.glob(depth + name))
     if files:
         structlog.get_logger().info(
-            f"reading {len(files)} journal files and incidents, and nothing else", folder=str(folder)
+            "reading only the journal files and incidents in it", folder=str(folder), files=len(files)
         )
     return files
 

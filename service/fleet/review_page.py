@@ -87,7 +87,7 @@ def _totals(review: Review) -> str:
             "Blind": (share("blind_share"), "%"),
             "Brakes in 100 km": (_number(figures["brake"]["per_100_km"]), ""),
             "Mean clear distance": (_number(figures["mean_clear_m"], 0), "m"),
-            "Too fast for its sight": (share("outrun_share"), "% of the km"),
+            "Too fast to stop in sight": (share("outrun_share"), "% of the km"),
         }
     )
 
@@ -117,7 +117,7 @@ def _places(review: Review, numbers: Mapping[Alarm, int]) -> Iterator[str]:
     yield "<h3>Places where alarms recur</h3>\n"
     places = review.places()
     if unplaced := sum(alarm.chainage_m is None for alarm in review.alarms):
-        yield f"<p>{unplaced:,} of the alarms have no place. Only a learned line gives one.</p>\n"
+        yield f"<p>The place is not known for {unplaced:,} of the alarms. Only a learned line gives it.</p>\n"
     if not places:
         yield "<p>None was found.</p>\n"
     elif len(places) > MOST_PLACES:

@@ -1,6 +1,5 @@
 """`replay --report`: a drive on one self-contained page."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from ..drafts import Draft
 from ..replay.episodes import GAP_REASON, gravest_level
 from ..replay.events import Event
 from ..replay.summary import Summary, percent
-from ..wording import clock_text, in_words, losses_in_brief
+from ..wording import clock_text, in_words, losses_in_brief, with_lists_on_one_line
 from .chart import legend
 from .document import as_text, frame_document, heading, script_json, tiles, warnings
 from .profile import Profile
@@ -105,13 +104,9 @@ class Report:
                 yield _event(event, self._load_figures(event))
             yield "</section>\n"
         line = f" · line {self._line.digest}" if self._line else ""
-        yield f'<h3>Settings</h3><pre id="settings">{as_text(_with_lists_on_one_line(self._config.to_toml()))}</pre>\n'
+        yield f'<h3>Settings</h3><pre id="settings">{as_text(with_lists_on_one_line(self._config.to_toml()))}</pre>\n'
         yield f'<p id="deployed">railsight {version("railsight")} · settings {self._config.digest}{line}</p>'
         yield f"</div>\n{foot}"
-
-
-def _with_lists_on_one_line(toml: str) -> str:
-    return re.sub(r"\[\n(.*?),\n\]", lambda found: f"[{' '.join(found[1].split())}]", toml, flags=re.DOTALL)
 
 
 def _totals(summary: Summary) -> str:

@@ -10,7 +10,7 @@ const darkness = matchMedia("(prefers-color-scheme: dark)");
 let shown = null;
 let curtain = null;
 
-/** What the driver is told. A result that has run out gives no figures; of its levels, only a brake stays. */
+/** What the driver is told. An expired result gives no figures, and only a brake outlasts it. */
 function advise(result, isValid) {
   const { level, reason, clear_m, safe_speed_mps } = result?.decision ?? {};
   if (level === "brake" && (!isValid || result.blind_for)) {
@@ -56,7 +56,7 @@ const mayRunAhead = ({ motion }) =>
   motion.speed_mps == null || motion.source === "carried" || motion.speed_mps > STANDING_MPS;
 
 /**
- * The pulse turns with each result, so that a frozen screen can be told. The curtain covers the advice when it runs
+ * The pulse turns with each result, so that a frozen screen is noticed. The curtain covers the advice when it runs
  * out. The browser animates it on another thread, so it falls even if this script hangs.
  */
 function showSignsOfLife(level, leftMs) {

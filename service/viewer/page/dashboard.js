@@ -1,6 +1,6 @@
 // What the live page and the player share: one frame on the screen, and the user's choices.
 
-const SHRINK_AFTER_FRAMES = 30; // the view from above widens at once, but does not pump
+const SHRINK_AFTER_FRAMES = 30; // the view from above widens at once, but narrows only after this many frames
 const FIGURES = ["speed", "clear", "clear-low", "stopping", "safe-speed"];
 
 function explain(result) {
@@ -80,7 +80,7 @@ class Dashboard {
     this.draw();
   }
 
-  /** That of the scene on the screen. */
+  /** Shows the decision of the scene that is on the screen. */
   showDecision() {
     const { result } = this.scene;
     const { level, clear_m, clear_low_m, stopping_m, safe_speed_mps } = result.decision;

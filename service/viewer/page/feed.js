@@ -4,7 +4,7 @@ const GIVE_UP_MS = 3000;
 const RETRY_MS = 300;
 const CHECK_EVERY_MS = 100;
 
-// The first clock stands still while the machine sleeps, and the second can be set. So the older age counts.
+// One clock stands still while the machine sleeps, and the other can be set. So the greater of the two ages counts.
 const readClocks = () => [performance.now(), Date.now()];
 
 class Feed {

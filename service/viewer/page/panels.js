@@ -58,7 +58,7 @@ function drawTracks(sheet, { tracks, decision }, focus, project, label, deepest 
       }
       return box;
     });
-  // The intruding and then the nearer object keeps its label, and none is put on the body of such a one.
+  // Intruders, and then nearer objects, get their labels first. No later label may cover them.
   tags.sort((a, b) => b.track.intrudes - a.track.intrudes || a.track.distance_m - b.track.distance_m);
   tags.forEach(({ track, colour, x, y }, i) => {
     const onAnother = tags.slice(0, i).some(({ box }) => x > box.left && x < box.right && y > box.top && y < box.bottom);

@@ -19,7 +19,7 @@ class Speaker {
     return this.audio.state === "running";
   }
 
-  /** A tone sounds when its state begins, and repeats only if `mayRepeat`. None sounds twice within its rest. */
+  /** A tone sounds when its state begins, and repeats only if `mayRepeat`. Each tone has a pause in which it cannot repeat. */
   keepSounding(name, mayRepeat) {
     if (name !== this.#heard) this.#heard = null;
     if (!name || !this.isOn) return;

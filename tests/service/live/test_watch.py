@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from railsight.pipeline import Cloud, Config, Pipeline
+from railsight.pipeline import Cloud, Config
 from railsight.service.live.deployment import Deployment
 from railsight.service.live.health import vitals as vitals_module
 from railsight.service.live.health.vitals import Vitals
@@ -58,12 +58,6 @@ def test_a_stalled_loop_is_neither_clear_nor_ready_nor_live(vitals, monkeypatch)
     for now[0] in (1000.4, 1000.6, 1004.0):
         seen.append((vitals.report()["decision"]["level"], vitals.status(), vitals.is_live()))
     assert seen == [("clear", "ok", True), ("blind", "unavailable", True), ("blind", "unavailable", False)]
-
-
-def test_health_says_why_the_gpu_runs_without_its_fused_kernels(vitals, log, monkeypatch):
-    monkeypatch.setattr(Pipeline, "unfused_reason", "NVRTC is not installed")
-    with Watch(Deployment(Config(), None), "cpu", None, EndlessInbox(), vitals, log):
-        assert vitals.report()["unfused_reason"] == "NVRTC is not installed"
 
 
 def test_health_says_why_a_gpu_runs_without_the_fused_kernels(vitals, log):
