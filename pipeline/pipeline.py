@@ -104,7 +104,7 @@ class Pipeline:
         course = self._axis.update(frame.track_image, frame.layout, memory.motion, dt_s, frame.facing.slope)
         seen = self._routes.along_the_rails(frame, course.axis, memory.motion.travelled_m(dt_s))
         motion = self._odometry.update(
-            frame.image, seen.axis, seen.points, dt_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps
+            frame.image, frame.layout, seen.axis, seen.points, dt_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps
         )
         corridors = self._routes.update(frame, seen, motion, dt_s, cloud.route)
         views = self._lookout.watch(frame, corridors, motion.travelled_m(dt_s), dt_s)

@@ -1,5 +1,7 @@
 """Names for the array types that the stages pass around."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,3 +12,7 @@ I32 = NDArray[np.int32]
 I64 = NDArray[np.int64]
 U8 = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
+
+# A structured array, and one of its elements. In a kernel the fields are attributes, which NumPy's types do not know.
+Records = Any
+Record = Any

@@ -15,8 +15,7 @@ from scipy.spatial.transform import Rotation
 from ..core.arrays import F64, Mask
 from ..core.axis import AHEAD, LEFT, ORIGIN, UPWARD, Axis, Y, Z
 from ..core.images import RangeImage
-from ..motion.faces import Grid, on_grid
-from ..motion.pose import find_surfaces, pose_on_arc, register
+from ..motion.pose import Grid, find_surfaces, on_grid, pose_on_arc, register
 from .signature import TO_M
 
 KEYFRAME_M = 8.0  # each scan is laid on one up to this far back, which drifts less than laying it on the last

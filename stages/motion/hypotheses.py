@@ -6,25 +6,22 @@ import numpy as np
 
 from ..core.arrays import F64
 from ..core.physics import HARDEST_BRAKING_MPS2
-from .shift import ZONE_COST
+from .costs import SPEEDS_MPS, STEP_MPS, ZONE_COST
 
-STEP_MPS = 0.5  # 5 cm a frame, half the clearance by which a face is refuted
-SPEEDS_MPS = np.arange(-25.0, 55.0, STEP_MPS)  # from fast reversing to 200 km/h
 MEMORY = 0.7  # the share of the costs that lasts to the next frame
 DECISIVE_LEAD = 2 * ZONE_COST  # the lead that a speed needs when no zone contradicts it
 OVERRULING_LEAD = 1.2 * ZONE_COST / (1 - MEMORY)  # and otherwise: more than one passing train can ever gather
-RESIDUAL_COST = ZONE_COST / 4  # a frame; less is noise
+RESIDUAL_COST = ZONE_COST / 4  # the best speed is contradicted if it costs more than this in each frame
 PATIENCE_S = 0.45  # before a followed speed is given up: a lorry that cuts across fills two bands for a moment
-VALLEY_M = 0.35  # shifts this close to the best are the same answer
+VALLEY_M = 0.45  # speeds whose runs differ by less than this are the same answer
 STAMP_JITTER = 0.04  # as a share of the time between frames
-PRIOR_COST = 0.75 * ZONE_COST  # between equal aliases, an unusual speed loses
-USUAL_ON_RAILS_MPS, USUAL_IN_STREETS_MPS = (-12.0, math.inf), (-0.75, 25.0)  # shunting backwards; 90 km/h
 CRAWLING_MPS = 3.0
-LONG_SHIFT_M = 5.0  # and so does a shift so long that few faces stay in view to refute it
 
-
-def shifts_to_try_m(dt_s: float) -> F64:
-    return SPEEDS_MPS * dt_s
+# Between equal aliases, an unusual speed loses. So does a run so long that few faces stay in view to refute it.
+PRIOR_COST = 0.75 * ZONE_COST
+USUAL_ON_RAILS_MPS = -12.0, math.inf  # from shunting backwards
+USUAL_IN_STREETS_MPS = -0.75, 25.0
+LONG_RUN_M = 5.0
 
 
 class SpeedHypotheses:
@@ -40,7 +37,7 @@ class SpeedHypotheses:
     def update(self, costs: F64, dt_s: float) -> None:
         past = self._costs  # the speed may have changed by a step since
         past[1:-1] = np.minimum(np.minimum(past[:-2], past[2:]), past[1:-1])
-        unlikely = np.clip((shifts_to_try_m(dt_s) / LONG_SHIFT_M) ** 6, self._unusual, 1.0)
+        unlikely = np.clip((SPEEDS_MPS * dt_s / LONG_RUN_M) ** 6, self._unusual, 1.0)
         total = MEMORY * past + costs + PRIOR_COST * unlikely
         self._costs = total - total.min()
         self._residual = MEMORY * self._residual + (1 - MEMORY) * float(costs[total.argmin()])

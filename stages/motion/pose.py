@@ -4,13 +4,21 @@ A pose is a (4, 4) matrix that takes points of the later frame into the earlier 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.arrays import F32, F64, I32
-from ..core.axis import X, Y, Z
+from ..core.axis import AHEAD, X, Y, Z
 from ..core.compiled import fast_kernel
-from .faces import COLUMNS, HALF_COLUMNS, HALF_ROWS, PER_PIXEL, PIXEL, ROWS, Grid
+from ..core.images import RangeImage
+from .face_returns import NEAREST_M
+from .faces import SPLIT_ECHO_M
+
+# Registration looks returns up in a pinhole grid, where a projection is one division.
+PIXEL = 0.004  # in y/x and z/x, 0.23°
+ROWS = 224  # ±24°
+COLUMNS = 288  # ±30°
 
 NX, NY, NZ = range(3, 6)  # after a surface's position: its normal
 ANCHOR_M = 12  # amid the stretch where the rails fix the axis best
@@ -26,15 +34,29 @@ LEAST_SURFACES = 30  # five for each unknown
 YAW_SEEN_RAD = 0.01  # a fifth of the guess's sigma: the surfaces fixed it, and not the prior
 
 
+class Grid(NamedTuple):
+    xyz: F32  # (3, rays)
+    ray: I32  # (ROWS, COLUMNS): a return in each pixel, or -1
+
+
+def on_grid(image: RangeImage) -> Grid:
+    xyz = image.xyz.reshape(3, -1).copy()  # the image's buffers are reused
+    return Grid(xyz, _scatter(xyz, image.near.reshape(-1), image.far.reshape(-1)))
+
+
+def inverse(pose: F64) -> F64:
+    return np.asarray(np.linalg.inv(pose), np.float64)
+
+
 def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
-    """From the two axes' frames: one place on the track is the same in both."""
-    whole = math.floor(shift_m)
-    here = ANCHOR_M + max(-whole, 0)
-    there = min(here + whole, len(before) - 2)
-    earlier, later = before[there], now[min(here, len(now) - 1)]
+    """The turn is that between the two axes at one place on the track. The move is along the track."""
+    here = min(ANCHOR_M + max(math.ceil(-shift_m), 0), len(now) - 1)
+    there_m = min(max(here + shift_m, 0), len(before) - 1)
+    there = min(int(there_m), len(before) - 2)
+    earlier = before[there] + (there_m - there) * (before[there + 1] - before[there])
     pose = np.eye(4)
-    pose[:3, :3] = earlier[1:].T @ later[1:]
-    pose[:3, 3] = earlier[0] + (shift_m + min(here, len(now) - 1) - there) * earlier[1] - pose[:3, :3] @ later[0]
+    pose[:3, :3] = earlier[AHEAD:].T @ now[here, AHEAD:]
+    pose[:3, 3] = shift_m * (before[0, AHEAD] + pose[:3, :3] @ now[0, AHEAD]) / 2
     return pose
 
 
@@ -67,6 +89,22 @@ def _rotation(x: float, y: float, z: float) -> F64:
     """Cayley's form: exactly a rotation, and right to second order in the angles."""
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.eye(3) + (cross + cross @ cross / 2) / (1 + (x * x + y * y + z * z) / 4)
+
+
+@fast_kernel
+def _pixel(x: float, y: float, z: float) -> tuple[int, int]:
+    return math.floor(ROWS / 2 - z / x / PIXEL), math.floor(COLUMNS / 2 - y / x / PIXEL)
+
+
+@fast_kernel
+def _scatter(xyz: F32, near: F32, far: F32) -> I32:
+    ray = np.full((ROWS, COLUMNS), np.int32(-1))
+    for i in range(len(near)):
+        if xyz[X, i] > NEAREST_M and far[i] - near[i] < SPLIT_ECHO_M:
+            row, column = _pixel(xyz[X, i], xyz[Y, i], xyz[Z, i])
+            if 0 <= row < ROWS and 0 <= column < COLUMNS:
+                ray[row, column] = i
+    return ray
 
 
 @fast_kernel
@@ -124,7 +162,7 @@ def _equations(surfaces: F64, pose: F64, xyz: F32, ray: I32, scale: float) -> F6
         x, y, z = px + pose[0, 3], py + pose[1, 3], pz + pose[2, 3]
         if x < 1:
             continue
-        i = _ray_near(ray, int(HALF_ROWS - z * PER_PIXEL / x), int(HALF_COLUMNS - y * PER_PIXEL / x))
+        i = _ray_near(ray, *_pixel(x, y, z))
         if i < 0:
             continue
         gap = (xyz[0, i] - x) * nx + (xyz[1, i] - y) * ny + (xyz[2, i] - z) * nz

@@ -5,8 +5,8 @@ import numpy as np
 from ..core.arrays import F32, F64, I8
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD, PERSON_HEIGHT_M, PERSON_WIDTH_M, SHOWN_RAYS
+from ..core.sightlines import Sightlines, aim, row_at
 from .free_range import HIDDEN
-from .sightlines import Grid, aim, row_at
 
 FIRST_M = 4  # nearer than this, the envelope is wider than the view
 # A person's outline, as samples from the head down. Rays under the lowest meet the rails.
@@ -24,7 +24,7 @@ NOT_IN_VIEW, SHOWS, BEHIND_SOMETHING, IN_SILENCE = range(4)  # whether a person 
 def survey(
     free_m: F32,
     near: F32,
-    grid: Grid,
+    grid: Sightlines,
     frames: F64,
     sides_m: tuple[float, float],
     throw_m: F64,
@@ -61,7 +61,13 @@ def first_hiding_place(places: I8) -> tuple[int, bool]:
 
 @fast_kernel
 def _sample(
-    free_m: F32, near: F32, grid: Grid, frame: F64, edges_m: tuple[float, float], must_be_in_view: bool, samples: I8
+    free_m: F32,
+    near: F32,
+    grid: Sightlines,
+    frame: F64,
+    edges_m: tuple[float, float],
+    must_be_in_view: bool,
+    samples: I8,
 ) -> tuple[int, int]:
     """What the ray through each height and lane of one cross-section did; and how many there are, and pass."""
     row_of_slope, slope_of_row, offset_rad, step_rad = grid[:4]
@@ -116,7 +122,12 @@ def _mark_hiding_places(samples: I8, needed_share: float, must_be_in_view: bool,
 
 @fast_kernel
 def rays_through(
-    free_m: F32, grid: Grid, frame: F64, outline: tuple[float, float, float, float], slack_m: float, behind_m: float
+    free_m: F32,
+    grid: Sightlines,
+    frame: F64,
+    outline: tuple[float, float, float, float],
+    slack_m: float,
+    behind_m: float,
 ) -> int:
     """The fewer of the rings and the columns that pass an outline (right, left, bottom, top) by `behind_m`.
 

@@ -5,8 +5,8 @@ import numpy as np
 from ..core.arrays import F32, F64, Mask
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
+from ..core.sightlines import Sightlines, aim, column_at, row_at
 from .corridor import LANE_M
-from .sightlines import Grid, aim, column_at, row_at
 
 LOW_M = 0.3  # the height of a lying person, and of the usual test object
 FEET_M = (0.0, -0.18)  # above the rail tops: the box's, and the person's
@@ -15,7 +15,7 @@ MARGIN_SIGMAS = 2.0  # by which a ray must pass under the object's top
 
 
 @fast_kernel
-def low_rays(free_m: F32, grid: Grid, frames: F64, sigma_z_m: F64, sides_m: tuple[float, float]) -> Mask:
+def low_rays(free_m: F32, grid: Sightlines, frames: F64, sigma_z_m: F64, sides_m: tuple[float, float]) -> Mask:
     """By metre, object and lane: whether a ray went through where that object would be."""
     passed = np.zeros((len(frames), len(FEET_M), int((sides_m[0] + sides_m[1]) / LANE_M)), np.bool_)
     for at in range(1, len(frames)):
@@ -29,7 +29,13 @@ def low_rays(free_m: F32, grid: Grid, frames: F64, sigma_z_m: F64, sides_m: tupl
 
 @fast_kernel
 def _through_band(
-    free_m: F32, grid: Grid, frame: F64, sides_m: tuple[float, float], foot_m: float, height_m: float, passed: Mask
+    free_m: F32,
+    grid: Sightlines,
+    frame: F64,
+    sides_m: tuple[float, float],
+    foot_m: float,
+    height_m: float,
+    passed: Mask,
 ) -> None:
     right_slope, right_rad, range_m = aim(frame, -sides_m[1], foot_m + height_m)
     left_slope, left_rad, _ = aim(frame, sides_m[0], foot_m + height_m)

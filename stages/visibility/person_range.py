@@ -13,7 +13,7 @@ from ..core.axis import ACROSS, Axis
 from ..core.compiled import fast_kernel
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
-from .sightlines import Grid, aim, column_at, grid_of
+from ..core.sightlines import Sightlines, aim, column_at, sightlines_of
 
 # Range is counted in bands that grow by a fixed share, from 10 m to 1 km.
 FIRST_BAND_M = 10.0
@@ -63,7 +63,7 @@ class PersonRange:
         self._frames = kept * self._frames + 1
         self._air_share += (air_share - self._air_share) / self._frames
 
-        grid = grid_of(layout)
+        grid = sightlines_of(layout)
         known_m = np.count_nonzero(np.maximum.accumulate(axis.sigma_z_m) < KNOWN_BED_SIGMA_M)
         working = fires & near.any(axis=0)  # a lost packet says nothing of the range
         _tally_bed(near, working, grid, axis.frames[:known_m], self._tallies)
@@ -98,7 +98,7 @@ def _band(range_m: float) -> int:
 
 
 @fast_kernel
-def _tally_bed(near: F32, fires: Mask, grid: Grid, frames: F64, tallies: F64) -> None:
+def _tally_bed(near: F32, fires: Mask, grid: Sightlines, frames: F64, tallies: F64) -> None:
     """Follow lanes of the bed outward, and count each ray where it first meets one."""
     for lane in range(BED_LANES):
         left_m = BED_HALF_WIDTH_M * (2 * lane / (BED_LANES - 1) - 1)

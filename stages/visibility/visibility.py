@@ -13,6 +13,7 @@ from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
 from ..core.physics import PERSON_HEIGHT_M, SHOWN_RAYS, WALKING_MPS
 from ..core.scan_layout import ScanLayout
+from ..core.sightlines import Sightlines, sightlines_of
 from ..core.timing import timed
 from ..echoes.solids import Solids
 from .corridor import IN_SILENCE, SHOWS, first_hiding_place, rays_through, survey
@@ -20,7 +21,6 @@ from .free_range import HIDDEN, LIVE_RETURNS, free_ranges, without_gaps
 from .low import low_rays, low_seen_m
 from .person_range import PersonRange
 from .recent import RecentlyShown
-from .sightlines import Grid, grid_of
 
 RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
@@ -37,7 +37,7 @@ class Visibility:
     seen_low_m: float  # and up to here a 0.3 m object on the rails, or a lying person
     rays_missing: bool  # dead rings or columns end it
     free_m: F32  # how far each ray shows free space
-    grid: Grid
+    grid: Sightlines
     axis: Axis
     person_range_m: float  # beyond this, a person would be too faint to answer
     air_share: float  # of the returns, those that came from the air
@@ -85,7 +85,7 @@ class VisibilityMeter:
         travelled_m: float | None,
         dt_s: float,
     ) -> Visibility:
-        image, grid = solids.image, grid_of(layout)
+        image, grid = solids.image, sightlines_of(layout)
         self._sensor_range_m = max(self._sensor_range_m * math.exp(-dt_s / RANGE_MEMORY_S), float(image.near.max()))
         near, hidden, fires = without_gaps(image.near, solids.hidden, layout)
         person_range_m = self._person_range.update(near, fires, solids.air_share, layout, axis, track_points, dt_s)
@@ -131,16 +131,16 @@ class VisibilityMeter:
         throw_m = self._envelope.throw_m(axis)
         return replace(visibility, seen_m=float(seen_m), seen_low_m=float(low_m), axis=axis, throw_m=throw_m)
 
-    def _in_view_m(self, grid: Grid) -> int:
+    def _in_view_m(self, grid: Sightlines) -> int:
         return int(max(NOSE_VIEW_M + self._nose_m, ASIDE_M / math.tan(grid.half_view_rad)))
 
-    def _survey(self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, reach_m: float) -> I8:
+    def _survey(self, free_m: F32, image: RangeImage, grid: Sightlines, axis: Axis, reach_m: float) -> I8:
         frames = axis.frames[: int(reach_m) + 1]
         sides_m = self._envelope.sides_at(PERSON_HEIGHT_M / 4)
         throw_m = self._envelope.throw_m(axis)
         return survey(free_m, image.near, grid, frames, sides_m, throw_m, self._nose_m, self._in_view_m(grid))
 
-    def _low_rays(self, free_m: F32, image: RangeImage, grid: Grid, axis: Axis, metres: int) -> Mask:
+    def _low_rays(self, free_m: F32, image: RangeImage, grid: Sightlines, axis: Axis, metres: int) -> Mask:
         """A grid's gaps were bridged for a standing person, so there only the returns themselves count."""
         free_m = free_m if grid.has_rings else np.where(image.valid, free_m, np.float32(np.nan))
         return low_rays(free_m, grid, axis.frames[:metres], axis.sigma_z_m, self._envelope.sides_at(0.0))

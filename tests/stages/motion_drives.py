@@ -13,6 +13,7 @@ from railsight.simulation.scenario import Obstacle, Scenario, Sensor, Stretch
 from railsight.simulation.truth import AXIS_STEP_M, Truth
 from railsight.stages.core.axis import Axis
 from railsight.stages.core.images import RangeImage
+from railsight.stages.core.scan_layout import ScanLayout
 from railsight.stages.layout.learning import LayoutLearner
 
 SENSOR = Sensor(model="small", roll_deg=1.5, pitch_deg=0.5, yaw_deg=-0.7)
@@ -22,6 +23,7 @@ BARE = {"fittings": False, "stained": False, "floor": "slab"}
 @dataclass
 class Frame:
     image: RangeImage
+    layout: ScanLayout
     axis: Axis
     truth: Truth
 
@@ -45,7 +47,8 @@ def frames_of(scenario):
     for cloud, truth in simulate(scenario):
         points = CubicSpline(np.arange(len(truth.axis)) * AXIS_STEP_M, truth.axis)(along)
         axis = Axis(points, roll, np.zeros(100), np.zeros(100), 99.0, "rails")
-        frames.append(Frame(copy.deepcopy(backend.see(cloud, learner.update(cloud)).image), axis, truth))
+        layout = learner.update(cloud)
+        frames.append(Frame(copy.deepcopy(backend.see(cloud, layout).image), layout, axis, truth))
     return frames
 
 

@@ -8,8 +8,7 @@ import pytest
 from railsight.stages.core.motion import UNKNOWN_MOTION, Motion
 from railsight.stages.core.settings import BrakingSettings
 from railsight.stages.decision import HeldBrake, decide
-from railsight.stages.motion.shift import Shift
-from railsight.stages.motion.speed_filter import SpeedFilter
+from railsight.stages.motion.speed_filter import SIGHTING, SpeedFilter
 from railsight.stages.scene import Scene
 from railsight.stages.tracks.marks import BESIDE_M
 from railsight.stages.train.train import Train
@@ -196,8 +195,14 @@ def late_brakes(seed):
     is_owed = np.convolve(is_owed, np.ones(4))[: len(is_owed)] == 4
 
     follower, speed, reasons = Follower(), SpeedFilter(), []
+    landmark = np.zeros(1, SIGHTING)
+    landmark["variance_m2"] = 0.003**2
+    speed.start(speeds[0])
+    speed.adopt(landmark, 0.0)
     for k in range(min(np.count_nonzero(distances_m > 5), 80)):
-        speed.travel(Shift(speeds[k] / 10 + rng.normal(0, 0.003), 0.005, 0.0, 0.0, 0.0), 0.1)
+        speed.predict(0.1, speeds[k] / 10)
+        landmark["beyond_m"] = rng.normal(0, 0.003)
+        speed.correct(landmark, 0.0, 0.1)
         measured, sigma = speed.acceleration()
         motion = Motion(*speed.estimate(), 0.0, acceleration_mps2=measured, acceleration_sigma_mps2=sigma)
         views = face(distances_m[k] + rng.normal(0, 0.02), front_m[k] - length_m, front_m[k], rng.normal(0, 0.02))

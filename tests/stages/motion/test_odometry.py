@@ -3,12 +3,15 @@ from dataclasses import astuple, replace
 import numpy as np
 import pytest
 
-from railsight.simulation.scenario import Haze, Stretch
+from railsight.cpu.backend import CpuBackend
+from railsight.simulation.scenario import Haze, Obstacle, Stretch
 from railsight.stages.axis.path import own_path
+from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.settings import TrackSettings
+from railsight.stages.echoes.solids import solid_returns
 from railsight.stages.motion.odometry import LidarOdometry
 from railsight.stages.plane.ground import find_ground
-from tests.stages.motion_drives import BARE, drive, frames_of, image_of, train
+from tests.stages.motion_drives import BARE, drive, frames_of, train
 
 SETTLED = 10  # frames
 
@@ -19,13 +22,22 @@ def run(frames, rails=True, readings=None, jitter_s=0.0):
         0, jitter_s, len(frames)
     )
     for k, frame in enumerate(frames):
-        image, axis = frame.image, frame.axis
+        image = solid_returns(frame.image, frame.layout).image if frame.image.valid.any() else frame.image
+        axis = frame.axis
         if not rails:
             plane = find_ground(image, plane)
             axis = own_path(image, plane, motions[-1] if motions else None)
         dt_s = float(stamps[k] - stamps[k - 1]) if k else 0.1
-        motions.append(odometer.update(image, axis, axis.to_track_frame(image), dt_s, readings and readings[k]))
+        motions.append(
+            odometer.update(image, frame.layout, axis, axis.to_track_frame(image), dt_s, readings and readings[k])
+        )
     return motions
+
+
+def showing(frame, points):
+    """The frame with these (n, 3) returns in place of its own."""
+    layout = replace(frame.layout, forward="+x", order=None)
+    return replace(frame, image=CpuBackend().see(Cloud(np.asarray(points, np.float32)), layout).image)
 
 
 def errors(frames, **options):
@@ -59,6 +71,22 @@ def test_speed_is_found_within_a_second_and_is_never_a_guess(name):
     assert np.nanmax(error) < 0.6
 
 
+def test_a_few_far_bushes_give_the_speed():
+    bushes = [Obstacle(kind="box", at_m=at_m, offset_m=y, size_m=(1, 2.5, 3)) for at_m, y in ((170, 7), (190, -9))]
+    frames = frames_of(drive(15, duration_s=2.5, shape="open", **BARE).but(obstacles=bushes))
+    rng, leafy = np.random.default_rng(0), []
+    for frame in frames:
+        scale = 1 + rng.normal(0, 0.2, frame.image.near.shape) * (frame.image.near > 70) / frame.image.near.clip(1)
+        leafy.append(showing(frame, (frame.image.xyz * scale)[:, frame.image.valid].T))
+    assert errors(leafy)[SETTLED:].max() < 0.3
+
+
+def test_an_axis_that_misses_half_of_a_tight_curve_does_not_change_the_speed():
+    frames = frames_of(drive(6, duration_s=2.5, shape="box", lining_pitch_m=0, radius_m=60))
+    straighter = [replace(f, axis=replace(f.axis, points=f.axis.points * (1, 0.5, 1))) for f in frames]
+    assert errors(frames[:SETTLED] + straighter[SETTLED:])[SETTLED:].max() < 0.3
+
+
 def test_speed_of_a_fast_train():
     assert errors(frames_of(drive(40)))[SETTLED:].max() < 0.3
 
@@ -73,14 +101,14 @@ def test_a_bare_or_purely_periodic_tube_is_not_a_standstill(lining_pitch_m, radi
 
 def test_the_wall_of_a_tight_bare_curve_is_not_a_standstill():
     """It stands across the view, and looks the same at any speed."""
-    elevation, azimuth = np.radians(np.mgrid[-15:10:0.4, -30:30:0.2]).reshape(2, -1)
-    radius_m, rays = 25, np.stack([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])
+    template = frames_of(drive(0))[:12]
+    rays = template[0].layout.directions.reshape(3, -1)
+    radius_m, rays = 25, rays / np.hypot(rays[0], rays[1])
     outer, inner = ((radius_m * rays[1]) ** 2 + (radius_m + side) ** 2 - radius_m**2 for side in (2.5, -2.5))
     to_wall = radius_m * rays[1] + np.where((inner > 0) & (rays[1] > 0), -np.sqrt(np.abs(inner)), np.sqrt(outer))
     reach = np.minimum(to_wall, np.where(rays[2] < 0, -1.5, 2.5) / rays[2])
     noise = np.random.default_rng(0).normal(0, 0.02, (12, len(reach)))
-    template = frames_of(drive(0))[: len(noise)]
-    frames = [replace(frame, image=image_of((rays * (reach + n)).T)) for frame, n in zip(template, noise, strict=True)]
+    frames = [showing(frame, (rays * (reach + n)).T) for frame, n in zip(template, noise, strict=True)]
     assert {motion.speed_mps for motion in run(frames, rails=False)} == {None}
 
 
@@ -113,7 +141,8 @@ def test_jitter_in_the_stamps_is_averaged_out():
 
 def test_an_empty_image_of_another_shape_is_ridden_out():
     frames = list(frames_of(SEEN["smooth lining"]))
-    frames[11] = replace(frames[11], image=image_of(np.zeros((5, 3))))
+    other = frames_of(SEEN["no rings"])[11]
+    frames[11] = replace(showing(other, np.zeros((5, 3))), truth=frames[11].truth)
     assert errors(frames)[SETTLED:].max() < 0.15
 
 
@@ -155,14 +184,15 @@ def test_odd_frames_axes_and_times_give_finite_or_unknown_motion(rails):
     rng, good = np.random.default_rng(0), frames_of(SEEN["smooth lining"])
     odometer = LidarOdometry(TrackSettings(rails=rails))
     for step in range(60):
-        image, axis = good[step % len(good)].image, good[step % len(good)].axis
+        frame = good[step % len(good)]
+        image, layout, axis = frame.image, frame.layout, frame.axis
         if step > 5 and rng.random() < 0.3:
-            image = image_of(rng.normal(0, rng.choice([0.1, 5, 300]), (rng.choice([0, 1, 5000]), 3)))
+            image = showing(frame, rng.normal(0, rng.choice([0.1, 5, 300]), (rng.choice([0, 1, 5000]), 3))).image
         if step > 5 and rng.random() < 0.3:
             end = rng.choice([2, 9, 30])
             axis = replace(
                 axis, points=axis.points[:end], roll_rad=axis.roll_rad[:end], source="path" if step % 2 else "rails"
             )
         dt_s = float(rng.choice([0.1, 0.1, 0.1, 0, 1e-6, 0.9, 50])) if step > 5 else 0.1
-        motion = odometer.update(image, axis, axis.to_track_frame(image), dt_s, None)
+        motion = odometer.update(image, layout, axis, axis.to_track_frame(image), dt_s, None)
         assert all(value is None or np.isfinite(value) for value in astuple(motion)[:3])

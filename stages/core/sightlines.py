@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F64, I32
-from ..core.axis import LEFT, ORIGIN, UPWARD, X, Y, Z
-from ..core.compiled import fast_kernel
-from ..core.scan_layout import ScanLayout
+from .arrays import F64, I32
+from .axis import LEFT, ORIGIN, UPWARD, X, Y, Z
+from .compiled import fast_kernel
+from .scan_layout import ScanLayout
 
 SLOPE_STEP = 2e-4  # of the table of rows: a tenth of the finest rings' spacing
 STEEPEST_SLOPE = 1.0
 
 
-class Grid(NamedTuple):
+class Sightlines(NamedTuple):
     row_of_slope: I32  # -1 outside the rings
     slope_of_row: F64
     offset_rad: F64  # of each row's columns
@@ -24,14 +24,16 @@ class Grid(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def grid_of(layout: ScanLayout) -> Grid:
+def sightlines_of(layout: ScanLayout) -> Sightlines:
     elevations = np.arctan(np.arange(-STEEPEST_SLOPE, STEEPEST_SLOPE, SLOPE_STEP) + SLOPE_STEP / 2)
     rows = np.searchsorted(-layout.row_edges_rad, -elevations) - 1
     rows[rows == layout.shape[0]] = -1
     step_rad = layout.column_step_rad
     half_view_rad = layout.shape[1] * step_rad / 2
     slopes = np.tan(layout.elevation_rad)
-    return Grid(rows.astype(np.int32), slopes, layout.azimuth_offset_rad, step_rad, half_view_rad, layout.has_rings)
+    return Sightlines(
+        rows.astype(np.int32), slopes, layout.azimuth_offset_rad, step_rad, half_view_rad, layout.has_rings
+    )
 
 
 @fast_kernel
@@ -50,7 +52,7 @@ def row_at(row_of_slope: I32, slope: float) -> int:
 
 
 @fast_kernel
-def column_at(grid: Grid, row: int, azimuth_rad: float, columns: int) -> int:
+def column_at(grid: Sightlines, row: int, azimuth_rad: float, columns: int) -> int:
     """-1 outside the image."""
     place = columns / 2 - (azimuth_rad - grid.offset_rad[row]) / grid.step_rad
     return int(place) if 0 <= place < columns else -1
