@@ -11,7 +11,7 @@ from ..core.axis import ABOVE, ACROSS, ALONG, Axis
 from ..core.compiled import fast_kernel
 from ..core.envelope import Envelope
 from ..core.images import Lamina, RangeImage
-from ..core.physics import PERSON_HEIGHT_M
+from ..core.physics import PERSON_HEIGHT_M, PERSON_WIDTH_M
 from ..core.ray_area import ray_area_sr
 from ..core.scan_layout import ScanLayout
 from ..core.timing import timed
@@ -27,6 +27,7 @@ LONGEST_M = 25.0  # anything longer beside the track is a wall, a fence or a rai
 BYSTANDER_RETURNS = 4  # an object beside the envelope is followed if it has so many
 ROAD_RELIEF_M = 0.15  # camber and kerbs; unlike rail tops, a road reaches up to the envelope's foot
 BIRD_M = 0.5  # across; anything smaller that hangs higher than this may be flying
+COARSE_RAY_M2 = PERSON_HEIGHT_M * PERSON_WIDTH_M / 5
 TALL_M = 2.3  # what is taller than a person may be a mast or a tree
 LANE_M = 3.5  # where a steered path is uncertain by more than a lane's width, it says nothing
 MOST_DETECTIONS = 32  # of each kind, the nearest first
@@ -43,17 +44,23 @@ class Detection(NamedTuple):
     touching: float  # returns that are, or may be, inside the envelope
     evidence: float  # roughly a log-likelihood ratio for an intruder against structure and noise
     depth_m: float = 0.0  # of its deepest return inside the envelope; negative outside
+    ray_m2: float = 0.0  # the area that one of its returns stands for
 
     @property
     def offset_m(self) -> float:
         return (self.left_m + self.right_m) / 2
 
     @property
+    def is_coarse(self) -> bool:
+        """It has several returns, and the sensor's rays are so far apart that a person would give hardly more."""
+        return self.returns > 1 and self.ray_m2 > COARSE_RAY_M2 and self.distance_m < LONE_FROM_M
+
+    @property
     def is_fleeting(self) -> bool:
         """A stray echo, a flake or a bird could be all that this is. Only its staying in place shows otherwise."""
         small = max(self.left_m - self.right_m, self.top_m - self.bottom_m) < BIRD_M
         loose = self.returns <= LOOSE_RETURNS
-        return self.distance_m < LONE_FROM_M and (loose or (small and self.bottom_m > BIRD_M))
+        return self.distance_m < LONE_FROM_M and not self.is_coarse and (loose or (small and self.bottom_m > BIRD_M))
 
     def moved(self, left_m: float) -> "Detection":
         return self._replace(right_m=self.right_m + left_m, left_m=self.left_m + left_m)
@@ -71,11 +78,12 @@ class Detection(NamedTuple):
             self.touching + other.touching,
             min(self.evidence + other.evidence, MOST_PER_FRAME),
             max(self.depth_m, other.depth_m),
+            self.ray_m2,
         )
 
 
 FIELDS = len(Detection._fields)
-DISTANCE, LENGTH, RIGHT, LEFT, BOTTOM, TOP, RETURNS, TOUCHING, EVIDENCE, DEPTH = range(FIELDS)
+DISTANCE, LENGTH, RIGHT, LEFT, BOTTOM, TOP, RETURNS, TOUCHING, EVIDENCE, DEPTH, RAY_AREA = range(FIELDS)
 LEFTMOST, RIGHTMOST, HIGHEST = range(3)  # of a cluster's rays; the highest is its first
 
 
@@ -184,6 +192,7 @@ def _describe(
             found[k, RIGHT] = found[k, LEFT] = left
             found[k, BOTTOM] = found[k, TOP] = up
             found[k, DEPTH] = inside_m[i]
+            found[k, RAY_AREA] = area_sr[ray // columns] * along * along
             extremes[k] = ray
         count, half_m, foot_m = (RAYS_AN_ECHO, HALF_WIDTH_M, 0.0) if black[i] else (1.0, 0.0, up)
         found[k, LENGTH] = max(found[k, LENGTH], along - face_m[k])

@@ -63,7 +63,7 @@ def _discount(tracked: TrackedObject, seen: Detection, sigma_y_m: float, objects
     # A wrong axis brings a mast into the envelope, but not what is wider than its error.
     width = (seen.left_m - seen.right_m + PERSON_DEPTH_M) / (MAST_SIGMAS * sigma_y_m)
     no_mast = min(width, 1.0) ** 2 if tracked.tallest_m > TALL_M else 1.0
-    if seen.returns > LOOSE_RETURNS and not seen.is_fleeting:
+    if seen.is_coarse or (seen.returns > LOOSE_RETURNS and not seen.is_fleeting):
         return no_mast
     loose_neighbours = sum(
         other is not tracked and other.is_loose and abs(other.along.value - seen.distance_m) < CLOUD_M

@@ -132,3 +132,8 @@ def test_a_hidden_intruder_keeps_coming_nearer_while_only_a_stuck_odometer_says_
     tracks, decisions = follow(frames, speed_mps=0.0, source="wheels", hidden=True)
     (held,) = tracks.objects
     assert (decisions[-1].level, held.distance_m) == ("brake", pytest.approx(6, abs=0.5))
+
+
+@pytest.mark.parametrize(("returns", "ray_m2", "level"), [(2, 0.17, "caution"), (2, 0.02, "clear"), (1, 0.17, "clear")])
+def test_two_returns_are_no_stray_where_a_person_would_give_hardly_more(returns, ray_m2, level):
+    assert levels([[thing(70, returns=returns)._replace(ray_m2=ray_m2)]]) == [level]
