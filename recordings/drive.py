@@ -102,10 +102,7 @@ class Drive:
         in_pieces = come_in_pieces(first)
         spin = find_drift(self._first_clouds)
         if spin and not (in_pieces and spin.divides_evenly):
-            notes.append(
-                f"the sensor turns at {1 / spin.period_s:.1f} Hz, and the messages are not in step with it; "
-                "they are cut into whole turns by their points' times. Set the driver to the motor's speed"
-            )
+            notes.append(spin.note)
             return lambda frames, losses: whole_turns(frames, spin, losses)
         if in_pieces:
             notes.append("each sweep comes in several messages, which are joined")

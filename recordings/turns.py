@@ -46,6 +46,13 @@ class Spin(NamedTuple):
         return math.tau / abs(self.rate_rad_s)
 
     @property
+    def note(self) -> str:
+        return (
+            f"the sensor turns at {1 / self.period_s:.1f} Hz, and the messages are not in step with it; "
+            "they are cut into whole turns by their points' times. Set the driver to the motor's speed"
+        )
+
+    @property
     def divides_evenly(self) -> bool:
         """Whether a whole number of messages make a turn."""
         return abs(round(1 / self.turns_a_message) * self.turns_a_message - 1) < MOST_DRIFT
@@ -133,28 +140,39 @@ def _turning_rate(times_s: F64, azimuths_rad: F64) -> float | None:
     return float(rates_rad_s[best] + np.polyfit(times_s, left_rad, 1)[0])
 
 
+class TurnCutter:
+    """Takes messages one by one, and gives the pieces of each turn once the next has begun."""
+
+    def __init__(self, spin: Spin) -> None:
+        self._spin = spin
+        self._heard_at: float | None = None  # the stamp of the message that last had a piece
+        self.pieces: list[Cloud] = []  # of the present turn
+
+    def push(self, cloud: Cloud) -> Iterator[list[Cloud]]:
+        spin = self._spin
+        new = _split(cloud, spin)
+        if new or self._heard_at is None:
+            self._heard_at = cloud.stamp or 0.0
+        elif (silent_s := (cloud.stamp or 0.0) - self._heard_at) > spin.period_s:  # a whole silent turn: covered
+            last_s = (self.pieces[0].stamp or 0.0) if self.pieces else self._heard_at
+            whole_s = silent_s // spin.period_s * spin.period_s
+            new = [replace(cloud, stamp=last_s + whole_s)]
+            self._heard_at += whole_s
+        for piece in new:
+            if self.pieces and not _is_same_turn(piece, self.pieces[0], spin):
+                yield self.pieces
+                self.pieces = []
+            check_joined_size([*self.pieces, piece])
+            self.pieces.append(piece)
+
+
 def _pieces_by_turn(frames: Iterable[Frame], spin: Spin, losses: list[str]) -> Iterator[tuple[str, list[Cloud]]]:
-    pieces: list[Cloud] = []
-    heard_at = None  # the stamp of the message that last had a piece
+    cutter = TurnCutter(spin)
     for frame in frames:
         with losing(losses, frame.name):
-            cloud = frame.load()
-            new = _split(cloud, spin)
-            if new or heard_at is None:
-                heard_at = cloud.stamp or 0.0
-            elif (silent_s := (cloud.stamp or 0.0) - heard_at) > spin.period_s:  # a whole silent turn: covered
-                last_s = (pieces[0].stamp or 0.0) if pieces else heard_at
-                whole_s = silent_s // spin.period_s * spin.period_s
-                new = [replace(cloud, stamp=last_s + whole_s)]
-                heard_at += whole_s
-            for piece in new:
-                if pieces and not _is_same_turn(piece, pieces[0], spin):
-                    yield frame.name, pieces
-                    pieces = []
-                check_joined_size([*pieces, piece])
-                pieces.append(piece)
-    if pieces:
-        yield "the last turn", pieces
+            yield from ((frame.name, pieces) for pieces in cutter.push(frame.load()))
+    if cutter.pieces:
+        yield "the last turn", cutter.pieces
 
 
 def _split(cloud: Cloud, spin: Spin) -> list[Cloud]:

@@ -13,6 +13,7 @@ from ..health.vitals import Vitals
 from ..wire import Frame
 from .choice import FrameInput
 from .lateness import Lateness
+from .turns import WholeTurns
 
 POLL_S = 0.1  # how soon the thread notices a stop
 FAULT_MEMORY_S = 1.0  # for this long after a bad message, it is given as the reason for having no frame
@@ -27,6 +28,7 @@ class Inbox:
         self._arrival = threading.Condition()
         self._newest: Frame | None = None
         self._lateness = Lateness()
+        self._turns = WholeTurns(log)
         self._fault = ("no_input", "", 0.0)
         self._closing = False
         self._fatal: Exception | None = None
@@ -80,7 +82,11 @@ class Inbox:
             cause = f"frames from {cloud.frame_id[:60]!r} are skipped, as sensor.frame_id says"
             self._skip("foreign", "wrong_sensor", "wrong_sensor", cause)
             return
-        frame = replace(frame, late_s=self._lateness.update(cloud.stamp, frame.arrived_at))
+        late_s = self._lateness.update(cloud.stamp, frame.arrived_at)
+        for turn in self._turns.of(cloud):
+            self._offer(replace(frame, cloud=turn, late_s=late_s))
+
+    def _offer(self, frame: Frame) -> None:
         with self._arrival:
             overtaken = self._newest is not None
             self._newest = frame
