@@ -14,7 +14,7 @@ from ..stages.core.cloud import SENSOR_DEGRADED, SENSOR_FAULT, WINDOW_BLOCKED, C
 from ..stages.core.errors import NoEvidence
 from ..stages.core.images import RangeImage, TimedImage, View
 from ..stages.core.motion import Motion
-from ..stages.core.point_bytes import PACKED, point_bytes
+from ..stages.core.point_bytes import point_bytes
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.core.timing import book, timed
 from ..stages.echoes.solids import solid_returns
@@ -115,7 +115,6 @@ class Sensor:
 
     def _by_ray(self, cloud: Cloud, values: F32, layout: ScanLayout) -> F32:
         """A value of each point as an image: it is projected in place of the intensity, into the same cells."""
-        points = np.empty(len(values), PACKED)
-        points[["x", "y", "z"]] = cloud.points[["x", "y", "z"]]
+        points = cloud.points.view(np.uint8).copy().view(cloud.points.dtype)  # a record-wise copy is far slower
         points["intensity"] = values
         return self._projector(layout).project(*point_bytes(points, layout.forward)).intensity

@@ -25,6 +25,16 @@ class PointFormat(NamedTuple):
     intensity_bytes: int  # 4: float32; 2 or 1: unsigned; 0: there is none
 
 
+def packed(points: NDArray[np.void]) -> NDArray[np.void]:
+    """A copy that holds only the coordinates and the intensity, as float32."""
+    copy = np.zeros(points.shape, PACKED)
+    has_intensity = "intensity" in (points.dtype.names or ()) and points.dtype["intensity"].kind in "iufb"
+    with np.errstate(all="ignore"):  # a float64 beyond float32 becomes infinity, which is no return
+        for name in ("x", "y", "z", "intensity") if has_intensity else "xyz":
+            copy[name] = points[name]
+    return copy
+
+
 def point_bytes(points: NDArray[np.void], forward: Forward) -> tuple[U8, PointFormat]:
     """A read-only view of the points' own bytes, or of a packed copy if their types are unusual."""
     fields: dict[Any, Any] = dict(points.dtype.fields or {})
@@ -33,11 +43,7 @@ def point_bytes(points: NDArray[np.void], forward: Forward) -> tuple[U8, PointFo
         intensity = None
     usual = all(fields[name][0] == COORDINATE for name in "xyz") and (not intensity or intensity[0] in INTENSITY_BYTES)
     if not usual or not points.flags.c_contiguous or points.dtype.hasobject:
-        packed = np.zeros(points.shape, PACKED)
-        with np.errstate(all="ignore"):  # a float64 beyond float32 becomes infinity, which is no return
-            for name in ("x", "y", "z", "intensity") if intensity else "xyz":
-                packed[name] = points[name]
-        return point_bytes(packed, forward)
+        return point_bytes(packed(points), forward)
     raw = points.view(np.uint8).reshape(-1)
     raw.flags.writeable = False  # Numba would compile once more for writeable arrays
     ahead, _, left, _ = AXES[forward]

@@ -13,7 +13,7 @@ from ..core.cloud import Cloud
 from ..core.scan_layout import HALF_SECTOR_RAD, ScanLayout
 from ..core.settings import Forward, SensorSettings
 from .fitting import fit_layout
-from .rays import Rays, rays_of
+from .rays import STEEPEST_RAD, Rays, rays_of
 
 MIN_RETURNS = 200  # in the sector; fewer show neither rings nor a track
 SAMPLE = 1024  # points of a frame that are compared with the layout
@@ -25,6 +25,7 @@ STRAY_SHARE = 0.005  # of the returns: a ring or two that the layout lacks
 SWAPPED_SHARE = 0.6  # most returns are not where this sensor could put them
 CHANGED = 1.5  # times as many returns, or as fine a pattern: more than a scene changes from frame to frame
 LEAST_BLUR_RAD = float(np.radians(0.01))  # a millimetre's rounding, at 6 m
+ROW_STEP_RAD = 1e-4  # of the table in which rows are looked up: a twentieth of the finest rings' spacing
 SWAPPED_RINGS = 12  # fewer may be what a cover leaves of a sensor without rings
 
 
@@ -153,7 +154,9 @@ def _differ(one: float, other: float) -> bool:
 
 def _cells(layout: ScanLayout, rays: Rays) -> tuple[I64, I64]:
     """The nearest row and column of each return."""
-    row, columns = np.searchsorted(-layout.row_edges_rad[1:-1], -rays.elevation), layout.shape[1]
+    row_of_step = np.searchsorted(-layout.row_edges_rad[1:-1], np.arange(-STEEPEST_RAD, STEEPEST_RAD, ROW_STEP_RAD))
+    row = row_of_step.take(((STEEPEST_RAD - rays.elevation) / ROW_STEP_RAD + 0.5).astype(np.int64), mode="clip")
+    columns = layout.shape[1]
     column = columns / 2 - (rays.azimuth - layout.azimuth_offset_rad[row]) / layout.column_step_rad
     return row, column.clip(0, columns - 1).astype(np.int64)
 

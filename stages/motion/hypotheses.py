@@ -44,8 +44,11 @@ class SpeedHypotheses:
         self._unconfirmed_s += dt_s
 
     def rules_out(self, speed_mps: float) -> bool:
-        near = np.abs(SPEEDS_MPS - speed_mps) <= STEP_MPS + STAMP_JITTER * min(abs(speed_mps), SPEEDS_MPS[-1])
-        return bool(near.any() and self._costs[near].min() >= OVERRULING_LEAD)
+        step = (speed_mps - float(SPEEDS_MPS[0])) / STEP_MPS
+        within = 1 + STAMP_JITTER * abs(speed_mps) / STEP_MPS
+        if not 0 <= step < len(SPEEDS_MPS):  # also NaN
+            return False
+        return min(self._costs[max(math.ceil(step - within), 0) : int(step + within) + 1].tolist()) >= OVERRULING_LEAD
 
     def allows(self, followed_mps: float, dt_s: float) -> bool:
         """A speed that is being followed needs no lead: it stands until it is ruled out for a while."""

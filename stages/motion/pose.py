@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import F32, F64, I32
-from ..core.axis import AHEAD, X, Y, Z
+from ..core.axis import AHEAD, LEFT, UPWARD, X, Y, Z
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from .face_returns import NEAREST_M
@@ -44,28 +44,41 @@ def on_grid(image: RangeImage) -> Grid:
     return Grid(xyz, _scatter(xyz, image.near.reshape(-1), image.far.reshape(-1)))
 
 
+@fast_kernel
 def inverse(pose: F64) -> F64:
-    return np.asarray(np.linalg.inv(pose), np.float64)
+    back = np.eye(4)
+    for i in range(3):
+        for k in range(3):
+            back[i, k] = pose[k, i]
+            back[i, 3] -= pose[k, i] * pose[k, 3]
+    return back
 
 
-def pose_on_axis(before: F64, now: F64, shift_m: float) -> F64:
-    """The turn is that between the two axes at one place on the track. The move is along the track."""
-    here = min(ANCHOR_M + max(math.ceil(-shift_m), 0), len(now) - 1)
-    there_m = min(max(here + shift_m, 0), len(before) - 1)
+@fast_kernel
+def pose_on_axis(before: F64, now: F64, run_m: float) -> F64:
+    """From two axes' frames. The turn is that between them at one place on the track; the move is along the track."""
+    here = min(ANCHOR_M + max(math.ceil(-run_m), 0), len(now) - 1)
+    there_m = min(max(here + run_m, 0), len(before) - 1)
     there = min(int(there_m), len(before) - 2)
-    earlier = before[there] + (there_m - there) * (before[there + 1] - before[there])
+    share = there_m - there
     pose = np.eye(4)
-    pose[:3, :3] = earlier[AHEAD:].T @ now[here, AHEAD:]
-    pose[:3, 3] = shift_m * (before[0, AHEAD] + pose[:3, :3] @ now[0, AHEAD]) / 2
+    for i in range(3):
+        pose[i, i] = 0.0
+        pose[i, 3] = run_m / 2 * before[0, AHEAD, i]
+        for k in range(3):
+            for unit in (AHEAD, LEFT, UPWARD):
+                earlier = (1 - share) * before[there, unit, i] + share * before[there + 1, unit, i]
+                pose[i, k] += earlier * now[here, unit, k]
+            pose[i, 3] += run_m / 2 * pose[i, k] * now[0, AHEAD, k]
     return pose
 
 
-def pose_on_arc(ahead: F64, shift_m: float, yaw_rad: float) -> F64:
+def pose_on_arc(ahead: F64, run_m: float, yaw_rad: float) -> F64:
     """The guess for a vehicle that keeps turning as it did."""
     pose = np.eye(4)
     pose[:2, :2] = (math.cos(yaw_rad), -math.sin(yaw_rad)), (math.sin(yaw_rad), math.cos(yaw_rad))
-    pose[:3, 3] = shift_m * ahead
-    pose[1, 3] += shift_m * yaw_rad / 2
+    pose[:3, 3] = run_m * ahead
+    pose[1, 3] += run_m * yaw_rad / 2
     return pose
 
 

@@ -51,12 +51,17 @@ def survey(
     return places
 
 
+@fast_kernel
 def first_hiding_place(places: I8) -> tuple[int, bool]:
     """The last metre up to which a person would show anywhere in the envelope; and whether silence ends it."""
-    hiding = np.flatnonzero(places.max(axis=1) > SHOWS)
-    end = hiding[0] if len(hiding) else len(places)
-    seen_m = np.flatnonzero(places[:end].any(axis=1)).max(initial=0)
-    return int(seen_m), bool((places[end : end + 1] == IN_SILENCE).any())
+    seen_m = 0
+    for at in range(len(places)):
+        worst = places[at].max()
+        if worst > SHOWS:
+            return seen_m, worst == IN_SILENCE
+        if worst == SHOWS:
+            seen_m = at
+    return seen_m, False
 
 
 @fast_kernel

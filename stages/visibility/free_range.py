@@ -35,11 +35,12 @@ def without_gaps(near: F32, hidden: I64, layout: ScanLayout) -> tuple[F32, I64, 
         return near, hidden, layout.fires
     near = near.copy()
     near.reshape(-1)[hidden] = OWN_M
-    _bridge_gaps(near, layout)
-    in_view = np.logical_or.accumulate(near[::-1] > 0)[::-1]  # a round or tilted view has no level foot
-    middle = np.abs(np.linspace(-1, 1, near.shape[1])) < SURELY_IN_VIEW
-    covered = ~in_view[0] & middle & layout.fires
-    return near, np.flatnonzero((near == OWN_M) | covered), in_view & layout.fires
+    # A gap that is too small for a person gets the range of its ends.
+    across_rad = -np.arange(near.shape[1]) * layout.column_step_rad
+    _bridge(near, across_rad, PERSON_WIDTH_M)
+    _bridge(near.T, layout.elevation_rad, PERSON_HEIGHT_M / 2)
+    _bridge(near, across_rad, PERSON_WIDTH_M)
+    return near, *_in_view(near, layout.fires)
 
 
 def free_ranges(
@@ -58,21 +59,10 @@ def free_ranges(
     If `strict`, a hole shows nothing: the return under it may have passed between a person's legs, or beside them.
     """
     hole, off = (lamina.hole, lamina.off) if lamina else (near, near)
-    free_m = _backdrops(near)
     use_lamina = lamina is not None
-    _free_ranges(near, above_m, fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)
+    free_m = _free_ranges(near, above_m, fires, hole, off, use_lamina, strict, height_m, sensor_range_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
-
-
-def _bridge_gaps(near: F32, layout: ScanLayout) -> None:
-    """A grid has cells at which no ray was aimed. A gap that is too small for a person gets the range of its ends."""
-    across_rad = -np.arange(near.shape[1]) * layout.column_step_rad
-    _bridge(near, across_rad, PERSON_WIDTH_M)
-    upright = np.ascontiguousarray(near.T)
-    _bridge(upright, layout.elevation_rad, PERSON_HEIGHT_M / 2)
-    near[:] = upright.T
-    _bridge(near, across_rad, PERSON_WIDTH_M)
 
 
 @fast_kernel
@@ -81,9 +71,28 @@ def _bridge(near: F32, angle_rad: F64, widest_m: float) -> None:
         last = 0
         for k in range(len(row)):
             if row[k] > 0:
-                if (angle_rad[last] - angle_rad[k]) * max(row[last], row[k]) < widest_m:
+                if k > last + 1 and (angle_rad[last] - angle_rad[k]) * max(row[last], row[k]) < widest_m:
                     row[last + 1 : k] = min(row[last], row[k])
                 last = k
+
+
+@fast_kernel
+def _in_view(near: F32, fires: Mask) -> tuple[I64, Mask]:
+    """The hidden cells; and those in view, which begin at each column's lowest return, as a round view has no foot."""
+    rows, columns = near.shape
+    hidden = np.empty(near.size, np.int64)
+    in_view = np.zeros_like(fires)
+    count = 0
+    for column in range(columns):
+        foot = rows - 1
+        while foot >= 0 and near[foot, column] == 0:
+            foot -= 1
+        is_covered = foot < 0 and abs(2 * column / (columns - 1) - 1) < SURELY_IN_VIEW
+        for row in range(rows):
+            in_view[row, column] = row <= foot and fires[row, column]
+            hidden[count] = row * columns + column
+            count += near[row, column] == OWN_M or (is_covered and fires[row, column])
+    return hidden[:count], in_view
 
 
 @fast_kernel
@@ -114,15 +123,14 @@ def _free_ranges(
     strict: bool,
     height_m: float,
     sensor_range_m: float,
-    free_m: F32,
-) -> None:
-    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works.
-
-    `free_m` comes in holding the backdrops.
-    """
+) -> F32:
+    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works."""
+    free_m = np.empty_like(near)
+    backdrop_m = _backdrops(near)
+    height = np.float32(height_m)
     rows, columns = near.shape
     rim_m, foot_m = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
-    rim_row = np.zeros(columns, np.int64)
+    rim_row = np.zeros(columns, np.int32)
     hole_bits = hole.view(np.int32)  # they order as the floats do, and their minimum compiles to vectors
     for row in range(rows - 1, -1, -1):
         returns, least_hole = 0, np.int32(2**31 - 1)
@@ -132,31 +140,30 @@ def _free_ranges(
         fill = max(np.float32(LEAST_FILL), np.float32(1) - np.int32(max(least_hole, 0)).view(np.float32))
         # `hole` also counts the cells in which a ring never fires.
         lone, wide = np.float32(1 - fill * (1 - LONE_HOLE)), np.float32(1 - fill * (1 - OPEN_HOLE))
-        for column in range(columns):
-            own, rim, backdrop = near[row, column], rim_m[column], free_m[row, column]
-            if own > 0:
-                free_m[row, column] = own
-                if not (use_lamina and hole[row, column] > lone):
-                    # What stands on the rails may have rays pass under it, into a drain.
-                    below_m = -above_m[row, column] if above_m[row, column] < 0 else 0.0
-                    rim_m[column], foot_m[column] = own, own * height_m / (height_m + below_m)
-                    rim_row[column] = row
-            elif not fires[row, column]:
-                free_m[row, column] = np.nan
-            elif returns < LIVE_RETURNS or rim == 0:
-                free_m[row, column] = 0.0
-            else:
-                # A rail's head ends a column early, and its neighbours show how far the bed goes.
-                foot = foot_m[column]
-                walled = foot < backdrop < BACKDROP_RANGE * sensor_range_m
-                reach = 0 if walled or strict else RIM_COLUMNS
-                for beside in range(max(column - reach, 0), min(column + reach + 1, columns)):
-                    rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
-                gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
-                faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
-                if not (walled or faded < 1 or (use_lamina and gap)):
-                    free_m[row, column] = min(rim * faded, sensor_range_m)
-                elif strict and rim_row[column] - row > DROPOUT_ROWS:
-                    free_m[row, column] = 0.0
-                else:
-                    free_m[row, column] = foot if walled or faded < 1 else rim
+        silent = 0
+        for column in range(columns):  # with no branches, since most rays need nothing more
+            own, rim, foot, lowest_row = near[row, column], rim_m[column], foot_m[column], rim_row[column]
+            is_rim = (own > 0) & ~(use_lamina & (hole[row, column] > lone))
+            # What stands on the rails may have rays pass under it, into a drain.
+            own_foot = own * height / (height - min(above_m[row, column], np.float32(0)))
+            rim_m[column] = own if is_rim else rim
+            foot_m[column] = own_foot if is_rim else foot
+            rim_row[column] = np.int32(row) if is_rim else lowest_row
+            silent += (own == 0) & fires[row, column]
+            free_m[row, column] = own if (own > 0) | fires[row, column] else np.float32(np.nan)
+        for column in range(columns if silent and returns >= LIVE_RETURNS else 0):
+            if free_m[row, column] != 0 or rim_m[column] == 0:
+                continue
+            rim, foot = rim_m[column], foot_m[column]
+            walled = foot < backdrop_m[row, column] < BACKDROP_RANGE * sensor_range_m
+            # A rail's head ends a column early, and its neighbours show how far the bed goes.
+            reach = 0 if walled or strict else RIM_COLUMNS
+            for beside in range(max(column - reach, 0), min(column + reach + 1, columns)):
+                rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
+            gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
+            faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
+            if not (walled or faded < 1 or (use_lamina and gap)):
+                free_m[row, column] = min(rim * faded, sensor_range_m)
+            elif not (strict and rim_row[column] - row > DROPOUT_ROWS):
+                free_m[row, column] = foot if walled or faded < 1 else rim
+    return free_m

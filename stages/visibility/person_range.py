@@ -65,8 +65,7 @@ class PersonRange:
 
         grid = sightlines_of(layout)
         known_m = np.count_nonzero(np.maximum.accumulate(axis.sigma_z_m) < KNOWN_BED_SIGMA_M)
-        working = fires & near.any(axis=0)  # a lost packet says nothing of the range
-        _tally_bed(near, working, grid, axis.frames[:known_m], self._tallies)
+        _tally_bed(near, fires, grid, axis.frames[:known_m], self._tallies)
         _tally_area(near, track_points[ACROSS], ray_area_sr(layout), self._tallies)
 
         bed_m = _bed_fades_m(self._tallies[ASKED], self._tallies[ANSWERED])
@@ -76,20 +75,28 @@ class PersonRange:
         return max(over_bed * bed_m, PERSON_OVER_STRUCTURE * structures_m)
 
 
+@fast_kernel
 def _bed_fades_m(asked: F64, answered: F64) -> float:
     """The range that best parts the bands in which the bed answers from those in which it does not."""
-    surplus = (answered - ANSWERING_SHARE * asked) / np.maximum(asked, LEAST_RAYS)
-    total = np.concatenate([[0.0], np.cumsum(surplus)])
-    best = int(total.argmax())
-    if total[-1] > total[best] - LEAST_DEFICIT:
-        return math.inf
-    return float(BAND_EDGES_M[best])
+    surplus = most = 0.0
+    best = 0
+    for band in range(BANDS):
+        surplus += (answered[band] - ANSWERING_SHARE * asked[band]) / max(asked[band], LEAST_RAYS)
+        if surplus > most:
+            most = surplus
+            best = band + 1
+    return math.inf if surplus > most - LEAST_DEFICIT else BAND_EDGES_M[best]
 
 
+@fast_kernel
 def _structures_end_m(area_m2: F64) -> float:
     """The range beyond which no more answers than signs and lamps could."""
-    beyond_m2 = np.cumsum(area_m2[::-1])
-    return float(BAND_EDGES_M[np.count_nonzero(beyond_m2 > LARGER_THAN_SIGNS_M2)])
+    beyond_m2 = 0.0
+    for band in range(BANDS - 1, -1, -1):
+        beyond_m2 += area_m2[band]
+        if beyond_m2 > LARGER_THAN_SIGNS_M2:
+            return BAND_EDGES_M[band + 1]
+    return FIRST_BAND_M
 
 
 @fast_kernel
@@ -109,7 +116,8 @@ def _tally_bed(near: F32, fires: Mask, grid: Sightlines, frames: F64, tallies: F
                 column = column_at(grid, row, azimuth_rad, near.shape[1])
                 if column >= 0 and fires[row, column] and at > FIRST_BAND_M:
                     own_m = near[row, column]
-                    if own_m == 0 or own_m > SHADOWED * range_m:
+                    # A column with no return at all is a lost packet, which says nothing of the range.
+                    if own_m > SHADOWED * range_m or (own_m == 0 and near[:, column].any()):
                         tallies[ASKED, _band(at)] += 1
                         tallies[ANSWERED, _band(at)] += own_m > 0
                 row -= 1
