@@ -9,7 +9,9 @@ from ..stages.layout.facing import Facing, facing, facings
 from ..stages.plane.orientation import GAUGES_M, Orientation, find_orientations
 from .config import Config
 
-FIRST_FRAMES, EVERY_FRAMES = (1, 10), 300  # at which it looks: that takes as long as several frames
+# Looking for the cause takes as long as several frames, so it is done only in these frames, and then now and again.
+FIRST_FRAMES = 1, 10
+EVERY_FRAMES = 300
 SAME_GAUGE_M = 0.035
 SPARSE_UNDER_M = 60.0  # rays that show a person no farther meet the rails only a few times
 SAME_MOUNT = np.cos(np.radians(5.0))
@@ -19,7 +21,9 @@ class Diagnosis:
     """For a mount or settings that have never worked. A track that was found and then lost gets no hint."""
 
     def __init__(self, config: Config) -> None:
-        self._config, self._frames, self._has_worked = config, 0, False
+        self._config = config
+        self._frames = 0
+        self._has_worked = False
         self._hint: str | None = None
 
     def note_track(self) -> None:

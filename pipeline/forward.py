@@ -98,14 +98,13 @@ class ForwardFinder:
             self._side, self._lost_frames = None, 0
 
     def _face(self, pose: SensorPose | None) -> None:
-        self._pose, self._sides = pose, [Side(one, self._config.sensor) for one in facings(self._config.sensor, pose)]
+        self._pose = pose
+        self._sides = [Side(one, self._config.sensor) for one in facings(self._config.sensor, pose)]
         self._side = None if self._auto else self._sides[0]
 
     def _strength(self, facing: Facing, cloud: Cloud, layout: ScanLayout) -> float:
-        finder, image = (
-            AxisFinder(self._config.track, self._config.evidence.walls),
-            self._backend.see(cloud, layout).image,
-        )
+        finder = AxisFinder(self._config.track, self._config.evidence.walls)
+        image = self._backend.see(cloud, layout).image
         try:
             return finder.update(image, layout, UNKNOWN_MOTION, 0.0, facing.slope).strength
         except NoEvidence:

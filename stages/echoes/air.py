@@ -23,18 +23,20 @@ FAINT_FROM_M = 30.0  # farther off, the air is too faint to take a whole beam
 LONE_FROM_M = 80.0  # from here, a single return is all that a small object gives
 
 # The neighbours of an echo, to either side. The patch is tall, since what hangs or stands is upright.
-ROWS, COLUMNS = 6, 2
+ROWS = 6
+COLUMNS = 2
 SAME_RANGE_M = 0.06  # a few times the range noise
-BODY_M = 0.35  # echoes within this may be one body, or a gust that is as dense at the echo's own range
-BLUR_COST = 0.5  # for each of those: twice the support that such a gust would give by chance
+BODY_M = 0.35  # neighbours this close in range may be a dense gust, which supports an echo by chance
+BLUR_COST = 0.5  # so each of them raises the support that is needed by this much
 SCATTER_M = 3.0  # echoes within this lie in the same stretch of air
-LEAST_SUPPORT = 2
-PEELINGS = 3
-CLOUD_ECHOES = 100  # fewer are strays
+LEAST_SUPPORT = 2  # neighbours at the echo's own range
+CLOUD_ECHOES = 100  # so many echoes from the air make a cloud, which is judged again
+PEELINGS = 3  # this many times
 
-RING_GAP, GRID_GAP = 4, 24  # the most cells to the next beam: a coarse ring's, and across a rosette's petal
-RELIEF = 0.1  # of the range: a rail's height over the sensor's
-DEEPEST_CELL = 0.35  # of the range: the most that one surface spans in a cell
+RING_GAP = 4  # the most cells from one beam to the next, in a coarse ring
+GRID_GAP = 24  # and across a rosette's petal
+RELIEF = 0.1  # a ray that meets a rail ends nearer than the bed, by this share of its range
+DEEPEST_CELL = 0.35  # one surface spans at most this share of its range within a cell
 SOLID, SPLIT, PASSED = range(3)  # an echo is not afloat, or is so by its own beam, or by its neighbours'
 
 

@@ -8,9 +8,10 @@ from ..core.images import RangeImage
 from ..core.scan_layout import ScanLayout
 
 RETROREFLECTIVE = 0.45  # of the intensity's full scale: makers keep 0 to 100 of 255 for paint
-FAINTER = 12.0  # times; a beam's fringe carries less of its light than this
+FAINTER = 12.0  # a halo is at least this many times fainter than its reflector
 SAME_RANGE_M = 0.15  # a few times the noise of a faint echo
-HALO_M, HALO_RAD = 0.8, float(np.radians(2.0))  # it is no wider than either
+HALO_M = 0.8  # a halo is no wider than this,
+HALO_RAD = float(np.radians(2.0))  # nor than this
 MOST_REFLECTORS = 64
 TOP, BOTTOM, FIRST, LAST, NEAREST, FARTHEST, BRIGHTEST = range(7)  # of a reflector
 

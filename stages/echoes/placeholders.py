@@ -6,8 +6,9 @@ from ..core.arrays import F32
 from ..core.compiled import fast_kernel
 
 SAME_RANGE_M = 0.01  # rounded coordinates; no real surface holds so many returns so exactly
-MANY, FEW = 30, 3  # returns at one range: at any, and at a whole number of metres
-SHARPER = 10  # times as many as in the metre before it
+MANY = 30  # so many returns at the greatest range are placeholders
+FEW = 3  # and so few are enough if that range is a whole number of metres
+SHARPER = 10  # they must also be this many times as many as the returns in the metre before
 LEAST_RANGE_M = 20.0
 
 

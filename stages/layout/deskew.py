@@ -22,7 +22,7 @@ from ..core.scan_layout import AXES, HALF_SECTOR_RAD, ScanLayout
 from .rays import Rays
 
 SAMPLE_POINTS = 1024
-MIDDLE_GAIN = 0.05  # of a frame's own middle. A millisecond's error in it would be 1 % of the speed
+MIDDLE_GAIN = 0.05  # the middle follows each frame's own slowly: a millisecond's error would be 1 % of the speed
 MOST_OFF_S = 0.03  # beyond this, the clock was set
 # Where lines are drawn one after another, a ray's angles give its time. In a rosette they leave this share unexplained.
 REVISITS_SHARE = 0.6

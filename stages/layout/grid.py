@@ -15,11 +15,11 @@ NARROWEST_RAD = np.radians(3.0)
 WINDOW_MARGIN = 1.08  # deskewing moves near returns outward
 AHEAD_RAD = np.radians(4.0)  # to each side, and up and down: where a far person may stand
 TILE_RAD = np.radians(2.0)
-KEPT = 0.87  # of the returns that the finest grid tells apart
+KEPT = 0.87  # the grid must tell apart this share of the returns that the finest grid does
 LOWEST_RAD, HIGHEST_RAD = np.radians(-35.0), np.radians(25.0)  # steeper rays meet the track or the roof within metres
 PROFILE_STEP_RAD = np.radians(0.02)  # a fifth of the finest rings' spacing
 SMOOTHING_STEPS = 101  # 2°, so that the rows follow the sensor rather than single scan lines
-LEAST_DENSITY = 0.25  # of the peak: rows that now see little must still resolve what comes later
+LEAST_DENSITY = 0.25  # rows are at least this share as dense as at the peak, since sky now may be a wall later
 
 
 def find_grid(rays: Rays) -> tuple[F64, int, float]:

@@ -19,14 +19,14 @@ MIN_RETURNS = 200  # in the sector; fewer show neither rings nor a track
 SAMPLE = 1024  # points of a frame that are compared with the layout
 CHECK_EVERY = 5  # frames, once settled
 SETTLED_AFTER = 10  # frames since the layout changed
-STEADY_FRAMES = 3  # with one point count: not chance, but a slot for every ray
+STEADY_FRAMES = 3  # so many frames with the same point count show that there is a slot for every ray
 LONGEST_WAIT = 256  # frames between attempts that bring nothing
-STRAY_SHARE = 0.005  # of the returns: a ring or two that the layout lacks
-SWAPPED_SHARE = 0.6  # most returns are not where this sensor could put them
-CHANGED = 1.5  # times as many returns, or as fine a pattern: more than a scene changes from frame to frame
+STRAY_SHARE = 0.005  # if this share of returns lies on no ray, the layout lacks a ring or two
+SWAPPED_SHARE = 0.6  # and if this share does, another sensor has taken over
+CHANGED = 1.5  # a factor in the number of returns, or in their spacing, that no change of scene explains
 LEAST_BLUR_RAD = float(np.radians(0.01))  # a millimetre's rounding, at 6 m
 ROW_STEP_RAD = 1e-4  # of the table in which rows are looked up: a twentieth of the finest rings' spacing
-SWAPPED_RINGS = 12  # fewer may be what a cover leaves of a sensor without rings
+SWAPPED_RINGS = 12  # fewer new rings may be only the strips that a cover leaves of a scanner's view
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,16 @@ class LayoutLearner:
         self._sensor = sensor
         self._forward: Forward = forward
         self._current: LayoutFit | None = None
-        self._frame = self._changed_at = self._next_attempt = self._wait = 0
+        self._frame = 0
+        self._changed_at = 0
+        self._next_attempt = 0
+        self._wait = 0  # frames from one attempt to the next
         self._counts = deque([0], STEADY_FRAMES)  # of points, in the latest frames
+        # The frame of the last attempt: its points, its returns, and the share of those that lay on no ray.
         self._tried_count = -1
-        self._tried_returns, self._most_returns, self._tried_strays = 0, 0, 0.0
+        self._tried_returns = 0
+        self._tried_strays = 0.0
+        self._most_returns = 0
         self._pattern_drifts = False
 
     @property
@@ -185,8 +191,11 @@ def _with_memory(rays: Rays, old: LayoutFit, point_count: int) -> Rays:
     if not old.layout.has_rings:
         ends = [before.elevation.argmin(), before.elevation.argmax(), np.abs(before.azimuth).argmax()]
         return rays.joined(before.pick(np.array(ends)))
-    (row, _), (old_row, _), rows = _cells(old.layout, rays), _cells(old.layout, before), old.layout.shape[0]
-    off, was_off = _off_ring(old, rays), _off_ring(old, before)
+    rows = old.layout.shape[0]
+    row, _ = _cells(old.layout, rays)
+    old_row, _ = _cells(old.layout, before)
+    off = _off_ring(old, rays)
+    was_off = _off_ring(old, before)
     remembered = np.bincount(old_row[~was_off], minlength=rows) > CHANGED * np.bincount(row[~off], minlength=rows)
     return rays.pick(off | ~remembered[row]).joined(before.pick(~was_off & remembered[old_row]))
 

@@ -11,10 +11,12 @@ from ..core.compiled import fast_kernel
 
 NX, NY = 3, 4  # after a sample's position: its normal, which is level
 HEIGHTS_M = 0.3, 3.0  # above kerbs, and under trees
-HALF_CHORD_M, MOST_COLUMNS = 0.35, 12  # of a sample: many times the range noise
+HALF_CHORD_M = 0.35  # a sample reaches this far to either side, which is many times the range noise
+MOST_COLUMNS = 12
 STRAIGHT_M = 0.04  # the most that its middle may stand out
 MOST_ACROSS = 0.85  # the sine of its angle to the sensor's axis; more is a face across the road
-STRIDE, REACH_M = 4, 45.0
+STRIDE = 4  # columns between samples
+REACH_M = 45.0
 LEAST_SAMPLES = 30
 MOST_ASKEW = 0.35  # radians between the sensor and the edges beside it: a tram's nose in a tight curve
 TIGHTEST = 1 / 15  # 1/m: no tram turns tighter

@@ -1,4 +1,4 @@
-"""Groups the returns of faces into patches of under a metre, and keeps those that are spread best over the view."""
+"""Groups the returns of faces into patches about a metre wide, and keeps those that are spread best over the view."""
 
 import math
 
@@ -15,15 +15,15 @@ HALF_SIZE_M = 0.4  # of a face, along the track and across it. It is twice as ta
 HALF_SIZE_RAD = 0.006  # far faces are larger, so that a bush with few returns is one
 FEW_RETURNS = 3  # fewer cannot show that a face is narrow
 MOST_BY_SLANT = 0.8  # if a slant explains more than this share of its scatter, it is a piece of a wall
-STONES_UNDER_M = 0.3  # so few returns this low and
-STONES_WITHIN_M = 60.0  # this near are only the roughness of the ground
+STONES_UNDER_M = 0.3  # a face with few returns is only rough ground if it is this low,
+STONES_WITHIN_M = 60.0  # and this near
 USUAL_SCATTER_M = 0.08  # of a face's returns along the track, until it has enough to show its own
 USUAL_SCATTER_RAD = 0.001  # what each metre of range adds to that
 USUAL_RETURNS = 2.0  # the weight of that guess
 LEAST_SIGMA_M = 0.008  # no number of returns averages a face's unevenness away,
 LASTING_SHARE = 0.15  # nor this share of their scatter
 KEPT_FACES = 128
-SAMPLED_RETURNS = 1, 2, 3, 5, 9  # of each face
+SAMPLED_RETURNS = 1, 2, 3, 5, 9  # the first, second and so on of each face, so that a large one counts little more
 MOST_SAMPLES = 500
 
 FACE = np.dtype(

@@ -16,11 +16,11 @@ from ..core.physics import USUAL_ACCELERATION_MPS2
 # The state. SWEEP is the time in which a spinning sensor turns by a radian to the left. JITTER is the error that all
 # faces of one frame share, as from a wrong stamp. After these comes the correction to each landmark's distance.
 SPEED, ACCELERATION, SWEEP, JITTER, FIRST_LANDMARK = range(5)
-LANDMARKS = 44
+LANDMARKS = 44  # the work grows with the cube of this
 
 SWEEP_SIGMA_S = 0.016  # either way round at 10 Hz; 0 in a corrected cloud
 WANDER_M = 0.005  # of a landmark, for each root of a metre run, as other parts of it come into view
-UNKNOWN_M2 = 100.0
+UNKNOWN_M2 = 100.0  # of a new landmark's distance, before its first sighting
 
 # A train holds its acceleration for many seconds and then changes it at once. So the process noise is low, until
 # the innovations keep one sign.
@@ -37,7 +37,7 @@ OUTLIER_SIGMAS = 3.0  # a greater innovation counts for less
 MOST_OUTLIERS = 2  # frames in a row. A wrong stamp spoils two; after more, it is the filter that is wrong
 REPORTED_SIGMA_MPS = 0.5  # a speed known less well than this is unknown,
 FOLLOWED_SIGMA_MPS = 1.5  # and less well than this, it no longer tells a lining's ribs apart
-FIRST_SIGMA_MPS = 1.2
+FIRST_SIGMA_MPS = 1.2  # of the speed with which the filter is started
 
 SIGHTING = np.dtype(
     [

@@ -6,7 +6,8 @@ from collections import deque
 from ..core.physics import HARDEST_BRAKING_MPS2
 
 FASTEST_MPS = 120.0  # a greater reading is a fault
-WHEEL_SIGMA_MPS, WHEEL_SIGMA_SHARE = 0.1, 0.02  # pulses, and wear
+WHEEL_SIGMA_MPS = 0.1  # from counting pulses
+WHEEL_SIGMA_SHARE = 0.02  # of the speed, from the wheels' wear
 ACCELERATION_OVER_S = 1.0  # a shorter time would show only the pulses
 
 

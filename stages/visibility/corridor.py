@@ -13,9 +13,12 @@ FIRST_M = 4  # nearer than this, the envelope is wider than the view
 HEIGHTS_M = PERSON_HEIGHT_M * np.array([0.94, 0.8, 0.6, 0.4, 0.2])
 OUTLINE = np.array([[0, 1, 1, 0]] + [[1, 1, 1, 1]] * 4, np.bool_)
 LANE_M = PERSON_WIDTH_M / 3
-LEAST_SHARE, SHOWN_SHARE = 0.1, 0.3  # as much of the outline must show as gives SHOWN_RAYS, but within these shares
-HOLES = (3, 5), (5, 3)  # levels from the foot, and lanes: a black object of 1 m by 0.6 m, and a slim person
-NOSE_SLOPE = -0.05  # own parts lower in the view than this only narrow it, as a high mount does
+# A person shows if enough of the outline is in view to give SHOWN_RAYS. That share is kept between these two.
+LEAST_SHARE = 0.1
+SHOWN_SHARE = 0.3
+# Silent patches that may be something black, in levels from the foot and in lanes: 1 m by 0.6 m, and a slim person.
+HOLES = (3, 5), (5, 3)
+NOSE_SLOPE = -0.05  # the vehicle's own parts below this slope narrow the view, and do not count as a cover
 NO_RAY, PASSES, BLOCKED, SILENT = range(4)  # what one ray did
 NOT_IN_VIEW, SHOWS, BEHIND_SOMETHING, IN_SILENCE = range(4)  # whether a person would show in one place
 

@@ -14,17 +14,18 @@ from ..core.scan_layout import ScanLayout
 
 # The bed is met at a grazing angle, and returns about a quarter of the light that an upright person does. So it fades
 # at about half the range. If it ends much nearer than that, something else has silenced the rays.
-PERSON_OVER_BED, BED_FADES_FROM = 2.0, 0.4
+PERSON_OVER_BED = 2.0
+BED_FADES_FROM = 0.4  # of the sensor's range
 OPEN_HOLE = 0.5  # of the lamina's `hole`: less is a gap in a surface that answers, and no view into the distance
 NEAR_SURROUND = 0.1  # of the sensor's range: a surround this near (the lamina's `off`) is no view into the distance
 LONE_HOLE = 0.8  # a return with so few others around it may be a stray or a sign, and proves nothing of its column
 LEAST_FILL = 0.3  # of a row's cells, in the coarsest firing pattern
-UPRIGHT = 0.015  # of the range, from ring to ring
-BACKDROP_RANGE = 0.9  # of the sensor's: an upright surface this near would answer under its last return too
-RIM_COLUMNS = 2  # to either side
-DROPOUT_ROWS = 2  # so few silent rays, one above the other, are a weak surface's and no hole
+UPRIGHT = 0.015  # a surface is upright if its range changes by less than this share from ring to ring
+BACKDROP_RANGE = 0.9  # of the sensor's range. A nearer wall would answer, so silence under it is no distance
+RIM_COLUMNS = 2  # a silent ray may use the rims of so many columns to either side
+DROPOUT_ROWS = 2  # a gap of so few rows is a weak surface that lost some returns, and no hole
 HIDDEN = -1.0  # as the free range of a ray that the window or the vehicle's own parts stop
-OWN_M = np.float32(4.0001)  # stands for their range while gaps are bridged, and is no return's
+OWN_M = np.float32(4.0001)  # marks those rays while gaps are bridged; no real return has this range
 SURELY_IN_VIEW = 0.7  # of a grid's width. Here, a column with no return at all is covered; farther out, it may see sky
 LIVE_RETURNS = 3  # fewer in a whole ring may be crosstalk
 
@@ -59,8 +60,9 @@ def free_ranges(
     If `strict`, a hole shows nothing: the return under it may have passed between a person's legs, or beside them.
     """
     hole, off = (lamina.hole, lamina.off) if lamina else (near, near)
+    free_m = _backdrops(near)
     use_lamina = lamina is not None
-    free_m = _free_ranges(near, above_m, fires, hole, off, use_lamina, strict, height_m, sensor_range_m)
+    _free_ranges(near, above_m, fires, hole, off, use_lamina, strict, height_m, sensor_range_m, free_m)
     free_m.reshape(-1)[hidden] = HIDDEN
     return free_m
 
@@ -78,7 +80,7 @@ def _bridge(near: F32, angle_rad: F64, widest_m: float) -> None:
 
 @fast_kernel
 def _in_view(near: F32, fires: Mask) -> tuple[I64, Mask]:
-    """The hidden cells; and those in view, which begin at each column's lowest return, as a round view has no foot."""
+    """The hidden cells; and those in view, from each column's lowest return up, since a view may be round."""
     rows, columns = near.shape
     hidden = np.empty(near.size, np.int64)
     in_view = np.zeros_like(fires)
@@ -123,14 +125,15 @@ def _free_ranges(
     strict: bool,
     height_m: float,
     sensor_range_m: float,
-) -> F32:
-    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works."""
-    free_m = np.empty_like(near)
-    backdrop_m = _backdrops(near)
-    height = np.float32(height_m)
+    free_m: F32,
+) -> None:
+    """Upward, so that each silent ray knows its rim: the last return under it, which shows that its column works.
+
+    `free_m` comes in holding the backdrops.
+    """
     rows, columns = near.shape
     rim_m, foot_m = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
-    rim_row = np.zeros(columns, np.int32)
+    rim_row = np.zeros(columns, np.int64)
     hole_bits = hole.view(np.int32)  # they order as the floats do, and their minimum compiles to vectors
     for row in range(rows - 1, -1, -1):
         returns, least_hole = 0, np.int32(2**31 - 1)
@@ -140,30 +143,31 @@ def _free_ranges(
         fill = max(np.float32(LEAST_FILL), np.float32(1) - np.int32(max(least_hole, 0)).view(np.float32))
         # `hole` also counts the cells in which a ring never fires.
         lone, wide = np.float32(1 - fill * (1 - LONE_HOLE)), np.float32(1 - fill * (1 - OPEN_HOLE))
-        silent = 0
-        for column in range(columns):  # with no branches, since most rays need nothing more
-            own, rim, foot, lowest_row = near[row, column], rim_m[column], foot_m[column], rim_row[column]
-            is_rim = (own > 0) & ~(use_lamina & (hole[row, column] > lone))
-            # What stands on the rails may have rays pass under it, into a drain.
-            own_foot = own * height / (height - min(above_m[row, column], np.float32(0)))
-            rim_m[column] = own if is_rim else rim
-            foot_m[column] = own_foot if is_rim else foot
-            rim_row[column] = np.int32(row) if is_rim else lowest_row
-            silent += (own == 0) & fires[row, column]
-            free_m[row, column] = own if (own > 0) | fires[row, column] else np.float32(np.nan)
-        for column in range(columns if silent and returns >= LIVE_RETURNS else 0):
-            if free_m[row, column] != 0 or rim_m[column] == 0:
-                continue
-            rim, foot = rim_m[column], foot_m[column]
-            walled = foot < backdrop_m[row, column] < BACKDROP_RANGE * sensor_range_m
-            # A rail's head ends a column early, and its neighbours show how far the bed goes.
-            reach = 0 if walled or strict else RIM_COLUMNS
-            for beside in range(max(column - reach, 0), min(column + reach + 1, columns)):
-                rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
-            gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
-            faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
-            if not (walled or faded < 1 or (use_lamina and gap)):
-                free_m[row, column] = min(rim * faded, sensor_range_m)
-            elif not (strict and rim_row[column] - row > DROPOUT_ROWS):
-                free_m[row, column] = foot if walled or faded < 1 else rim
-    return free_m
+        for column in range(columns):
+            own, rim, backdrop = near[row, column], rim_m[column], free_m[row, column]
+            if own > 0:
+                free_m[row, column] = own
+                if not (use_lamina and hole[row, column] > lone):
+                    # What stands on the rails may have rays pass under it, into a drain.
+                    below_m = -above_m[row, column] if above_m[row, column] < 0 else 0.0
+                    rim_m[column], foot_m[column] = own, own * height_m / (height_m + below_m)
+                    rim_row[column] = row
+            elif not fires[row, column]:
+                free_m[row, column] = np.nan
+            elif returns < LIVE_RETURNS or rim == 0:
+                free_m[row, column] = 0.0
+            else:
+                # A rail's head ends a column early, and its neighbours show how far the bed goes.
+                foot = foot_m[column]
+                walled = foot < backdrop < BACKDROP_RANGE * sensor_range_m
+                reach = 0 if walled or strict else RIM_COLUMNS
+                for beside in range(max(column - reach, 0), min(column + reach + 1, columns)):
+                    rim, foot = max(rim, rim_m[beside]), max(foot, foot_m[beside])
+                gap = hole[row, column] < wide or off[row, column] * NEAR_SURROUND * sensor_range_m > 1
+                faded = min(rim / (BED_FADES_FROM * sensor_range_m), PERSON_OVER_BED)
+                if not (walled or faded < 1 or (use_lamina and gap)):
+                    free_m[row, column] = min(rim * faded, sensor_range_m)
+                elif strict and rim_row[column] - row > DROPOUT_ROWS:
+                    free_m[row, column] = 0.0
+                else:
+                    free_m[row, column] = foot if walled or faded < 1 else rim

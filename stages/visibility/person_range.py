@@ -27,19 +27,19 @@ MEMORY_S = 0.5  # few rings meet the far bed in one frame
 # is 1.6 times its range. A bed that fades soon may lie in fog, where the same light buys little range.
 BED_FADES_M = 60.0, 120.0
 PERSON_OVER_BED = 1.15, 1.6  # as ranges, at each of those
-ANSWERING_SHARE = 0.65  # of its rays. Over half, since a whole ring may answer by luck, from the face of one sleeper
+ANSWERING_SHARE = 0.65  # the bed answers if this share of rays does. One sleeper's face may answer a whole ring
 BED_BELOW_RAILS_M = 0.2
 BED_HALF_WIDTH_M = 1.4
 BED_LANES = 12
 LEAST_RAYS = 6.0  # a band with fewer counts for less
-LEAST_DEFICIT = 0.25  # less than one wholly silent band counts
+LEAST_DEFICIT = 0.25  # the bed has faded only if the bands beyond fall short by this much; a silent band gives 0.65
 KNOWN_BED_SIGMA_M = 0.3  # where the axis is less sure of its height, a ray may miss the bed
 SHADOWED = 0.6  # a return from under this share of the bed's range stopped the ray before it got there
 
 # A wet or black bed says little of a person, and the structures beside it then give the range.
 BESIDE_M = 5.0
-FAR_M = 30.0  # nearer returns are many, and a view that ends there is as good as none
-LARGER_THAN_SIGNS_M2 = 4.0
+FAR_M = 30.0  # nearer returns are not counted, since a view that ends there is as good as none
+LARGER_THAN_SIGNS_M2 = 4.0  # signs answer from much farther than a person, so this much area is left out
 AREA_STRIDE = 3  # columns: a sample is enough. Odd, since coarse rings fire on every second
 PERSON_OVER_STRUCTURE = 0.58  # as ranges: concrete that faces the sensor is three times as bright as dark clothes
 

@@ -22,13 +22,13 @@ from .low import low_rays, low_seen_m
 from .person_range import PersonRange
 from .recent import RecentlyShown
 
-RANGE_MEMORY_S = 300.0  # of the sensor's farthest return: longer than a train is in one bank of smoke
+RANGE_MEMORY_S = 300.0  # the sensor's farthest return is remembered for longer than a train is in smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
 POOR_RANGE_M = 100.0  # half of what the sensors that suit a train are rated for
 NOSE_VIEW_M = 12.0  # up to here, a high sensor may not have the envelope in view
-ASIDE_M = 2.5  # a narrow one has it in view from where it sees this far to the side, with room for its mount
-SURFACE_SHARE = 0.1  # of a ring's rays: so many returns are a roof or a wall, and not a wire in the sky
+ASIDE_M = 2.5  # a narrow sensor must have it in view from where it sees this far to the side
+SURFACE_SHARE = 0.1  # a ring in which this share of rays answers sees a roof or a wall, and not just a wire
 
 
 @dataclass(frozen=True, slots=True)
