@@ -31,6 +31,9 @@ MATCH_RAD = 0.002
 SAME_STROKE_S = 0.015  # returns at the same moment of two frames may be one stroke's, which shows no travel
 LEAST_APART_S = 0.04  # returns that are closer in time give too noisy a speed
 BACKGROUND_STEPS = 21  # speeds over which the matches by chance are averaged
+# In a repeating lining, a speed's aliases match too.
+IN_VIEW_M = 5.0  # a run this long leaves only half as many ribs in view of both frames, which is made up for
+RIVAL_SHARE = 0.8  # a peak that reaches this share of the highest costs nothing
 NOTHING = np.float32(np.inf)
 
 
@@ -52,7 +55,8 @@ def costs_of_speeds(before: Scan, now: Scan, pose: F64, guess_m: float, dt_s: fl
         found = _matches(later, now.deskewed_mps, before.samples, before.deskewed_mps, guess_m, dt_s, bands)
         peaks = np.maximum(found - uniform_filter1d(found, BACKGROUND_STEPS), 0)
         peaks[1:] /= np.maximum(peaks[1:].max(axis=1, keepdims=True) / (2 * ZONE_COST), 1)
-        return peaks.sum(axis=0).max() - peaks.sum(axis=0)
+        heights = peaks.sum(axis=0) * (1 + np.abs(SPEEDS_MPS) * dt_s / IN_VIEW_M)
+        return np.maximum(heights.max() - heights / RIVAL_SHARE, 0)
     refuted = np.zeros((ZONES, len(SPEEDS_MPS)), np.float32)
     runs_m = SPEEDS_MPS * np.float32(dt_s) - np.float32(guess_m)
     clearance_m = max(CLEARANCE_M, (CLEARANCE_M + STEP_MPS * dt_s) / 2) + SMEAR_M * now.is_smeared

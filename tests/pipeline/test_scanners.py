@@ -76,6 +76,15 @@ def test_a_rosette_tells_a_standstill_and_reversing(speed_mps):
     assert results[-1].motion.speed_mps == pytest.approx(speed_mps, abs=0.3)
 
 
+@pytest.mark.parametrize("speed_mps", [2, 27, 40])
+def test_a_rosette_takes_no_alias_of_its_petals_among_ribs_that_repeat(speed_mps):
+    ribs_only = {"line": [Stretch(fittings=False)], "obstacles": [], "seed": speed_mps}
+    results, _ = run(scenario("wide_rosette", speeds=[(0, speed_mps)], **ribs_only))
+    speeds = [result.motion.speed_mps for result in results if result.motion.speed_mps is not None]
+    assert speeds == pytest.approx([speed_mps] * len(speeds), abs=1)
+    assert speeds
+
+
 def test_a_rosette_gives_no_speed_in_a_bare_tube():
     results, _ = run(scenario("wide_rosette", line=[Stretch(lining_pitch_m=0, fittings=False)], obstacles=[]))
     assert all(result.motion.speed_mps is None for result in results)
