@@ -29,7 +29,7 @@ PROBE = np.dtype(
         ("row", "i4"),
         ("column", "i4"),
         ("metre", "i4"),  # along the track
-        ("aside_m", "f4"),  # how far away its neighbours are taken
+        ("aside_m", "f4"),  # how far away its neighbours are taken, at most
         ("level_upright", "i4"),  # counts of its neighbours: level ones above and below,
         ("level_beside", "i4"),  # level ones to the left and right,
         ("farther_beside", "i4"),  # and farther ones there
@@ -118,7 +118,10 @@ def _without_nearer(probes: Records, down: int, across: int, picture: Picture) -
     for probe in probes:
         row, column = np.uint64(probe.row), np.uint64(probe.column)
         cell_rad = abs(lines.slope_of_row[probe.row + down] - lines.slope_of_row[row]) if down else lines.step_rad
-        first = max(int(probe.aside_m / (near[row, column] * cell_rad)), 1)
+        # A surface along the track changes little at right angles to the way in which it flows through the image.
+        flow = abs(ahead[probe.metre, sideways] - xyz[sideways, row, column] / near[row, column])
+        least_m = min(max(math.sqrt(2) * LEAD_M * flow, LEAST_ASIDE_M), probe.aside_m)
+        first = max(int(least_m / (near[row, column] * cell_rad)), 1)
         is_nearer = False
         for cells in range(first, first + int(WIDEST_GAP_RAD / cell_rad) + 1):
             r, c = np.uint64(probe.row + cells * down), np.uint64(probe.column + cells * across)
@@ -127,7 +130,7 @@ def _without_nearer(probes: Records, down: int, across: int, picture: Picture) -
             if near[r, c] == 0 or (smear_mps and smear_mps * abs(time_s[r, c] - time_s[row, column]) > LEVEL_M):
                 continue
             aside_m = abs(xyz[sideways, r, c] * near[row, column] / near[r, c] - xyz[sideways, row, column])
-            if aside_m > probe.aside_m:
+            if aside_m > least_m:
                 behind_m = 0.0
                 for axis in (X, Y, Z):
                     behind_m += ahead[probe.metre, axis] * (xyz[axis, r, c] - xyz[axis, row, column])
@@ -137,6 +140,8 @@ def _without_nearer(probes: Records, down: int, across: int, picture: Picture) -
                 probe.level_beside += down == 0 and behind_m < level_m
                 probe.farther_beside += down == 0 and behind_m > level_m
                 break
+        else:  # a ring's silent rays went into the sky, while a grid's empty cells say nothing
+            probe.farther_beside += down == 0 and lines.has_rings
         probes[count] = probe
         count += not is_nearer
     return probes[:count]
