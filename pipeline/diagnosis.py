@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ..stages.axis.orientation import GAUGES_M, Orientation, find_orientations
 from ..stages.core.arrays import F64
 from ..stages.core.cloud import Cloud
 from ..stages.core.scan_layout import ScanLayout
 from ..stages.layout.facing import Facing, facing, facings
-from ..stages.plane.orientation import GAUGES_M, Orientation, find_orientations
 from .config import Config
 
 # Looking for the cause takes as long as several frames, so it is done only in these frames, and then now and again.

@@ -106,6 +106,6 @@ class ForwardFinder:
         finder = AxisFinder(self._config.track, self._config.evidence.walls)
         image = self._backend.see(cloud, layout).image
         try:
-            return finder.update(image, layout, UNKNOWN_MOTION, 0.0, facing.slope).strength
+            return finder.update(image, UNKNOWN_MOTION, 0.0, facing.slope).strength
         except NoEvidence:
             return 0.0

@@ -101,7 +101,7 @@ class Pipeline:
         memory = self._memory
         dt_s = memory.since_s
         frame = self._sensor.see(cloud, tick, memory.motion)
-        course = self._axis.update(frame.track_image, frame.layout, memory.motion, dt_s, frame.facing.slope)
+        course = self._axis.update(frame.track_image, memory.motion, dt_s, frame.facing.slope)
         seen = self._routes.along_the_rails(frame, course.axis, memory.motion.travelled_m(dt_s))
         motion = self._odometry.update(
             frame.image, frame.layout, seen.axis, seen.points, dt_s, cloud.speed_mps, tick.timed, cloud.yaw_rate_dps

@@ -9,9 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from ...pipeline import Cloud, Config, Pipeline
 from ...pipeline.diagnosis import returns_of, usual_gauge_m
+from ...stages.axis.orientation import Orientation, find_orientations
 from ...stages.core.arrays import F64
 from ...stages.layout.facing import facing, facings
-from ...stages.plane.orientation import Orientation, find_orientations
 from ..replay.playback import of_one_sensor
 from .description import Row
 

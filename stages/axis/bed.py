@@ -1,123 +1,194 @@
-"""What a far slice of the bed says of the line: the offsets at which it fits the relief."""
+"""What a slice of the bed says of the line sideways: the offsets at which it fits the relief."""
 
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F32, I32, I64
 from ..core.compiled import fast_kernel
-from .bed_height import blur_for
-from .gaussian import SLOPE, Gaussian, Row, expect, narrow
-from .height import BED_LEVEL, place_of
-from .hypotheses import LEFT, NEITHER, OWN, PARTS, RIGHT, Hypotheses, Hypothesis, sideways_row
-from .relief import BIN_M, BOTTOM_M, HALF_BINS, HALF_SHIFTS, LEVEL_M, LEVELS, PADDING, Relief
-from .slices import Place, left_and_up
+from .bed_height import blur_for, measure_bed_height
+from .gaussian import NO_MOMENTS, SLOPE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
+from .height import BED_LEVEL, level_of
+from .hypotheses import (
+    BED,
+    LEFT_SIDE,
+    NO_SIDE,
+    OWN_BED,
+    RIGHT_SIDE,
+    Hypotheses,
+    Hypothesis,
+    likeliest,
+    persist,
+    sideways_row,
+)
+from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, TOP_M, Relief
+from .slices import PAST, Level, choose, left_and_up
 
-WIDEST_M = 6.5  # the relief's half width, and a little for other hypotheses
-MOST_RETURNS = 150  # of a slice; more only cost time
+SLEEPER_END_M = 0.5  # beyond the rail. The bed is the track's own up to there, and has a left and a right part beyond
+MOST_RETURNS = 120  # of a slice; more only cost time
+HALF_SHIFTS = 48  # bins, or 2.4 m: farther, the next track would fit
+SHIFTS = 2 * HALF_SHIFTS
+HEADINGS, SMEAR_M = 4, 0.2  # that are tried to each side; from one to the next, a slice's ends move apart by so much
 TEMPER, INDEPENDENT_RETURNS = 0.8, 50.0  # neighbouring returns share their errors, so more than this many add little
 IRREGULAR_M = 0.03  # ballast is not laid more exactly
 OUTER_LEVER_M = 1.5  # by which an error of roll lifts the outer parts
-SMEAR_M = 0.35  # a line whose heading is off by so much over a slice cannot be expected to fit it
+FORGIVEN_M = 0.7  # a line whose heading may be off by so much over a slice cannot be expected to fit it
 OWN_CHANGES_EVERY_M, OUTER_CHANGES_EVERY_M, RESUMES_EVERY_M = 500.0, 200.0, 300.0
 # A part that has changed is taken to be this share as likely as the best fit of the old one. Else the land would push
 # the line to wherever it looks most like the old.
-OWN_FIT, OUTER_FIT = 0.05, 0.4
-
-
-@fast_kernel
-def bed_returns(points: F64, place: Place) -> F64:
-    """Those of a slice's returns (n, 3) that may lie on the bed."""
-    chosen, count = np.empty(len(points), np.int64), 0
-    for i in range(len(points)):
-        left, up = left_and_up(place, points[i, 0], points[i, 1], points[i, 2])
-        chosen[count] = i
-        count += (abs(left) < WIDEST_M) & (abs(up - BOTTOM_M / 2) < LEVELS * LEVEL_M * 0.7)
-    returns = np.empty((min(count, MOST_RETURNS), 3))
-    for i in range(len(returns)):
-        for axis in range(3):
-            returns[i, axis] = points[chosen[i * count // len(returns)], axis]
-    return returns
+OWN_FIT, OUTER_FIT = 0.02, 0.2
 
 
 @fast_kernel
 def weigh_by_bed(
-    hypotheses: Hypotheses, height: Gaussian, relief: Relief, points: F64, x_m: float, step_m: float
+    hypotheses: Hypotheses,
+    height: Gaussian,
+    relief: Relief,
+    returns: F32,
+    half_gauge_m: float,
+    range_m: float,
+    step_m: float,
 ) -> None:
-    """Correct each hypothesis by how well the bed's returns fit at each offset from it."""
-    past_m = 0.0
-    for i in range(len(points)):
-        past_m += (points[i, 0] - x_m) / len(points)
-    row, outer = sideways_row(past_m, NEITHER), blur_for(height, x_m, OUTER_LEVER_M)
-    blurs = outer, outer, blur_for(height, x_m, relief.half_width_m / 2)
-    fits, if_changed = np.zeros((len(hypotheses), PARTS, 2 * HALF_SHIFTS + 1), np.float32), np.zeros(PARTS)
+    """Correct the height, and then each hypothesis, by how well the returns fit the relief."""
+    own_m = half_gauge_m + SLEEPER_END_M
+    chosen = choose(returns, level_of(height, 0.0), HALF_BINS * BIN_M, BOTTOM_M, 2 * TOP_M, MOST_RETURNS)
+    measure_bed_height(height, likeliest(hypotheses), relief, returns, chosen, own_m, range_m)
+    for one in hypotheses:
+        for part in range(OWN_BED + 1):
+            ends_every_m = OWN_CHANGES_EVERY_M if part == OWN_BED else OUTER_CHANGES_EVERY_M
+            persist(one, BED + part, step_m, ends_every_m, RESUMES_EVERY_M)
+    if not len(chosen):
+        return
+    past_m = np.float64(returns[PAST][chosen].mean())
+    row = sideways_row(past_m, NO_SIDE)
+
+    # Hypotheses of about one heading share a fit, over all the shifts at which any of them may lie.
+    firsts, lasts = np.full(2 * HEADINGS + 1, SHIFTS), np.zeros(2 * HEADINGS + 1, np.int64)
+    for one in hypotheses:
+        heading, first, last = _window(one, row, step_m)
+        firsts[heading] = min(firsts[heading], first)
+        lasts[heading] = max(lasts[heading], last)
+    fits = np.zeros((len(firsts), OWN_BED + 1, SHIFTS), np.float32)
+    level = level_of(height, height.state[BED_LEVEL])
+    blurs = blur_for(height, range_m, OUTER_LEVER_M), blur_for(height, range_m, own_m / 2)
+    for heading in np.flatnonzero(firsts < lasts):
+        turn_rad = (heading - HEADINGS) * SMEAR_M / step_m
+        _fit(
+            relief,
+            blurs,
+            returns,
+            chosen,
+            level,
+            own_m,
+            turn_rad,
+            past_m,
+            firsts[heading],
+            lasts[heading],
+            fits[heading],
+        )
+    _against_a_change(fits, firsts, lasts)
+
+    # The slice says nothing of offsets that were not tried, so those fare as the rest do on average.
+    tried, odds = np.zeros((2, len(hypotheses)))
+    weights = total = 1e-30
     for i, one in enumerate(hypotheses):
-        shifts = _shifts(one, row)
-        _fit(relief, blurs, points, place_of(x_m, one, height), height.state[BED_LEVEL], shifts, fits[i])
-        for part in range(PARTS):
-            less = np.log(OWN_FIT if part == OWN else OUTER_FIT)
-            for k in range(2 * shifts + 1):
-                if_changed[part] = max(if_changed[part], fits[i, part, k] + less)
+        heading, first, last = _window(one, row, step_m)
+        if first < last:
+            tried[i], odds[i] = _correct(one, row, fits[heading], first, last, step_m)
+        weights += one.weight * tried[i]
+        total += one.weight * tried[i] * odds[i]
     for i, one in enumerate(hypotheses):
-        for part in range(PARTS):
-            changes = one.unchanged[part] / (OWN_CHANGES_EVERY_M if part == OWN else OUTER_CHANGES_EVERY_M)
-            one.unchanged[part] += step_m * ((1 - one.unchanged[part]) / RESUMES_EVERY_M - changes)
-        if len(points):
-            _correct(one, row, fits[i], if_changed, step_m)
+        one.weight *= tried[i] * odds[i] + (1 - tried[i]) * total / weights
 
 
 @fast_kernel
-def _shifts(one: Hypothesis, row: Row) -> int:
-    """The bins to either side in which the hypothesis may lie."""
-    sigma_m = np.sqrt((expect(one, row)[1] + IRREGULAR_M**2) / (1 + one.state[SLOPE] ** 2))
-    return int(3.5 * sigma_m / BIN_M) + 1 if 3.5 * sigma_m < HALF_SHIFTS * BIN_M else HALF_SHIFTS
+def _against_a_change(fits: F32, firsts: I64, lasts: I64) -> None:
+    """Turn the log-odds into odds against a part of the bed that is no longer as it was learned."""
+    for part in range(OWN_BED + 1):
+        best = -np.inf
+        for heading in range(len(fits)):
+            for k in range(firsts[heading], lasts[heading]):
+                best = max(best, fits[heading, part, k])
+        if_changed = np.float32(max(best + np.log(OWN_FIT if part == OWN_BED else OUTER_FIT), 0.0))
+        for heading in range(len(fits)):
+            for k in range(firsts[heading], lasts[heading]):
+                fits[heading, part, k] = np.exp(fits[heading, part, k] - if_changed)
+
+
+@fast_kernel
+def _window(one: Hypothesis, row: Row, step_m: float) -> tuple[int, int, int]:
+    """The heading that is nearest to a hypothesis's, and the shifts between which it lies. They count to the right."""
+    mean_m, variance = expect(one, row)
+    heading = round(one.state[SLOPE] * step_m / SMEAR_M)
+    reach_m = 3.5 * np.sqrt(variance + IRREGULAR_M**2)
+    first = HALF_SHIFTS - (mean_m + reach_m) / BIN_M
+    last = HALF_SHIFTS - (mean_m - reach_m) / BIN_M + 2
+    if abs(heading) > HEADINGS or abs(mean_m) > HALF_SHIFTS * BIN_M:
+        return 0, SHIFTS, 0
+    return heading + HEADINGS, int(max(first, 0)), int(min(last, SHIFTS))
 
 
 @fast_kernel
 def _fit(
-    relief: Relief, blurs: tuple[int, int, int], points: F64, place: Place, risen_m: float, shifts: int, fit: F32
+    relief: Relief,
+    blurs: tuple[int, int],
+    returns: F32,
+    chosen: I32,
+    level: Level,
+    own_m: float,
+    turn_rad: float,
+    past_m: float,
+    first: int,
+    last: int,
+    fit: F32,
 ) -> None:
-    """By part of the bed: the log-odds that the track lies `shifts` bins left of the place, and so on to the right."""
+    """By part of the bed: the log-odds that the track lies at each shift."""
     log_odds = relief.log_odds
-    on_left = on_right = on_own = 0
-    for i in range(len(points)):
-        left, up = left_and_up(place, points[i, 0], points[i, 1], points[i, 2])
-        level = (up - risen_m - BOTTOM_M) / LEVEL_M
-        if 0 <= level < LEVELS and abs(left) < (HALF_BINS + HALF_SHIFTS) * BIN_M:
-            part = OWN if abs(left) < relief.half_width_m else LEFT if left > 0 else RIGHT
-            on_left, on_right, on_own = on_left + (part == LEFT), on_right + (part == RIGHT), on_own + (part == OWN)
+    counts = np.zeros(OWN_BED + 1)
+    for i in chosen:
+        left, up = left_and_up(returns, i, level)
+        left -= turn_rad * (returns[PAST, i] - past_m)
+        row = (up - BOTTOM_M) / LEVEL_M
+        if 0 <= row < LEVELS:
+            part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
+            counts[part] += 1
+            column = round(left / BIN_M) + HALF_BINS - HALF_SHIFTS
+            start = max(first, -column)
             # Unsigned, or the check for negative indices stops the loop from vectorising.
-            blur, row = np.uint64(blurs[part]), np.uint64(level)
-            first = np.uint64(left / BIN_M + HALF_BINS + PADDING + 0.5 - shifts)
-            for k in range(np.uint64(2 * shifts + 1)):
-                fit[part, k] += log_odds[blur, row, first + k]
-    counts = on_left, on_right, on_own
-    for part in range(PARTS):
-        for k in range(2 * shifts + 1):
+            blur = np.uint64(blurs[int(part == OWN_BED)])
+            for k in range(np.uint64(max(min(last, BINS - column) - start, 0))):
+                shift = np.uint64(start) + k
+                fit[np.uint64(part), shift] += log_odds[blur, np.uint64(row), np.uint64(column + start) + k]
+    for part in range(OWN_BED + 1):
+        for k in range(first, last):
             fit[part, k] *= TEMPER * INDEPENDENT_RETURNS / (INDEPENDENT_RETURNS + counts[part])
 
 
 @fast_kernel
-def _correct(one: Hypothesis, row: Row, fit: F32, if_changed: F64, step_m: float) -> None:
-    """Give the hypothesis the mean and variance of the posterior over all offsets: two that fit leave it open."""
-    shifts, variance = _shifts(one, row), expect(one, row)[1] + IRREGULAR_M**2
-    bin_m, was = BIN_M * np.sqrt(1 + one.state[SLOPE] ** 2), one.unchanged
-    # A hypothesis whose heading is unsure may smear the slice, so a misfit counts less against it.
-    forgiven = 1 - 1 / (1 + one.covariance[SLOPE, SLOPE] * (step_m / SMEAR_M) ** 2)
-    priors = prior_squares = total = first = second = still_left = still_right = still_own = 1e-30
-    for k in range(2 * shifts + 1):
-        error_m = (shifts - k) * bin_m
-        prior = np.exp(-(error_m**2) / variance / 2)
-        left = was[LEFT] * max(np.exp(np.float32(fit[LEFT, k] - if_changed[LEFT])), forgiven)
-        right = was[RIGHT] * max(np.exp(np.float32(fit[RIGHT, k] - if_changed[RIGHT])), forgiven)
-        own = was[OWN] * max(np.exp(np.float32(fit[OWN, k] - if_changed[OWN])), forgiven)
-        any_left, any_right, any_own = left + 1 - was[LEFT], right + 1 - was[RIGHT], own + 1 - was[OWN]
-        weight = prior * any_left * any_right * any_own
-        priors, prior_squares = priors + prior, prior_squares + prior * error_m**2
-        total, first, second = total + weight, first + weight * error_m, second + weight * error_m**2
-        still_left += weight * left / any_left
-        still_right += weight * right / any_right
-        still_own += weight * own / any_own
-    one.weight *= total / priors
-    was[LEFT], was[RIGHT], was[OWN] = still_left / total, still_right / total, still_own / total
-    # By its share of the prior's variance within the search, so that a flat fit changes nothing.
-    share_left = (second / total - (first / total) ** 2) * priors / prior_squares
-    narrow(one, row, variance, first / total, variance * share_left)
+def _correct(one: Hypothesis, row: Row, odds: F32, first: int, last: int, step_m: float) -> tuple[float, float]:
+    """Give the hypothesis the mean and variance of the posterior over all offsets: two that fit leave it open.
+
+    Returns the share of the hypothesis that lies within the shifts, and the mean odds there.
+    """
+    mean_m, variance = expect(one, row)
+    variance += IRREGULAR_M**2
+    was_left, was_right, was_own = one.follows[BED + LEFT_SIDE], one.follows[BED + RIGHT_SIDE], one.follows[OWN_BED]
+    forgiven = 1 - 1 / (1 + one.covariance[SLOPE, SLOPE] * (step_m / FORGIVEN_M) ** 2)
+    prior = posterior = NO_MOMENTS
+    still_left = still_right = still_own = 0.0
+    for k in range(first, last):
+        error_m = (HALF_SHIFTS - k) * BIN_M - mean_m
+        chance = bell(error_m**2 / variance)
+        left = was_left * max(odds[LEFT_SIDE, np.uint64(k)], forgiven)
+        right = was_right * max(odds[RIGHT_SIDE, np.uint64(k)], forgiven)
+        own = was_own * max(odds[OWN_BED, np.uint64(k)], forgiven)
+        any_left, any_right, any_own = left + 1 - was_left, right + 1 - was_right, own + 1 - was_own
+        prior = add_moments(prior, error_m, chance)
+        posterior = add_moments(posterior, error_m, chance * any_left * any_right * any_own)
+        still_left += chance * left * any_right * any_own
+        still_right += chance * any_left * right * any_own
+        still_own += chance * any_left * any_right * own
+    one.follows[BED + LEFT_SIDE] = still_left / posterior[0]
+    one.follows[BED + RIGHT_SIDE] = still_right / posterior[0]
+    one.follows[OWN_BED] = still_own / posterior[0]
+    tried = min(prior[0] * BIN_M / np.sqrt(2 * np.pi * variance) / 0.97, 1.0)  # `bell` holds a little less than `exp`
+    narrow_by_moments(one, row, variance, prior, posterior, tried)
+    return tried, posterior[0] / prior[0]

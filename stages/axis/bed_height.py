@@ -1,18 +1,17 @@
-"""What a far slice of the bed says of the track's height and roll: the lift at which it fits the relief."""
+"""What a slice of the bed says of the track's height and roll: the lift at which it fits the relief."""
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F32, I32
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
-from .gaussian import VALUE, Gaussian, Row, expect, narrow
-from .height import BED_LEVEL, ROLL
-from .hypotheses import LEFT, OWN, RIGHT, Hypothesis
-from .relief import BIN_M, BLURS_FROM_M, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, PADDING, Relief
-from .slices import Place, left_and_up
+from .gaussian import NO_MOMENTS, VALUE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
+from .height import BED_LEVEL, ROLL, UNEVEN_M, height_row, level_of
+from .hypotheses import BED, LEFT_SIDE, OWN_BED, RIGHT_SIDE, Hypothesis
+from .relief import BIN_M, BINS, BLURS_FROM_M, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, Relief
+from .slices import PAST, left_and_up
 
-UNEVEN_M = 0.015  # ballast is not laid more exactly
-HALF_LIFTS = 14  # levels by which the bed is sought up and down: twice a rail's height
+MOST_LIFTS = 14  # levels by which the bed is sought up and down: twice a rail's height
 LIFT_TEMPER, LIFT_RETURNS = 0.8, 10.0  # the returns of one ring share their error, so more than this many add little
 MISLEADS = 0.02  # the chance that a slice shows a cover or a crossing
 RELAID_M = 0.02  # how far the level of a bed that has changed moves in a slice
@@ -20,56 +19,62 @@ SHOULDER_M = 1.0  # beyond the sleepers' ends; farther out, the land does not le
 
 
 @fast_kernel
-def measure_bed_height(height: Gaussian, best: Hypothesis, relief: Relief, points: F64, place: Place) -> None:
+def measure_bed_height(
+    height: Gaussian, best: Hypothesis, relief: Relief, returns: F32, chosen: I32, own_m: float, range_m: float
+) -> None:
     """The bed to each side of the centre line gives a height, and the two give the roll."""
-    height.covariance[BED_LEVEL, BED_LEVEL] += (1 - best.unchanged[OWN]) * RELAID_M**2
-    blur = blur_for(height, place.x_m, 0.0)
-    aside = min(max(int(np.sqrt(best.covariance[VALUE, VALUE]) / BIN_M + 1), 0), PADDING)
-    fit = np.empty((3, 2 * HALF_LIFTS + 1))
-    for side, sign in ((LEFT, 1), (RIGHT, -1)):
-        width_m = relief.half_width_m + SHOULDER_M * (best.unchanged[side] > 0.5)
-        count, past_m, left_m = 0, 0.0, 0.0
-        fit[:] = 0.0
-        for i in range(len(points)):
-            left, up = left_and_up(place, points[i, 0], points[i, 1], points[i, 2])
+    height.covariance[BED_LEVEL, BED_LEVEL] += (1 - best.follows[OWN_BED]) * RELAID_M**2
+    blur = blur_for(height, range_m, 0.0)
+    aside = int(np.sqrt(best.covariance[VALUE, VALUE]) / BIN_M + 1)
+    for side, sign in ((LEFT_SIDE, 1), (RIGHT_SIDE, -1)):
+        width_m = own_m + SHOULDER_M * (best.follows[BED + side] > 0.5)
+        level = level_of(height, height.state[BED_LEVEL])
+        sigma_m = np.sqrt(expect(height, height_row(0.0, sign * width_m / 2, True))[1] + UNEVEN_M**2)
+        fit = np.zeros((3, 2 * min(int(4 * sigma_m / LEVEL_M) + 1, MOST_LIFTS) + 1), np.float32)
+        count = past_m = left_m = 0.0
+        for i in chosen:
+            left, up = left_and_up(returns, i, level)
             if 0 < sign * left < width_m:
-                _add_lifts(relief, blur, left, up - height.state[BED_LEVEL], aside, fit)
-                count, past_m, left_m = count + 1, past_m + points[i, 0] - place.x_m, left_m + left
+                _add_lifts(relief, blur, left, up, aside, fit)
+                count += 1
+                past_m += returns[PAST, i]
+                left_m += left
         if count:
-            row = 1.0, past_m / count, 0.0, left_m / count, 1.0, 0.0
-            moved_m = height.state[VALUE] - place.z_m + (height.state[ROLL] - place.roll_rad) * row[ROLL]
-            _lift(height, row, fit, LIFT_TEMPER * LIFT_RETURNS / (LIFT_RETURNS + count), moved_m)
+            row = height_row(past_m / count, left_m / count, True)
+            _lift(height, row, fit, LIFT_TEMPER * LIFT_RETURNS / (LIFT_RETURNS + count))
 
 
 @fast_kernel
-def _add_lifts(relief: Relief, blur: int, left: float, up: float, aside: int, fit: F64) -> None:
+def _add_lifts(relief: Relief, blur: int, left: float, up: float, aside: int, fit: F32) -> None:
     """A return's log-chance if the bed lay so many levels higher; with the line as it is, and `aside` to each side."""
     log_odds, log_anywhere = relief.log_odds, relief.log_anywhere
-    column, highest = int(left / BIN_M + HALF_BINS + PADDING + 0.5), int((up - BOTTOM_M) / LEVEL_M + HALF_LIFTS)
-    for k in range(2 * HALF_LIFTS + 1):
-        level = min(max(highest - k, 0), LEVELS - 1)
-        for shift in range(3):
-            fit[shift, k] += log_odds[blur, level, column + (shift - 1) * aside] + log_anywhere[blur, level]
+    column = int(left / BIN_M + HALF_BINS + 0.5)
+    highest = int((up - BOTTOM_M) / LEVEL_M + fit.shape[1] // 2)
+    for shift in range(3):
+        shifted = np.uint64(min(max(column + (shift - 1) * aside, 0), BINS - 1))
+        for k in range(fit.shape[1]):
+            row = np.uint64(min(max(highest - k, 0), LEVELS - 1))
+            fit[shift, k] += log_odds[np.uint64(blur), row, shifted] + log_anywhere[np.uint64(blur), row]
 
 
 @fast_kernel
-def _lift(height: Gaussian, row: Row, fit: F64, temper: float, moved_m: float) -> None:
-    """Take the posterior's mean and variance over all lifts. The filter has moved since the returns were placed."""
-    variance, best = expect(height, row)[1] + UNEVEN_M**2, fit.max()
-    priors = prior_squares = total = first = second = 1e-30
-    for k in range(2 * HALF_LIFTS + 1):
-        error_m = (k - HALF_LIFTS) * LEVEL_M - moved_m
-        prior = np.exp(-(error_m**2) / variance / 2)
-        weight = prior * (MISLEADS + np.exp(temper * (max(fit[0, k], fit[1, k], fit[2, k]) - best)))
-        priors, prior_squares = priors + prior, prior_squares + prior * error_m**2
-        total, first, second = total + weight, first + weight * error_m, second + weight * error_m**2
-    share_left = (second / total - (first / total) ** 2) * priors / prior_squares
-    narrow(height, row, variance, first / total, variance * share_left)
+def _lift(height: Gaussian, row: Row, fit: F32, temper: float) -> None:
+    """Take the posterior's mean and variance over all lifts."""
+    variance = expect(height, row)[1] + UNEVEN_M**2
+    best = fit.max()
+    prior = posterior = NO_MOMENTS
+    for k in range(fit.shape[1]):
+        error_m = (k - fit.shape[1] // 2) * LEVEL_M
+        chance = bell(error_m**2 / variance)
+        odds = MISLEADS + np.exp(temper * (max(fit[0, k], fit[1, k], fit[2, k]) - best))
+        prior = add_moments(prior, error_m, chance)
+        posterior = add_moments(posterior, error_m, chance * odds)
+    narrow_by_moments(height, row, variance, prior, posterior, 1.0)
 
 
 @fast_kernel
-def blur_for(height: Gaussian, x_m: float, lever_m: float) -> int:
+def blur_for(height: Gaussian, range_m: float, lever_m: float) -> int:
     """Which of the relief's blurs suits the error of a return's height so far to the side."""
-    variance = (BEAM_SIGMA_RAD * x_m) ** 2 + UNEVEN_M**2 + expect(height, (1.0, 0.0, 0.0, 0.0, 1.0, 0.0))[1]
+    variance = (BEAM_SIGMA_RAD * range_m) ** 2 + UNEVEN_M**2 + expect(height, height_row(0.0, 0.0, True))[1]
     variance += lever_m**2 * height.covariance[ROLL, ROLL]
     return (variance > BLURS_FROM_M[1] ** 2) + (variance > BLURS_FROM_M[2] ** 2)

@@ -11,10 +11,12 @@ import numpy as np
 from ..core.compiled import fast_kernel
 
 STATES = 6
-VALUE, SLOPE, BEND = range(3)  # the first three states: the curve, and its first and second derivative by x
+VALUE, SLOPE, BEND = range(3)  # the first three states: the curve, and its first and second derivative by length
 MEAN, VARIANCE = STATES, STATES + 1  # the rows of `past`, after each kept value's covariance with the states
 Gaussian = Any  # a record with the fields of `gaussian_fields`
 Row = tuple[float, float, float, float, float, float]  # the weights of the states in what is measured
+Moments = tuple[float, float, float]  # the sums of weights, of weighted errors and of their weighted squares
+NO_MOMENTS = (1e-30, 0.0, 0.0)
 
 
 def gaussian_fields(most_kept: int) -> list[tuple[Any, ...]]:
@@ -58,14 +60,14 @@ def add_to_state(gaussian: Gaussian, i: int, j: int, factor: float) -> None:
 
 
 @fast_kernel
-def advance(gaussian: Gaussian, step_m: float, last: int, lasts_m: float) -> None:
-    """Taylor's series up to the derivative `last`, which fades over a length."""
+def advance(gaussian: Gaussian, step_m: float, last: int, lasts: float) -> None:
+    """Taylor's series up to the derivative `last`, of which this share lasts."""
     for i in range(last):
         factor = 1.0
         for j in range(i + 1, last + 1):
             factor *= step_m / (j - i)
             add_to_state(gaussian, i, j, factor)
-    add_to_state(gaussian, last, last, np.exp(-step_m / lasts_m) - 1)
+    add_to_state(gaussian, last, last, lasts - 1)
 
 
 @fast_kernel
@@ -114,24 +116,35 @@ def narrow(gaussian: Gaussian, row: Row, variance: float, error: float, variance
 
 
 @fast_kernel
-def measure(gaussian: Gaussian, row: Row, value: float, sigma: float) -> float:
-    """Kalman's update. Returns the likelihood of the value."""
-    mean, variance = expect(gaussian, row)
-    narrow(gaussian, row, variance + sigma**2, value - mean, 0.0)
-    return density(value - mean, variance + sigma**2)
+def add_moments(moments: Moments, error: float, weight: float) -> Moments:
+    return moments[0] + weight, moments[1] + weight * error, moments[2] + weight * error * error
 
 
 @fast_kernel
-def measure_or_step(
-    gaussian: Gaussian, row: Row, value: float, sigma: float, offset: int, step_chance: float, step_m: float
-) -> float:
-    """Measure a surface that keeps its `offset` from the curve, unless it has likelier stepped to another."""
+def narrow_by_moments(
+    gaussian: Gaussian, row: Row, variance: float, prior: Moments, posterior: Moments, share: float
+) -> None:
+    """Prior and posterior were summed over the same grid of errors, which holds this share of the prior.
+
+    Only their difference counts, so a flat likelihood changes nothing, however coarse the grid.
+    """
+    before, after = prior[1] / prior[0], posterior[1] / posterior[0]
+    share_left = (posterior[2] / posterior[0] - after**2) / (prior[2] / prior[0] - before**2 + 1e-9)
+    narrow(gaussian, row, variance, share * (after - before), variance * (1 - share * (1 - share_left)))
+
+
+@fast_kernel
+def measure(gaussian: Gaussian, row: Row, value: float, sigma: float) -> None:
+    """Kalman's update."""
     mean, variance = expect(gaussian, row)
-    kept = (1 - step_chance) * density(value - mean, variance + sigma**2)
-    stepped = step_chance * density(value - mean, variance + sigma**2 + step_m**2)
-    gaussian.covariance[offset, offset] += step_m**2 * (stepped >= kept)
+    narrow(gaussian, row, variance + sigma**2, value - mean, 0.0)
+
+
+@fast_kernel
+def measure_beside(gaussian: Gaussian, row: Row, value: float, sigma: float, offset: int, kept: float) -> None:
+    """Measure a surface that has kept its `offset` from the curve with this chance. The rest goes to the offset."""
+    gaussian.covariance[offset, offset] += (expect(gaussian, row)[1] + sigma**2) * (1 / max(kept, 1e-4) - 1)
     measure(gaussian, row, value, sigma)
-    return kept + stepped
 
 
 @fast_kernel
@@ -178,3 +191,9 @@ def _shared(gaussian: Gaussian, i: int, row: Row) -> float:
 @fast_kernel
 def density(error: float, variance: float) -> float:
     return np.exp(-(error**2) / variance / 2) / np.sqrt(2 * np.pi * variance)
+
+
+@fast_kernel
+def bell(squared_sigmas: float) -> float:
+    """Nearly `exp(-squared_sigmas / 2)`, as the limit that defines it. Unlike `exp`, it compiles to vectors."""
+    return max(1 - squared_sigmas / 128, 0.0) ** 64

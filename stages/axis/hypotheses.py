@@ -1,39 +1,42 @@
-"""Where the track may run sideways: a mixture of Gaussians, which branches wherever a curve may begin or end.
+"""Where the track may run sideways: a mixture of Gaussians, which gains members wherever a curve may begin or end.
 
 Track is laid out in straights, arcs and transitions. So its curvature is steady most of the time, and now and then
 changes by much. One Gaussian would either follow every wall or miss the curves.
+
+Each hypothesis holds its difference from an arc, which is laid along the likeliest after every step. So the differences
+stay small and linear, even round a tram's corner.
 """
 
 from typing import Any
 
 import numpy as np
 
-from ..core.arrays import F64
 from ..core.compiled import fast_kernel
-from .gaussian import BEND, SLOPE, VALUE, Row, advance, blend, copy, disturb, gaussian_fields
-from .slices import SLICES
+from .gaussian import BEND, SLOPE, VALUE, Row, advance, bell, blend, copy, disturb, gaussian_fields, start
+from .mount import Seed
+from .slices import SLICES, Place
 
-TWIST = 3  # the state that is the change of curvature by x
+TWIST = 3  # the state that is the change of curvature by length
 OFFSET = 4  # the first of two states: how far the structures on the left and on the right have moved from the track
-LEFT, RIGHT, NEITHER, BOTH = range(4)
-OWN, PARTS = 2, 3  # the parts of the bed are the left, the right, and the track's own
+LEFT_SIDE, RIGHT_SIDE, NO_SIDE = range(3)
+BED, OWN_BED, WALL, RAILS, PARTS = 0, 2, 3, 5, 6  # the parts of a cross-section. BED and WALL have a left and a right
 HYPOTHESIS = np.dtype(
     [
-        *gaussian_fields(2 * SLICES),
+        *gaussian_fields(SLICES),
         ("weight", "f8"),
-        ("loose", "i8"),  # the side whose structures go their own way; or both, which then drift together
-        ("unchanged", "f8", PARTS),  # the chance that each part of the bed is still built as it is near the train
+        ("follows", "f8", PARTS),  # the chance that each part still shows, and runs along the track as it did
     ]
 )
 Hypothesis = Any  # such a record
 Hypotheses = Any  # an array of them
-MOST = 16
-MOST_CHILDREN = 10  # of one hypothesis in one step
-LEAST_WEIGHT = 1e-5
-STEEPEST = 1.5  # dy/dx. Track that has turned farther, 56°, is leaving the view
+MOST, BIRTHS = 10, 6
+LEAST_WEIGHT = 1e-7
+ALIKE = 0.02  # two hypotheses are merged when that loses less, even if there is room for both
 
+STRAIGHT_ODDS = 5.0  # that track which seems straight is a straight, and no wide curve
+FOLLOWS = 0.95  # the chance that a part of the cross-section, near the train, is as it was learned
 ALIGNED_M = 0.002  # how far track strays from its design in a metre, as a random walk
-STEADY_CURVATURE = 3e-6  # and its curvature, in 1/m
+STEADY_CURVATURE = 1e-5  # and its curvature, in 1/m
 TRANSITION_M = 50.0  # a usual length
 GENTLE_TWIST = 3e-5  # 1/m²: a radius of 700 m, reached in that length
 # Track is laid out for its speed, so the sharpest curves follow from what standing passengers bear.
@@ -41,133 +44,100 @@ SIDEWAYS_MPS2, JERK_MPS3 = 1.0, 0.6
 GENTLE_EVERY_M, SHARP_EVERY_M, ABRUPT_EVERY_M = 200.0, 300.0, 1000.0  # transitions, and curves with none
 TIGHT_M = 50.0  # a curve of this radius has no transitions, and ends within about a radian; a tighter one sooner
 TURN_SIGMAS = 0.75  # the means of two Gaussians that stand for the two halves of one
+FARTHEST_OFF_M = 1.3  # counts no more towards sigma, or a rare corner would outweigh all else
 WANDER_M = 0.007  # of a structure from the track in a metre, as a random walk
-DRIFT_M, DRIFTS_EVERY_M = 0.035, 1000.0  # of a wide bore, whose middle may move 1 m off the track
-LOOSE_FOR_M = 80.0  # the length of a wall that slants away
-
-ALIKE_SIGMAS, ALIKE_VARIANCE = 1.0, 6.0  # hypotheses that differ by less in mean, and by this factor, are merged
 
 
 @fast_kernel
 def sideways_row(past_m: float, side: int) -> Row:
     """The line so far past the slice's middle, plus the offset of the structures on a side."""
-    return 1.0, past_m, past_m**2 / 2, past_m**3 / 6, 1.0 * (side == LEFT), 1.0 * (side == RIGHT)
+    return 1.0, past_m, past_m**2 / 2, past_m**3 / 6, 1.0 * (side == LEFT_SIDE), 1.0 * (side == RIGHT_SIDE)
 
 
 @fast_kernel
-def branch(parents: Hypotheses, step_m: float, speed_mps: float, loosens_per_m: F64, children: Hypotheses) -> int:
-    """Each way in which each hypothesis may go on for one step. Returns the number of children."""
+def persist(one: Hypothesis, part: int, step_m: float, ends_every_m: float, resumes_every_m: float) -> None:
+    """A part of the cross-section may cease to follow the track within a step, or begin to again."""
+    ends, resumes = step_m / (step_m + ends_every_m), step_m / (step_m + resumes_every_m)
+    one.follows[part] += (1 - one.follows[part]) * resumes - one.follows[part] * ends
+
+
+@fast_kernel
+def start_hypotheses(hypotheses: Hypotheses, seed: Seed) -> int:
+    """As the seed has it, and dead straight, as much track is. Returns their number."""
+    curvature, sigma = seed.pose.curvature, seed.sigma
+    twist = GENTLE_TWIST + abs(curvature) / TRANSITION_M  # a curve may be in its transition
+    is_straight = STRAIGHT_ODDS * bell((curvature / sigma.curvature) ** 2)
+    starts = (1.0, 0.0, sigma.curvature, twist), (is_straight, -curvature, STEADY_CURVATURE, 0.0)
+    for i, (weight, bend, bend_sigma, twist_sigma) in enumerate(starts):
+        one = hypotheses[i]
+        sigmas = sigma.left_m, sigma.heading_rad, bend_sigma, twist_sigma, 0.0, 0.0
+        start(one, (0.0, 0.0, bend, 0.0, 0.0, 0.0), sigmas)
+        one.weight = weight
+        for part in range(PARTS):
+            one.follows[part] = FOLLOWS
+    return len(starts)
+
+
+@fast_kernel
+def go_on(hypotheses: Hypotheses, count: int, curvature: float, step_m: float, speed_mps: float) -> int:
+    """Take a step along an arc of this curvature. Returns the new number of hypotheses."""
     # How a change acts that happens anywhere within the step.
     new_curvature = step_m**2 / 6, step_m / 2, 1.0, 0.0, 0.0, 0.0
     new_twist = step_m**3 / 24, step_m**2 / 6, step_m / 2, 1.0, 0.0, 0.0
-    count = 0
-    for parent in parents:
-        if count and abs(parent.state[SLOPE]) > 2 * STEEPEST:  # it would soon be no function of x
-            continue
-        steady = children[count]
-        _inherit(parent, steady)
-        count += 1
-        _go_on(steady, step_m, new_curvature)
-        abrupt_every_m = 1 / (1 / ABRUPT_EVERY_M + TIGHT_M * parent.state[BEND] ** 2)
-        for every_m, row, sigma in (
-            (GENTLE_EVERY_M, new_twist, GENTLE_TWIST),
-            (SHARP_EVERY_M, new_twist, JERK_MPS3 / speed_mps**3),
-            (abrupt_every_m, new_curvature, SIDEWAYS_MPS2 / speed_mps**2 + abs(parent.state[BEND])),
-        ):
-            # To the left and to the right apart, since a slice fits only a line of about the right heading.
-            for turn in (-TURN_SIGMAS, TURN_SIGMAS):
-                if _fork(steady, min(step_m / every_m, 1.0) / 2, children[count]):
-                    disturb(children[count], row, sigma * np.sqrt(1 - turn**2))
-                    for i in range(TWIST + 1):
-                        children[count].state[i] += turn * sigma * row[i]
-                    count += 1
-        for side in (LEFT, RIGHT):
-            # Two walls that are both in view never go their own way together.
-            may_loosen = parent.loose == NEITHER or loosens_per_m[1 - side] == 0
-            per_m = 1 / LOOSE_FOR_M if parent.loose == side else loosens_per_m[side] * may_loosen
-            if _fork(steady, 1 - np.exp(-step_m * per_m), children[count]):
-                children[count].loose = NEITHER if parent.loose == side else side
-                count += 1
-        in_a_bore = parent.loose == NEITHER and min(loosens_per_m[LEFT], loosens_per_m[RIGHT]) > 0
-        per_m = 1 / LOOSE_FOR_M if parent.loose == BOTH else in_a_bore / DRIFTS_EVERY_M
-        if _fork(steady, step_m * per_m, children[count]):
-            children[count].loose = NEITHER if parent.loose == BOTH else BOTH
+    sharpest = SIDEWAYS_MPS2 / speed_mps**2
+    for i in range(count):
+        _go_steadily(hypotheses[i], step_m, sharpest, new_curvature, new_twist)
+    # A change of course leaves so much open that it hardly matters from which hypothesis it starts.
+    parent = hypotheses[count + BIRTHS - 1]
+    _inherit(hypotheses[0], parent)
+    for i in range(1, count):
+        _merge(parent, hypotheses[i])
+    for every_m, row, sigma in (
+        (GENTLE_EVERY_M, new_twist, GENTLE_TWIST),
+        (SHARP_EVERY_M, new_twist, JERK_MPS3 / speed_mps**3),
+        (1 / (1 / ABRUPT_EVERY_M + TIGHT_M * curvature**2), new_curvature, sharpest + abs(curvature)),
+    ):
+        # To the left and to the right apart, since a slice fits only a line of about the right heading.
+        for turn in (-TURN_SIGMAS, TURN_SIGMAS):
+            child = hypotheses[count]
+            _inherit(parent, child)
+            child.weight *= step_m / every_m / 2
+            disturb(child, row, sigma * np.sqrt(1 - turn**2))
+            for i in range(TWIST + 1):
+                child.state[i] += turn * sigma * row[i]
             count += 1
     return count
 
 
 @fast_kernel
-def _go_on(one: Hypothesis, step_m: float, new_curvature: Row) -> None:
-    advance(one, step_m, TWIST, TRANSITION_M)
-    # As a function of x, even a circle bends the more, the farther it has turned.
-    slope = one.state[SLOPE] - one.state[BEND] * step_m / 2
-    more_bend = 3 * slope * one.state[BEND] ** 2 / (1 + slope**2) * step_m
-    for i in range(TWIST):
-        one.state[i] += more_bend * new_curvature[i]
+def _go_steadily(one: Hypothesis, step_m: float, sharpest: float, new_curvature: Row, new_twist: Row) -> None:
+    """A transition may end within the step. One that tightens quickly is short."""
+    twist = abs(one.state[TWIST])
+    length_m = min(TRANSITION_M, sharpest / twist)
+    lasts = np.exp(-step_m / length_m)
+    advance(one, step_m, TWIST, lasts)
+    disturb(one, new_twist, twist * np.sqrt(lasts * (1 - lasts)))
     disturb(one, new_curvature, STEADY_CURVATURE * np.sqrt(step_m))
     one.covariance[VALUE, VALUE] += ALIGNED_M**2 * step_m
     # The two sides of a tunnel mostly stray together.
-    disturb(one, (0.0, 0.0, 0.0, 0.0, 1.0, 1.0), (DRIFT_M if one.loose == BOTH else WANDER_M) * np.sqrt(step_m))
+    disturb(one, (0.0, 0.0, 0.0, 0.0, 1.0, 1.0), WANDER_M * np.sqrt(step_m))
     disturb(one, (0.0, 0.0, 0.0, 0.0, 1.0, -1.0), WANDER_M * np.sqrt(step_m) / 3)
 
 
 @fast_kernel
-def _fork(steady: Hypothesis, chance: float, child: Hypothesis) -> bool:
-    if steady.weight * chance < LEAST_WEIGHT:
-        return False
-    _inherit(steady, child)
-    child.weight *= chance
-    steady.weight -= child.weight
-    return True
-
-
-@fast_kernel
-def _inherit(parent: Hypothesis, child: Hypothesis) -> None:
-    copy(parent, child)
-    child.weight = parent.weight
-    child.loose = parent.loose
-    for part in range(PARTS):
-        child.unchanged[part] = parent.unchanged[part]
-
-
-@fast_kernel
-def reduce(many: Hypotheses, few: Hypotheses) -> int:
-    """Merge those that are alike. What finds no room is merged into the last, so no doubt is lost. Gives the count."""
-    order = np.empty(len(many))
-    for i in range(len(many)):
-        order[i] = -many[i].weight
-    count = 0
-    for i in np.argsort(order):
-        k = 0
-        while k < min(count, MOST - 1) and not _are_alike(few[k], many[i]):
-            k += 1
-        if k < count:
-            _merge(few[k], many[i])
-        else:
-            _inherit(many[i], few[k])
-            count += 1
-    return count
-
-
-@fast_kernel
-def _are_alike(one: Hypothesis, other: Hypothesis) -> bool:
-    if one.loose != other.loose:
-        return False
-    for i, resolved in enumerate((ALIGNED_M, 0.0, 0.0, GENTLE_TWIST / 4)):
-        mine, its = one.covariance[i, i] + resolved**2, other.covariance[i, i] + resolved**2
-        apart = one.state[i] - other.state[i]
-        if max(mine, its) > ALIKE_VARIANCE * min(mine, its) or apart**2 > ALIKE_SIGMAS**2 * (mine + its):
-            return False
-    return True
-
-
-@fast_kernel
-def _merge(one: Hypothesis, other: Hypothesis) -> None:
-    one.weight += other.weight
-    share = other.weight / one.weight
-    blend(one, other, share)
-    for part in range(PARTS):
-        one.unchanged[part] += share * (other.unchanged[part] - one.unchanged[part])
+def lay_arc(hypotheses: Hypotheses, place: Place, step_m: float) -> Place:
+    """The place one step farther on the likeliest hypothesis. All are then held as differences from its arc."""
+    best = likeliest(hypotheses)
+    aside_m, turn_rad, bend = best.state[VALUE], best.state[SLOPE], best.state[BEND]
+    for one in hypotheses:
+        one.state[VALUE] -= aside_m
+        one.state[SLOPE] -= turn_rad
+        one.state[BEND] -= bend
+    half_turn = np.exp(0.5j * place.curvature * step_m)  # headings and places are complex numbers here
+    chord = complex(place.cos, place.sin) * half_turn
+    at = complex(place.x_m, place.y_m) + chord * (step_m + 1j * aside_m * half_turn)
+    ahead = chord * half_turn * np.exp(1j * turn_rad)
+    return Place(at.real, at.imag, ahead.real, ahead.imag, place.curvature + bend)
 
 
 @fast_kernel
@@ -178,5 +148,67 @@ def likeliest(hypotheses: Hypotheses) -> Hypothesis:
         total += hypotheses[i].weight
         best = i if hypotheses[i].weight > hypotheses[best].weight else best
     for one in hypotheses:
-        one.weight = max(one.weight / total, LEAST_WEIGHT**2)
+        one.weight = max(one.weight / total, LEAST_WEIGHT)
     return hypotheses[best]
+
+
+@fast_kernel
+def spread_of(hypotheses: Hypotheses) -> float:
+    """The sigma of all about the likeliest, at the present place."""
+    best, variance = likeliest(hypotheses), 0.0
+    for one in hypotheses:
+        apart_m = one.state[VALUE] - best.state[VALUE]
+        variance += one.weight * min(one.covariance[VALUE, VALUE] + apart_m**2, FARTHEST_OFF_M**2)
+    return np.sqrt(variance)
+
+
+@fast_kernel
+def reduce(hypotheses: Hypotheses) -> int:
+    """Merge the pairs that are most alike, until there is room. None is dropped, so no doubt is lost."""
+    count = len(hypotheses)
+    losses = np.empty((count, count))
+    for i in range(count):
+        for j in range(i):
+            losses[i, j] = losses[j, i] = _loss(hypotheses[i], hypotheses[j])
+    while count > 1:
+        least, kept, gone = np.inf, 0, 1
+        for i in range(count):
+            for j in range(i):
+                if losses[i, j] < least:
+                    least, kept, gone = losses[i, j], j, i
+        if count <= MOST and least > ALIKE:
+            break
+        _merge(hypotheses[kept], hypotheses[gone])
+        count -= 1
+        _inherit(hypotheses[count], hypotheses[gone])
+        for i in range(count):
+            losses[gone, i] = losses[i, gone] = losses[count, i]
+            losses[kept, i] = losses[i, kept] = _loss(hypotheses[kept], hypotheses[i])
+    return count
+
+
+@fast_kernel
+def _loss(one: Hypothesis, other: Hypothesis) -> float:
+    """By merging two: about their Kullback-Leibler divergence both ways, times the lighter one's weight."""
+    divergence = 0.0
+    for i, resolved in enumerate((ALIGNED_M, 0.0, 0.0, GENTLE_TWIST / 4)):
+        mine, its = one.covariance[i, i] + resolved**2, other.covariance[i, i] + resolved**2
+        divergence += ((one.state[i] - other.state[i]) ** 2 * (mine + its) + (mine - its) ** 2) / (mine * its)
+    return divergence * min(one.weight, other.weight)
+
+
+@fast_kernel
+def _inherit(parent: Hypothesis, child: Hypothesis) -> None:
+    copy(parent, child)
+    child.weight = parent.weight
+    for part in range(PARTS):
+        child.follows[part] = parent.follows[part]
+
+
+@fast_kernel
+def _merge(one: Hypothesis, other: Hypothesis) -> None:
+    one.weight += other.weight
+    share = other.weight / one.weight
+    blend(one, other, share)
+    for part in range(PARTS):
+        one.follows[part] += share * (other.follows[part] - one.follows[part])

@@ -5,113 +5,140 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
-from .bed import bed_returns, weigh_by_bed
-from .bed_height import measure_bed_height
-from .gaussian import BEND, MEAN, SLOPE, VALUE, VARIANCE, Gaussian, keep, measure, start
-from .height import ROLL, advance_height, cant_of, place_of
+from .bed import weigh_by_bed
+from .gaussian import MEAN, VALUE, VARIANCE, Gaussian, keep
+from .height import HEIGHT, ROLL, advance_height, level_of, start_height
 from .hypotheses import (
+    BIRTHS,
+    FARTHEST_OFF_M,
     HYPOTHESIS,
     MOST,
-    MOST_CHILDREN,
-    NEITHER,
-    PARTS,
-    STEEPEST,
-    TRANSITION_M,
     Hypotheses,
-    branch,
+    go_on,
+    lay_arc,
     likeliest,
     reduce,
-    sideways_row,
+    spread_of,
+    start_hypotheses,
 )
-from .masts import weigh_by_masts
-from .outline import outline_of
-from .relief import Relief
+from .marks import RAILS_REACH_M
+from .mount import Seed
+from .rails import ANY, BEST, PAIR, weigh_by_rails
+from .relief import Relief, count_returns
 from .section import Section, forget_section, new_section
-from .slices import MIDDLES_M, SLICES, Slices
-from .structures import follow_structures
+from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slices, eye_left_m, past_and_left, returns_of
+from .structures import weigh_by_structures
 
-LOST_M = 1.0  # beyond this sigma, a search would find the neighbouring track as soon as ours
-STRUCTURES_FROM_M = 16.0  # nearer, the view holds only a part of a tunnel's outline
-UNCHANGED = 0.95  # the chance that the bed just past the rails is like the relief
-OFF_M = 1.0  # an axis that is this far off clears another corridor
-FARTHEST_OFF_M = 1.3  # counts no more towards sigma, or a rare corner would outweigh all else
+LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
+ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
+BED_FROM_M = 25.0  # from here on, the bed adds to what the rails say
+# The relief is learned where the line is known. Nearer rays look down at the bed, where far ones look along it.
+LEARNED_FROM_M, LEARNED_TO_M, KNOWN_M = 8.0, 36.0, 0.05
+STRUCTURES_EVERY_M = 3.5  # they change too slowly to be worth matching more often
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
-Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z, DOUBT = range(6)  # of a station. Doubt is the chance of being OFF_M off
+X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
+
+
+class Trace(NamedTuple):
+    stations: F64  # (n, 6), one for each slice
+    pair: float  # the log-odds that it runs on two rails, and not on one
+    rail: float  # and that it runs on any, and not through clutter
+    relief_counts: F32  # of this frame alone
 
 
 class Workspace(NamedTuple):
     hypotheses: Hypotheses
-    children: Hypotheses
     height: Hypotheses  # one
     section: Section
 
 
 def new_workspace() -> Workspace:
-    hypotheses, children, height = (np.zeros(count, HYPOTHESIS) for count in (MOST, MOST * MOST_CHILDREN, 1))
-    return Workspace(hypotheses, children, height, new_section())
+    return Workspace(np.zeros(MOST + BIRTHS, HYPOTHESIS), np.zeros(1, HEIGHT), new_section())
 
 
 @fast_kernel
-def march(work: Workspace, near: F64, slices: Slices, relief: Relief, mast_rows: F64, speed_mps: float) -> F64:
-    """A station for the middle of each slice, until the line is lost.
-
-    `near` (n, 2, 3) gives the first: their sideways, up and roll, and the sigmas of those.
-    """
-    hypotheses, height = work.hypotheses[:1], work.height[0]
-    best = _start(hypotheses, height, near)
+def march(
+    work: Workspace,
+    seed: Seed,
+    slices: Slices,
+    relief: Relief,
+    mast_rows: F64,
+    half_gauge_m: float,
+    speed_mps: float,
+    rails_only: bool,
+) -> Trace:
+    """From the seed outward, until the line is lost."""
+    height = work.height[0]
+    hypotheses = work.hypotheses[: start_hypotheses(work.hypotheses, seed)]
+    start_height(height, seed)
     forget_section(work.section)
-    bend = best.state[BEND]
-    tilt_rad = height.state[ROLL] - cant_of(bend)
+    place = Place(
+        0.0, seed.pose.left_m, np.cos(seed.pose.heading_rad), np.sin(seed.pose.heading_rad), seed.pose.curvature
+    )
+    places = np.empty((SLICES, 4))
+    _keep(hypotheses, height, place, places)
+    evidence = np.zeros((2, 2))
+    counts = np.zeros_like(relief.log_odds[0])
+    along_m = structures_m = 0.0  # to this slice, and to the last one whose structures were matched
     for k in range(1, SLICES):
-        x_m, step_m = MIDDLES_M[k], MIDDLES_M[k] - MIDDLES_M[k - 1]
-        bend_before, bend = bend, best.state[BEND]
-        advance_height(height, step_m, bend_before, bend, tilt_rad)
-        count = branch(hypotheses, step_m, speed_mps, work.section.loosens_per_m, work.children)
-        hypotheses = work.hypotheses[: reduce(work.children[:count], work.hypotheses)]
-        returns = slices.points[k, : slices.counts[k]]
-        if k < len(near):
-            _follow_rails(hypotheses, height, near[k, 0], near[k, 1])
-        else:
-            place = place_of(x_m, likeliest(hypotheses), height)
-            points = bed_returns(returns, place)
-            measure_bed_height(height, likeliest(hypotheses), relief, points, place)
-            weigh_by_bed(hypotheses, height, relief, points, x_m, step_m)
-        if x_m > STRUCTURES_FROM_M:
-            place = place_of(x_m, likeliest(hypotheses), height)
-            follow_structures(hypotheses, height, work.section, outline_of(slices, k, place), place)
-            weigh_by_masts(hypotheses, mast_rows, returns, place, tilt_rad)
-        _keep(hypotheses, height)
-        best = likeliest(hypotheses)
-        if k >= len(near) and not (best.covariance[VALUE, VALUE] < LOST_M**2 and abs(best.state[SLOPE]) < STEEPEST):
+        range_m = MIDDLES_M[k]
+        step_m = _step_m(place, k)
+        if not step_m or (rails_only and range_m > RAILS_REACH_M):
             break
-    return _stations(hypotheses, height)
+        along_m += step_m
+        hypotheses = work.hypotheses[: go_on(work.hypotheses, len(hypotheses), place.curvature, step_m, speed_mps)]
+        before, place = place, lay_arc(hypotheses, place, step_m)
+        advance_height(height, step_m, before.curvature, place.curvature, speed_mps)
+        returns = returns_of(slices, k, place, step_m)
+
+        on_rails = False
+        if range_m < RAILS_REACH_M and returns.shape[1]:
+            eye_m, expected_m = eye_left_m(place), _expected_m(seed, place, along_m)
+            on_rails = weigh_by_rails(
+                hypotheses, height, returns, half_gauge_m, range_m, step_m, eye_m, expected_m, evidence
+            )
+        if not rails_only and (range_m > BED_FROM_M or not on_rails):
+            weigh_by_bed(hypotheses, height, relief, returns, half_gauge_m, range_m, step_m)
+        if not rails_only and range_m > STRUCTURES_FROM_M and along_m - structures_m > STRUCTURES_EVERY_M:
+            since_m = along_m - structures_m if structures_m else step_m
+            weigh_by_structures(hypotheses, height, work.section, mast_rows, slices, returns, place, since_m)
+            structures_m = along_m
+
+        best = likeliest(hypotheses)
+        if LEARNED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
+            count_returns(counts, returns, level_of(height, 0.0), best.state[VALUE])
+        hypotheses = work.hypotheses[: reduce(hypotheses)]
+        _keep(hypotheses, height, place, places)
+        if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:
+            break
+    return Trace(_stations(hypotheses, height, places), evidence[PAIR, BEST], evidence[ANY, BEST], counts)
 
 
 @fast_kernel
-def _start(hypotheses: Hypotheses, height: Gaussian, near: F64) -> Gaussian:
-    """On the parabola through the first three stations."""
-    y_m, z_m, roll_rad = near[0, 0]
-    sigma_y_m, sigma_z_m, sigma_rad = near[0, 1]
-    step_m = MIDDLES_M[1] - MIDDLES_M[0]
-    bend = (near[2, 0, Y] - 2 * near[1, 0, Y] + y_m) / step_m**2
-    heading = (near[1, 0, Y] - y_m) / step_m - bend * step_m / 2
-    grade = (near[1, 0, Z] - z_m) / step_m
-    # The derivatives start loosely, since the next stations measure them. A curve may be in its transition.
-    sigma = sigma_y_m, 0.03, 1e-3 + abs(bend) / 2, 2e-5 + abs(bend) / TRANSITION_M, 0.0, 0.0
-    first = hypotheses[0]
-    start(first, (y_m, heading, bend, 0.0, 0.0, 0.0), sigma)
-    start(height, (z_m, grade, 0.0, roll_rad, 0.0, 0.0), (sigma_z_m, 0.02, 3e-4, sigma_rad, 0.01, 0.0))
-    first.weight, first.loose = 1.0, NEITHER
-    for part in range(PARTS):
-        first.unchanged[part] = UNCHANGED
-    _keep(hypotheses, height)
-    return first
+def _step_m(place: Place, k: int) -> float:
+    """Along the line from a place to the middle of slice `k`; 0 if the line has turned too far from the rays."""
+    if k <= 2:  # here the sensor's own offset would count as a range
+        return MIDDLES_M[k] - MIDDLES_M[k - 1]
+    range_m = math.hypot(place.x_m, place.y_m)
+    outward = (place.x_m * place.cos + place.y_m * place.sin) / range_m
+    return max(MIDDLES_M[k] - range_m, 1.0) / outward if outward > ACROSS_THE_VIEW else 0.0
 
 
 @fast_kernel
-def _keep(hypotheses: Hypotheses, height: Gaussian) -> None:
+def _expected_m(seed: Seed, place: Place, along_m: float) -> float:
+    """How far to the left of a place the seed expects the line; NaN if it expects nothing there."""
+    if along_m >= len(seed.expected) - 1:
+        return np.nan
+    point = seed.expected[round(along_m)]
+    return past_and_left(place, np.float32(point[X]), np.float32(point[Y]))[1]
+
+
+@fast_kernel
+def _keep(hypotheses: Hypotheses, height: Gaussian, place: Place, places: F64) -> None:
+    for i in range(4):
+        places[hypotheses[0].kept, i] = place[i]
     for one in hypotheses:
         keep(one, VALUE)
     keep(height, VALUE)
@@ -119,31 +146,25 @@ def _keep(hypotheses: Hypotheses, height: Gaussian) -> None:
 
 
 @fast_kernel
-def _follow_rails(hypotheses: Hypotheses, height: Gaussian, value: F64, sigma: F64) -> None:
-    for one in hypotheses:
-        one.weight *= 1e-30 + measure(one, sideways_row(0.0, NEITHER), value[Y], sigma[Y])
-    measure(height, (1.0, 0.0, 0.0, 0.0, 0.0, 0.0), value[Z], sigma[Z])
-    measure(height, (0.0, 0.0, 0.0, 1.0, 0.0, 0.0), value[ROLL_RAD], sigma[ROLL_RAD])
-
-
-@fast_kernel
-def _stations(hypotheses: Hypotheses, height: Gaussian) -> F64:
+def _stations(hypotheses: Hypotheses, height: Gaussian, places: F64) -> F64:
     """The mean of the hypotheses that lie near the likeliest, and the spread of all about that."""
     best = likeliest(hypotheses)
     stations = np.zeros((best.kept, 6))
     for k, station in enumerate(stations):
-        near = variance = 0.0
+        near = left_m = variance = 0.0
         for one in hypotheses:
-            weight = one.weight / (1 + ((one.past[MEAN, k] - best.past[MEAN, k]) / OFF_M) ** 2)
+            weight = one.weight / (1 + ((one.past[MEAN, k] - best.past[MEAN, k]) / FARTHEST_OFF_M) ** 2)
             near += weight
-            station[Y] += weight * one.past[MEAN, k]
-        station[Y] /= near
+            left_m += weight * one.past[MEAN, k]
+        left_m /= near
         for one in hypotheses:
-            apart_m, own = abs(one.past[MEAN, k] - station[Y]), max(one.past[VARIANCE, k], 1e-9)
-            variance += one.weight * min(apart_m**2 + own, FARTHEST_OFF_M**2)
-            station[DOUBT] += one.weight * math.erfc((OFF_M - apart_m) / np.sqrt(2 * own)) / 2
-        station[Z], station[ROLL_RAD] = height.past[MEAN, 2 * k], height.past[MEAN, 2 * k + 1]
+            variance += one.weight * min((one.past[MEAN, k] - left_m) ** 2 + one.past[VARIANCE, k], FARTHEST_OFF_M**2)
+        x_m, y_m, cos, sin = places[k]
         roll_variance = height.past[VARIANCE, 2 * k + 1]
+        station[X] = x_m - left_m * sin
+        station[Y] = y_m + left_m * cos
+        station[Z] = height.past[MEAN, 2 * k]
+        station[ROLL_RAD] = height.past[MEAN, 2 * k + 1]
         station[SIGMA_Y] = np.sqrt(variance + ROLL_LEVER_M[0] ** 2 * roll_variance)
         station[SIGMA_Z] = np.sqrt(height.past[VARIANCE, 2 * k] + ROLL_LEVER_M[1] ** 2 * roll_variance)
     return stations

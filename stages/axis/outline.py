@@ -2,41 +2,34 @@
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F32, F64, I32
 from ..core.compiled import fast_kernel
-from .hypotheses import LEFT, RIGHT
-from .section import HALF_WIDTH_M, TOP_M
-from .slices import Place, Slices, beside_and_above
+from .hypotheses import LEFT_SIDE, RIGHT_SIDE
+from .slices import LEFT, PAST, RAY, Level, Place, Slices, Z, past_and_left
 
 PIVOT_M = 1.5  # a tunnel is built round the leaning car, so it follows the car's middle and not the rails
-LOWEST_M = 0.15  # what is lower belongs to the bed
-MOST_TRIED = 200  # about one for each cell along a tunnel's outline
 LONGEST_STEP = 0.35  # of the range, from one ray to the next on one surface
-# The columns of an outline: a point's place, the way to its neighbour, its x past the slice's middle, and its side.
-Y, Z, ALONG_Y, ALONG_Z, PAST, SIDE = range(6)
+ALONG_LEFT, ALONG_Z, SIDE = 3, 4, 5  # of an outline's point, after PAST, LEFT and Z: the way to its neighbour; its side
 
 
 @fast_kernel
-def outline_of(slices: Slices, k: int, place: Place) -> F64:
-    """A row for each of a slice's returns that traces the outline of the structures."""
+def outline_of(slices: Slices, returns: F32, tall: I32, place: Place, level: Level) -> F64:
+    """A row for each of the `tall` returns that traces the outline of the structures."""
     xyz, columns = slices.xyz.reshape(3, -1), slices.near.shape[1]
-    rays, count = np.empty(slices.counts[k], np.int32), 0
-    for i in range(len(rays)):
-        beside, above = beside_and_above(place, slices.points[k, i, 0], slices.points[k, i, 1], slices.points[k, i, 2])
-        rays[count] = slices.rays[k, i]
-        count += (abs(beside) < HALF_WIDTH_M) & (above - place.roll_rad * beside > LOWEST_M) & (above < TOP_M)
-    points, kept = np.empty((min(count, MOST_TRIED), 6)), 0
-    for i in range(len(points)):
-        ray = rays[i * count // len(points)]
-        on_outline, other = _neighbour(slices, ray // columns, ray % columns)
+    points, count = np.empty((len(tall), 6)), 0
+    for i in tall:
+        on_outline, other = _neighbour(slices, int(returns[RAY, i]) // columns, int(returns[RAY, i]) % columns)
         if on_outline:
-            y, z = beside_and_above(place, xyz[0, ray], xyz[1, ray], xyz[2, ray])
-            other_y, other_z = beside_and_above(place, xyz[0, other], xyz[1, other], xyz[2, other])
-            points[kept, Y], points[kept, Z] = y + PIVOT_M * place.roll_rad, z
-            points[kept, ALONG_Y], points[kept, ALONG_Z] = other_y - y, other_z - z
-            points[kept, PAST], points[kept, SIDE] = xyz[0, ray] - place.x_m, LEFT if y > 0 else RIGHT
-            kept += 1
-    return points[:kept]
+            past_m, left_m, z_m = returns[PAST, i], returns[LEFT, i], returns[Z, i]
+            other_past_m, other_left_m = past_and_left(place, xyz[0, other], xyz[1, other])
+            points[count, PAST] = past_m
+            points[count, LEFT] = left_m + PIVOT_M * level.roll_rad
+            points[count, Z] = z_m - level.z_m - level.grade * past_m
+            points[count, ALONG_LEFT] = other_left_m - left_m
+            points[count, ALONG_Z] = xyz[2, other] - z_m - level.grade * (other_past_m - past_m)
+            points[count, SIDE] = LEFT_SIDE if left_m > 0 else RIGHT_SIDE
+            count += 1
+    return points[:count]
 
 
 @fast_kernel

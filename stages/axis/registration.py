@@ -6,20 +6,19 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
-from .hypotheses import LEFT, RIGHT
-from .outline import PAST, PIVOT_M, SIDE, Y, Z
-from .section import CELL_M, Section, closeness_at, noise_at, surface_near
+from .hypotheses import LEFT_SIDE, RIGHT_SIDE
+from .outline import PIVOT_M, SIDE
+from .section import CELL_M, MARGIN, Section, cell_of, noise_at, surface_near
+from .slices import LEFT, PAST, Z
 
 UP, TURN = 2, 3  # the unknowns after the shift of each side: the shift of both upward, and their turn
 UNKNOWNS = STEP = 4
 TURN_RAD = 0.01  # from one slice to the next, as cant builds up
 FOUND_WITHIN_M = 2 * CELL_M  # by the search
-MOST_SHIFT_CELLS = 10  # a wider search would find the next track
-SEARCH_POINTS = 60  # many times INDEPENDENT_POINTS; more only cost time
 SEARCH_GAIN = 1.5  # log-likelihood of an independent point that lies on a surface
 INDEPENDENT_POINTS = 12.0  # the points of one wall share errors, so more than this many add little
 UPRIGHT, LEVEL = 0.7, 0.3  # the least share of a surface's normal that says something sideways, and up
-CLARITY_STEP_M = 0.3  # just beyond the reach of `Section.closeness`
+CLARITY_CELLS = 3  # just beyond the reach of `Section.closeness`
 CHANCE_SIGMAS, SURE_SIGMAS = 0.7, 1.5  # a match's weight rises from 0 at the first to 1 this much later
 BUILT_M = 0.012  # what is left of a match's error, however many points there are
 
@@ -29,32 +28,37 @@ class Match(NamedTuple):
     sigma: F64  # (3,) of the first three; infinite where the slice says nothing
     known: F64  # (2,) the share of each side's points that lie on a known surface
     points: F64  # (2,) their number
-    past_m: F64  # (2,) their mean x, from the slice's middle
+    past_m: F64  # (2,) their mean distance past the slice's middle
 
 
 @fast_kernel
 def moved(points: F64, i: int, shift: F64) -> tuple[float, float]:
     """A point of the outline, in the section's own axes."""
-    y, z = points[i, Y], points[i, Z]
+    y, z = points[i, LEFT], points[i, Z]
     return y - shift[int(points[i, SIDE])] + shift[TURN] * (z - PIVOT_M), z - shift[UP] - shift[TURN] * y
 
 
 @fast_kernel
-def register(section: Section, points: F64, x_m: float, start: F64, sigma_y_m: float, sigma_z_m: float) -> Match:
+def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_m: float, sigma_z_m: float) -> Match:
     """Search about the shift `start`, and then refine by Gauss-Newton on the distances to the surfaces."""
-    count, past_m, shares, known = np.zeros(2), np.zeros(2), np.zeros(2), np.zeros(2)
+    count, past_m, shares, known = np.zeros((4, 2))
     for i in range(len(points)):
         count[int(points[i, SIDE])] += 1
         past_m[int(points[i, SIDE])] += points[i, PAST]
-    for side in (LEFT, RIGHT):
+    for side in (LEFT_SIDE, RIGHT_SIDE):
         shares[side] = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count[side])
         past_m[side] /= max(count[side], 1)
-    found = start.copy()
-    _search(section.closeness, points, shares, found, sigma_y_m, sigma_z_m)
-    shift, prior = found.copy(), (FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, TURN_RAD**-2)
+    found = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
+    surfaces = np.empty((len(points), 5))
+    for i in range(len(points)):
+        for column, value in enumerate(surface_near(section.moments, *moved(points, i, found))):
+            surfaces[i, column] = value
+
+    shift = found.copy()
+    prior = FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, TURN_RAD**-2
     system = np.empty((UNKNOWNS, 2 * UNKNOWNS + 1))  # the matrix, the step, and the matrix's inverse
     for gate in (3.0, 2.0):
-        _normal_equations(section.moments, points, shares, shift, noise_at(x_m), gate, system, known)
+        _normal_equations(surfaces, points, shares, shift, noise_at(range_m), gate, system, known)
         for a in range(UNKNOWNS):
             system[a, a] += prior[a]
             system[a, STEP] += prior[a] * (found[a] - shift[a])
@@ -62,28 +66,36 @@ def register(section: Section, points: F64, x_m: float, start: F64, sigma_y_m: f
         _eliminate(system)
         for a in range(UNKNOWNS):
             shift[a] += system[a, STEP]
-    clarity, sigma = _clarity(section.closeness, points, shift), np.empty(3)
-    for a in (LEFT, RIGHT, UP):
+    sigma = _clarity(section.closeness, points, shift)
+    for a in (LEFT_SIDE, RIGHT_SIDE, UP):
         information = max(1 / system[a, STEP + 1 + a] - prior[a], 0.0)
-        sigma[a] = np.sqrt(1 / (clarity[a] * information) + BUILT_M**2)
-    for side in (LEFT, RIGHT):
+        sigma[a] = np.sqrt(1 / (sigma[a] * information) + BUILT_M**2)
+    for side in (LEFT_SIDE, RIGHT_SIDE):
         known[side] /= max(count[side], 1)
     return Match(shift, sigma, known, count, past_m)
 
 
 @fast_kernel
 def _normal_equations(
-    moments: F64, points: F64, shares: F64, shift: F64, noise_m: float, gate: float, system: F64, known: F64
+    surfaces: F64, points: F64, shares: F64, shift: F64, noise_m: float, gate: float, system: F64, known: F64
 ) -> None:
     """With robust weights. Also counts each side's points that fit."""
     system[:] = 0.0
     known[:] = 0.0
     for i in range(len(points)):
-        y, z = moved(points, i, shift)
-        ny, nz, distance, thickness, quality = surface_near(moments, y, z)
+        ny, nz, distance, thickness, quality = (
+            surfaces[i, 0],
+            surfaces[i, 1],
+            surfaces[i, 2],
+            surfaces[i, 3],
+            surfaces[i, 4],
+        )
         if thickness < 0:
             continue
-        side, error, variance = int(points[i, SIDE]), ny * y + nz * z - distance, noise_m**2 + thickness
+        y, z = moved(points, i, shift)
+        side = int(points[i, SIDE])
+        error = ny * y + nz * z - distance
+        variance = noise_m**2 + thickness
         fit = 1 / (1 + error * error / (gate * gate * variance)) ** 2
         known[side] += fit > 0.3
         weight = shares[side] * fit * quality / variance
@@ -110,28 +122,33 @@ def _eliminate(rows: F64) -> None:
 
 
 @fast_kernel
-def _search(closeness: F32, points: F64, shares: F64, shift: F64, sigma_y_m: float, sigma_z_m: float) -> None:
-    """Move `shift` to the likeliest whole cell: each side on its own sideways, and both together up."""
-    wide = min(int(4 * sigma_y_m / CELL_M), MOST_SHIFT_CELLS)
-    tall = min(int(3 * sigma_z_m / CELL_M), MOST_SHIFT_CELLS)
-    scores, stride = np.zeros((2 * tall + 1, 2, 2 * wide + 1)), len(points) // SEARCH_POINTS + 1
-    for i in range(0, len(points), stride):
-        (y, z), side = moved(points, i, shift), int(points[i, SIDE])
-        for up in range(2 * tall + 1):
+def _search(closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: float, sigma_z_m: float) -> F64:
+    """The likeliest shift by whole cells from `start`: each side on its own sideways, and both together up."""
+    wide = min(int(4 * sigma_y_m / CELL_M), MARGIN)
+    tall = min(int(3 * sigma_z_m / CELL_M), MARGIN)
+    scores = np.zeros((2 * tall + 1, 2, 2 * wide + 1), np.float32)  # from the highest and the leftmost shift
+    for i in range(len(points)):
+        inside, row, column = cell_of(*moved(points, i, start))
+        side = np.uint64(np.int64(points[i, SIDE]))
+        for up in range(np.uint64(len(scores) * inside)):  # unsigned, which spares the check for negative indices
+            for k in range(np.uint64(2 * wide + 1)):
+                scores[up, side, k] += closeness[np.uint64(row - tall) + up, np.uint64(column - wide) + k]
+    best = -np.inf
+    found = start.copy()
+    for up in range(len(scores)):
+        for one in (LEFT_SIDE, RIGHT_SIDE):
             for k in range(2 * wide + 1):
-                scores[up, side, k] += closeness_at(closeness, y - (k - wide) * CELL_M, z - (up - tall) * CELL_M)
-    best, found = -np.inf, (0, 0, 0)
-    for up in range(2 * tall + 1):
-        for side in (LEFT, RIGHT):
-            for k in range(2 * wide + 1):
-                unlikely = min(((k - wide) * CELL_M / sigma_y_m) ** 2 / 2, 4.0)
-                scores[up, side, k] = SEARCH_GAIN * stride * shares[side] * scores[up, side, k] - unlikely
-        left, right = np.argmax(scores[up, LEFT]), np.argmax(scores[up, RIGHT])
-        score = scores[up, LEFT, left] + scores[up, RIGHT, right] - ((up - tall) * CELL_M / sigma_z_m) ** 2 / 2
+                unlikely = min(((wide - k) * CELL_M / sigma_y_m) ** 2 / 2, 4.0)
+                scores[up, one, k] = SEARCH_GAIN * shares[one] * scores[up, one, k] - unlikely
+        left, right = np.argmax(scores[up, LEFT_SIDE]), np.argmax(scores[up, RIGHT_SIDE])
+        score = (
+            scores[up, LEFT_SIDE, left] + scores[up, RIGHT_SIDE, right] - ((tall - up) * CELL_M / sigma_z_m) ** 2 / 2
+        )
         if score > best:
-            best, found = score, (left - wide, right - wide, up - tall)
-    for a in range(3):
-        shift[a] += found[a] * CELL_M
+            best = score
+            for a, cells in enumerate((wide - left, wide - right, tall - up)):
+                found[a] = start[a] + cells * CELL_M
+    return found
 
 
 @fast_kernel
@@ -140,18 +157,14 @@ def _clarity(closeness: F32, points: F64, shift: F64) -> F64:
 
     Some points always lie on some surface, and would confirm any guess.
     """
-    lost, gained = np.zeros(3), np.zeros(3)
+    lost, gained, clarity = np.zeros((3, 3))
     for i in range(len(points)):
-        (y, z), side = moved(points, i, shift), int(points[i, SIDE])
-        here = closeness_at(closeness, y, z)
-        for step_m in (-CLARITY_STEP_M, CLARITY_STEP_M):
-            for a, there in (
-                (side, closeness_at(closeness, y + step_m, z)),
-                (UP, closeness_at(closeness, y, z + step_m)),
-            ):
-                lost[a] += max(here - there, 0.0) / 2
-                gained[a] += max(there - here, 0.0) / 2
-    clarity = np.empty(3)
+        inside, row, column = cell_of(*moved(points, i, shift))
+        side = int(points[i, SIDE])
+        for step in (-CLARITY_CELLS, CLARITY_CELLS):
+            for a, there in ((side, closeness[row, column + step]), (UP, closeness[row + step, column])):
+                lost[a] += inside * max(closeness[row, column] - there, 0.0) / 2
+                gained[a] += inside * max(there - closeness[row, column], 0.0) / 2
     for a in range(3):
         sigmas = (lost[a] - gained[a]) / np.sqrt(lost[a] + gained[a] + 1)
         clarity[a] = min(max((sigmas - CHANCE_SIGMAS) / SURE_SIGMAS, 0.0), 1.0)

@@ -4,98 +4,109 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F32
 from ..core.compiled import fast_kernel
-from ..plane.alignment import across
-from .slices import MIDDLES_M, Slices
+from .slices import Level, choose, left_and_up
 
 BIN_M, LEVEL_M = 0.05, 0.025  # across, under a rail's width; and up
-HALF_BINS = 116  # 5.8 m, which takes in the next track
-BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.2, 56  # up to 0.2 m above the rail tops
-HALF_SHIFTS = 40  # 2 m: farther, the next track would fit
-PADDING = 2 * HALF_SHIFTS
-LEARNED_FROM_M, MEMORY_M = 8.0, 25.0  # nearer rays look down at the bed, and far ones along it
-SLEEPER_END_M = 0.5  # beyond the rail
-BLURRINGS = (2, 4, 12)  # each adds half a level squared to the variance of a return's height, from near to far
+HALF_BINS = 150  # 7.5 m, which takes in the bed of the next track, or a street's kerbs
+BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.1, 52  # up to 0.2 m above the rail tops
+TOP_M = BOTTOM_M + LEVELS * LEVEL_M
+LEARNED_RETURNS = 300  # of a slice: one for each bin
+MEMORY_M = 25.0
+# Each blur spreads the one before by so many levels, for returns from ever farther away.
+BLURS = ((1, 1), (1, 1), (2, 2))
 BLURS_FROM_M = (0.0, 0.034, 0.06)  # the errors of height from which each is used
+# The land changes more often than the track. So what lies this far down is expected at any depth with half its chance,
+# and a return this far to the side at any level at all.
+LAND_M, LAND_SHARE, ANYWHERE_M = -0.35, 0.5, 8.0
 FORGOTTEN = 1e-3  # returns
 CHANCE = 0.002  # of a return at any level, where the relief has none
 
 
 class Relief(NamedTuple):
-    log_odds: F32  # (blurs, LEVELS, padded BINS) of a return's level at its offset, against that level at any offset
+    log_odds: F32  # (blurs, LEVELS, BINS) of a return's level at its offset, against that level at any offset
     log_anywhere: F32  # (blurs, LEVELS) the log-chance of a level at any offset
-    half_width_m: float  # of the track's own part
 
 
-def new_counts() -> F64:
-    return np.zeros((LEVELS, BINS))
+def new_counts() -> F32:
+    return np.zeros((LEVELS, BINS), np.float32)
 
 
-def relief_of(counts: F64, gauge_m: float) -> Relief:
-    odds, anywhere = _odds(_shares(counts))
-    return Relief(np.log(odds), np.log(anywhere), gauge_m / 2 + SLEEPER_END_M)
-
-
-@fast_kernel
-def learn_relief(counts: F64, slices: Slices, table: F64, known_m: float, travelled_m: float) -> None:
-    """Count the returns by level and bin, as far as the line in `table` is known."""
-    kept = np.exp(-max(abs(travelled_m), 0.5) / MEMORY_M)
-    for level in range(LEVELS):
-        for column in range(BINS):
-            counts[level, column] *= kept * (counts[level, column] > FORGOTTEN)
-    for k, x_m in enumerate(MIDDLES_M):
-        if LEARNED_FROM_M < x_m < known_m:
-            section = across(table, slices.points[k, : slices.counts[k]])
-            for i in range(len(section)):
-                level, column = (section[i, 1] - BOTTOM_M) / LEVEL_M, section[i, 0] / BIN_M + HALF_BINS + 0.5
-                if 0 <= level < LEVELS and 1 <= column < BINS - 1:
-                    counts[int(level), int(column) - 1] += 0.2
-                    counts[int(level), int(column)] += 0.6
-                    counts[int(level), int(column) + 1] += 0.2
+def relief_of(counts: F32) -> Relief:
+    odds, anywhere = _odds(counts)
+    return Relief(np.log(odds, out=odds), np.log(anywhere))
 
 
 @fast_kernel
-def _shares(counts: F64) -> F32:
-    """(blurs, LEVELS + 1, BINS): how each bin's returns spread over the levels; and last, the share that is unknown."""
-    shares, blurred = (
-        np.ones((len(BLURRINGS), LEVELS + 1, BINS), np.float32),
-        np.zeros((2, LEVELS + 2, BINS), np.float32),
-    )
-    totals = shares[0, LEVELS].copy()
-    for level in range(LEVELS):
-        for column in range(BINS):
-            totals[column] += counts[level, column]
-    for level in range(LEVELS):
-        for column in range(BINS):
-            blurred[0, level + 1, column] = counts[level, column] / totals[column]
-    for blur, blurrings in enumerate(BLURRINGS):
-        for turn in range(blurrings):
-            before, after = blurred[turn % 2], blurred[1 - turn % 2]
-            for level in range(LEVELS):
-                for column in range(BINS):
-                    beside = before[level, column] + before[level + 2, column]
-                    after[level + 1, column] = np.float32(0.5) * before[level + 1, column] + np.float32(0.25) * beside
-        for level in range(LEVELS + 1):
-            for column in range(BINS):
-                shares[blur, level, column] = blurred[0, level + 1, column] if level < LEVELS else 1 / totals[column]
-    return shares
+def count_returns(counts: F32, returns: F32, level: Level, centre_m: float) -> None:
+    """By level and bin, about a centre line that lies `centre_m` to the left."""
+    for i in choose(returns, level, HALF_BINS * BIN_M, BOTTOM_M, TOP_M, LEARNED_RETURNS):
+        left, up = left_and_up(returns, i, level)
+        row = int((up - BOTTOM_M) / LEVEL_M)
+        column = int((left - centre_m) / BIN_M + HALF_BINS + 0.5)
+        if 1 <= column < BINS - 1 and row < LEVELS:
+            counts[row, column - 1] += 0.2
+            counts[row, column] += 0.6
+            counts[row, column + 1] += 0.2
 
 
 @fast_kernel
-def _odds(shares: F32) -> tuple[F32, F32]:
-    levels = np.empty((len(shares), LEVELS), np.float32)
-    odds = np.ones((len(shares), LEVELS, BINS + 2 * PADDING), np.float32)
-    unknown, seen = shares[0, LEVELS], np.float32(BINS + 1e-3)
-    for column in range(BINS):
-        seen -= unknown[column]
-    for blur in range(len(shares)):
-        for level in range(LEVELS):
-            anywhere = np.float32(0.0)
+def add_counts(counts: F32, fresh: F32, travelled_m: float) -> None:
+    kept = np.float32(np.exp(-max(abs(travelled_m), 0.5) / MEMORY_M))
+    for row in range(LEVELS):
+        for column in range(BINS):
+            old = counts[row, column]
+            counts[row, column] = fresh[row, column] + old * kept * np.float32(old > np.float32(FORGOTTEN))
+
+
+@fast_kernel
+def _shares(counts: F32) -> tuple[F32, F32]:
+    """How each bin's returns spread over the levels; and by bin, the share that is unknown for want of returns."""
+    unknown, land = np.ones(BINS, np.float32), np.zeros(BINS, np.float32)
+    land_rows = int((LAND_M - BOTTOM_M) / LEVEL_M)
+    for row in range(LEVELS):
+        is_land = np.float32(LAND_SHARE / land_rows * (row < land_rows))
+        for column in range(BINS):
+            unknown[column] += counts[row, column]
+            land[column] += counts[row, column] * is_land
+    unknown = np.float32(1) / unknown
+    shares = np.empty((LEVELS, BINS), np.float32)
+    for row in range(LEVELS):
+        kept, spread = np.float32(1 - LAND_SHARE * (row < land_rows)), np.float32(row < land_rows)
+        for column in range(BINS):
+            shares[row, column] = (counts[row, column] * kept + land[column] * spread) * unknown[column]
+    return shares, unknown
+
+
+@fast_kernel
+def _odds(counts: F32) -> tuple[F32, F32]:
+    """What is unknown of a bin is taken to be like any other."""
+    shares, unknown = _shares(counts)
+    known_bins = np.float32(BINS + FORGOTTEN - unknown.sum())
+    strays = np.minimum(((np.arange(BINS) - HALF_BINS) * BIN_M / ANYWHERE_M) ** 2, 1.0).astype(np.float32)
+    odds = np.empty((len(BLURS), LEVELS, BINS), np.float32)
+    levels = np.empty((len(BLURS), LEVELS), np.float32)
+    for blur, spreads in enumerate(BLURS):
+        for spread in spreads:
+            shares = _blurred(shares, spread)
+        for row in range(LEVELS):
+            anywhere = np.float32(0)
             for column in range(BINS):
-                anywhere += shares[blur, level, column] / seen
-            levels[blur, level] = anywhere + CHANCE
+                anywhere += shares[row, column] / known_bins
+            levels[blur, row] = anywhere + np.float32(CHANCE)
             for column in range(BINS):
-                here = shares[blur, level, column] + unknown[column] * anywhere
-                odds[blur, level, PADDING + column] = (here + np.float32(CHANCE)) / (anywhere + np.float32(CHANCE))
+                here = shares[row, column] + unknown[column] * anywhere
+                here += strays[column] * (anywhere - here)
+                odds[blur, row, column] = (here + np.float32(CHANCE)) / (anywhere + np.float32(CHANCE))
     return odds, levels
+
+
+@fast_kernel
+def _blurred(shares: F32, spread: int) -> F32:
+    blurred = np.empty_like(shares)
+    for row in range(LEVELS):
+        below, here, above = shares[max(row - spread, 0)], shares[row], shares[min(row + spread, LEVELS - 1)]
+        for column in range(BINS):
+            blurred[row, column] = np.float32(0.5) * here[column] + np.float32(0.25) * (below[column] + above[column])
+    return blurred

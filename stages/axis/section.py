@@ -9,8 +9,10 @@ from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
 
 CELL_M = 0.1  # the size of a cable tray or a rail
-HALF_WIDTH_M, BOTTOM_M, TOP_M = 9.0, -1.0, 7.0  # holds a double-track tunnel or a station
-COLUMNS, ROWS = round(2 * HALF_WIDTH_M / CELL_M) + 1, round((TOP_M - BOTTOM_M) / CELL_M) + 1
+HALF_WIDTH_M, LOWEST_M, HIGHEST_M = 11.0, 0.0, 7.0  # holds a double-track tunnel, a station or a street
+MARGIN = 10  # cells, by which an outline may be shifted. A wider search would find the next track
+COLUMNS = round(2 * HALF_WIDTH_M / CELL_M) + 2 * MARGIN + 1
+ROWS = round((HIGHEST_M - LOWEST_M) / CELL_M) + 2 * MARGIN + 1
 WEIGHT, Y, Z, YY, YZ, ZZ = range(6)  # a cell's moments
 
 ROUGHNESS_M = 0.02  # of a lining or a bed, with the sensor's range noise
@@ -22,7 +24,6 @@ class Section(NamedTuple):
     moments: F64  # (rows, columns, 6) weighted sums of the points in each cell
     closeness: F32  # (rows, columns) 1 on a point, falling to 0 within two cells
     boost: F64  # (2,) by side, the weight of the newest slice
-    loosens_per_m: F64  # (2,) by side, the chance that its structures begin to go their own way
     paired: Mask  # (2,) by side, whether they have been matched together with the other side's since they began
     turn_rad: F64  # (1,) of the structures about the track
 
@@ -32,7 +33,6 @@ def new_section() -> Section:
         np.zeros((ROWS, COLUMNS, 6)),
         np.zeros((ROWS, COLUMNS), np.float32),
         np.ones(2),
-        np.zeros(2),
         np.zeros(2, bool),
         np.zeros(1),
     )
@@ -48,28 +48,22 @@ def forget_section(section: Section) -> None:
                 for k in range(6):
                     moments[row, column, k] = 0.0
     section.boost[:] = 1.0
-    section.loosens_per_m[:] = 0.0
     section.paired[:] = False
     section.turn_rad[:] = 0.0
 
 
 @fast_kernel
-def noise_at(x_m: float) -> float:
-    return np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * x_m) ** 2)
+def noise_at(range_m: float) -> float:
+    return np.sqrt(ROUGHNESS_M**2 + (BEAM_SIGMA_RAD * range_m) ** 2)
 
 
 @fast_kernel
 def cell_of(y: float, z: float) -> tuple[bool, int, int]:
-    """Whether the place is on the grid, and its row and column; else those of a cell that stays empty."""
-    row, column = (z - BOTTOM_M) / CELL_M + 0.5, (y + HALF_WIDTH_M) / CELL_M + 0.5
-    inside = (row >= 2) & (row < ROWS - 2) & (column >= 2) & (column < COLUMNS - 2)
-    return inside, max(int(row), 0) if inside else 0, max(int(column), 0) if inside else 0
-
-
-@fast_kernel
-def closeness_at(closeness: F32, y: float, z: float) -> float:
-    _, row, column = cell_of(y, z)
-    return closeness[row, column]
+    """Whether the place is in the section, and its row and column. They are safe to read about, even if it is not."""
+    inside = abs(y) < HALF_WIDTH_M and LOWEST_M < z < HIGHEST_M
+    if not inside:
+        return False, MARGIN, MARGIN
+    return True, int((z - LOWEST_M) / CELL_M + 0.5) + MARGIN, int((y + HALF_WIDTH_M) / CELL_M + 0.5) + MARGIN
 
 
 @fast_kernel
@@ -88,11 +82,12 @@ def learn_point(
         if not inside:
             continue
         for k, term in enumerate((1.0, y, z, y * y, y * z, z * z)):
-            moments[row, column, k] += share * term
+            moments[np.uint64(row), np.uint64(column), k] += share * term
         for r in range(row - 1, row + 2):
             for c in range(column - 1, column + 2):
-                gap = (r * CELL_M + BOTTOM_M - z) ** 2 + (c * CELL_M - HALF_WIDTH_M - y) ** 2
-                closeness[r, c] = max(closeness[r, c], 1 - gap / (1.6 * CELL_M) ** 2)
+                gap = ((r - MARGIN) * CELL_M + LOWEST_M - z) ** 2 + ((c - MARGIN) * CELL_M - HALF_WIDTH_M - y) ** 2
+                cell = np.uint64(r), np.uint64(c)
+                closeness[cell] = max(closeness[cell], 1 - gap / (1.6 * CELL_M) ** 2)
 
 
 @fast_kernel
@@ -102,8 +97,8 @@ def surface_near(moments: F64, y: float, z: float) -> tuple[float, float, float,
     if not inside:
         return 0.0, 0.0, 0.0, -1.0, 0.0
     w = my = mz = yy = yz = zz = 0.0
-    for r in range(row - 1, row + 2):
-        for c in range(column - 1, column + 2):
+    for r in range(np.uint64(row - 1), np.uint64(row + 2)):
+        for c in range(np.uint64(column - 1), np.uint64(column + 2)):
             w, my, mz = w + moments[r, c, WEIGHT], my + moments[r, c, Y], mz + moments[r, c, Z]
             yy, yz, zz = yy + moments[r, c, YY], yz + moments[r, c, YZ], zz + moments[r, c, ZZ]
     if w == 0:

@@ -1,34 +1,35 @@
-"""The returns, thinned and cut into slices along x, and their place in the cross-section of a line."""
+"""The returns, cut into slices by their range, and their place beside a line."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I32, I64
+from ..core.arrays import F32, I32, I64, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
-from ..core.ray_area import ray_area_sr
-from ..core.scan_layout import ScanLayout
 
 REACH_M = 1000  # the largest `sensor.max_range_m`
 # Slices lengthen with range, as the gaps between the rings do, but stay shorter than a transition curve.
-SHORTEST_M, LONGEST_M, LENGTH_SHARE = 4, 20, 0.075
-AREA_M2 = 0.07**2  # of the view, for each return that is kept: the width of a rail's head, squared
-CAPACITY = 4096  # only a wall across the track gives more
+SHORTEST_M, LONGEST_M, LENGTH_SHARE = 2, 20, 0.09
+CAPACITY = 8192  # of a slice. Only a wall across the track gives more returns
+STRUCTURES_FROM_M = 16.0  # nearer, the view holds only a part of a tunnel's outline, so only the bed is used
+LOWEST_MOUNT_M = 0.2
+BESIDE_M = 7.0  # how far from the track most structures stand
+# Of a return beside a place: how far along the line and to its left it lies, its z, and its index in the image.
+PAST, LEFT, Z, RAY = range(4)
 
 
 def _edges_m() -> I64:
-    edges_m = [0]
+    edges_m = [-SHORTEST_M // 2]  # so that the first slice's middle lies under the sensor
     while edges_m[-1] < REACH_M:
-        edges_m.append(edges_m[-1] + min(max(2 * round(LENGTH_SHARE * edges_m[-1] / 2), SHORTEST_M), LONGEST_M))
+        edges_m.append(edges_m[-1] + min(max(round(LENGTH_SHARE * edges_m[-1]), SHORTEST_M), LONGEST_M))
     return np.array(edges_m)
 
 
 EDGES_M = _edges_m()
 MIDDLES_M = (EDGES_M[1:] + EDGES_M[:-1]) / 2
 SLICES = len(MIDDLES_M)
-SLICE_OF_METRE = np.repeat(np.arange(SLICES), np.diff(EDGES_M))
+SLICE_OF_METRE = (np.searchsorted(EDGES_M, np.arange(REACH_M), "right") - 1).astype(np.uint8)
 
 
 class Slices(NamedTuple):
@@ -36,72 +37,107 @@ class Slices(NamedTuple):
     near: F32
     far: F32
     rays: I32  # (SLICES, CAPACITY) flat indices
-    points: F64  # (SLICES, CAPACITY, 3)
-    counts: I64  # (SLICES,)
+    counts: I32  # (SLICES,)
 
 
 class Place(NamedTuple):
-    """A line in one slice, as a parabola sideways and up."""
+    """A point of a line in plan, and the arc that runs through it."""
 
     x_m: float
     y_m: float
-    heading: float  # dy/dx
-    bend: float  # and its change by x
+    cos: float  # of its heading
+    sin: float
+    curvature: float  # positive to the left
+
+
+class Level(NamedTuple):
+    """The plane of the rail tops at a place."""
+
     z_m: float
     grade: float
     roll_rad: float
 
 
-def cut_into_slices(image: RangeImage, layout: ScanLayout) -> Slices:
-    return Slices(image.xyz, image.near, image.far, *_cut(image.xyz, _share_kept(layout)))
-
-
-def no_slices(image: RangeImage) -> Slices:
-    return Slices(image.xyz, image.near, image.far, *_cut(image.xyz, np.zeros(len(image.near))))
-
-
-@lru_cache(maxsize=8)
-def _share_kept(layout: ScanLayout) -> F64:
-    """By row, at a range of one metre."""
-    return ray_area_sr(layout) / AREA_M2
+def cut_into_slices(image: RangeImage, slope: float) -> Slices:
+    """`slope` is about that of the track in the sensor's axes."""
+    return Slices(image.xyz, image.near, image.far, *_cut(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope))
 
 
 @fast_kernel
-def _cut(xyz: F32, share_kept: F64) -> tuple[I32, F64, I64]:
-    _, rows, columns = xyz.shape
-    points = np.empty((SLICES, CAPACITY, 3))
-    rays, counts, due = np.empty((SLICES, CAPACITY), np.int32), np.zeros(SLICES, np.int64), 0.0
-    for row in range(rows - 1, -1, -1):  # upward, so that a full slice has kept its bed
-        for column in range(columns):
-            x = xyz[0, row, column]
-            due += min(share_kept[row] * x * x, 1.0)
-            if due < 1:
-                continue
-            due -= 1
-            k = SLICE_OF_METRE[int(min(max(x, 0.0), REACH_M - 1))]
-            if counts[k] < CAPACITY:
-                rays[k, counts[k]] = row * columns + column
-                for axis in range(3):
-                    points[k, counts[k], axis] = xyz[axis, row, column]
-                counts[k] += 1
-    return rays, points, counts
+def _cut(xyz: F32, valid: Mask, slope: float) -> tuple[I32, I32]:
+    metres = np.empty(len(valid), np.uint16)  # 0 for a ray of no use
+    for ray in range(len(valid)):  # apart from the sorting, so that it compiles to vectors
+        x, y, z = xyz[0, ray], xyz[1, ray], xyz[2, ray]
+        range_m = np.sqrt(x * x + y * y)
+        is_low = z - np.float32(slope) * x < np.float32(-LOWEST_MOUNT_M)
+        is_useful = valid[ray] & (range_m < np.float32(REACH_M)) & (is_low | (range_m > np.float32(STRUCTURES_FROM_M)))
+        metres[ray] = np.int32(range_m) if is_useful else np.int32(0)
+    rays = np.empty((SLICES, CAPACITY), np.uint32)
+    counts = np.zeros(SLICES, np.uint32)
+    for ray in range(len(valid) - 1, -1, -1):  # upward, so that a full slice has kept its bed
+        k = SLICE_OF_METRE[metres[np.uint64(ray)]]
+        if k and counts[k] < CAPACITY:
+            rays[k, counts[k]] = ray
+            counts[k] += 1
+    return rays, counts
 
 
 @fast_kernel
-def beside_and_above(place: Place, x: float, y: float, z: float) -> tuple[float, float]:
-    """A point's distance to the left of the line and above it, with no regard to the roll."""
-    past = x - place.x_m
-    heading = place.heading + past * place.bend
-    aside = y - place.y_m - past * (place.heading + heading) / 2
-    shrink = 1 / (1 + heading * heading)
-    beside, curvature = aside * np.sqrt(shrink), place.bend * shrink * np.sqrt(shrink)
-    # Square to the line, the point lies farther along it, where the line has bent on.
-    bent = curvature * (beside * heading) ** 2 / 2 / max(1 - curvature * beside, 0.5)
-    return beside - bent, z - place.z_m - place.grade * (past + aside * heading * shrink)
+def eye_left_m(place: Place) -> float:
+    """How far to the left of a place's tangent the sensor is."""
+    return place.x_m * place.sin - place.y_m * place.cos
 
 
 @fast_kernel
-def left_and_up(place: Place, x: float, y: float, z: float) -> tuple[float, float]:
-    """A point in the track's own cross-section, which leans with the cant."""
-    beside, above = beside_and_above(place, x, y, z)
-    return beside + place.roll_rad * above, above - place.roll_rad * beside
+def returns_of(slices: Slices, k: int, place: Place, length_m: float) -> F32:
+    """(4, n): the returns of slice `k` beside the arc of a place.
+
+    Where the line runs across the view, what stands beside it lies in nearer and farther slices too. Those are then
+    read as well, and cut square to the line.
+    """
+    more = round(BESIDE_M * abs(eye_left_m(place)) / max(MIDDLES_M[k], STRUCTURES_FROM_M) / length_m)
+    first, last = max(k - more, 0), min(k + more + 1, SLICES)
+    xyz = slices.xyz.reshape(3, -1)
+    returns = np.empty((4, np.int64(slices.counts[first:last].sum())), np.float32)
+    count = np.uint64(0)
+    for one in range(first, last):
+        for ray in slices.rays[one, : slices.counts[one]]:
+            for axis in range(3):
+                returns[axis, count] = xyz[axis, ray]
+            returns[RAY, count] = ray
+            count += np.uint64(1)
+    past, left = returns[PAST], returns[LEFT]
+    for i in range(len(past)):  # apart from the copying, so that it compiles to vectors
+        past[i], left[i] = past_and_left(place, past[i], left[i])
+    return np.ascontiguousarray(returns[:, np.abs(past) < length_m / 2]) if more else returns
+
+
+@fast_kernel
+def past_and_left(place: Place, x: np.float32, y: np.float32) -> tuple[np.float32, np.float32]:
+    one, curvature = np.float32(1), np.float32(place.curvature)
+    x, y = x - np.float32(place.x_m), y - np.float32(place.y_m)
+    ahead = x * np.float32(place.cos) + y * np.float32(place.sin)
+    aside = y * np.float32(place.cos) - x * np.float32(place.sin)
+    radii = np.sqrt((one - curvature * aside) ** 2 + (curvature * ahead) ** 2)  # from the arc's centre
+    return ahead / radii, (aside + aside - curvature * (ahead * ahead + aside * aside)) / (one + radii)
+
+
+@fast_kernel
+def left_and_up(returns: F32, i: int, level: Level) -> tuple[float, float]:
+    """A return in the track's own cross-section, which leans with the cant."""
+    above = returns[Z, i] - level.z_m - level.grade * returns[PAST, i]
+    return returns[LEFT, i] + level.roll_rad * above, above - level.roll_rad * returns[LEFT, i]
+
+
+@fast_kernel
+def choose(returns: F32, level: Level, half_width_m: float, lowest_m: float, highest_m: float, most: int) -> I32:
+    """The indices of the returns within a box about the line. If they are too many, an even share of them."""
+    chosen = np.empty(returns.shape[1] + 1, np.uint32)
+    count = 0
+    for i in range(0, returns.shape[1], returns.shape[1] // (4 * most) + 1):
+        left, up = left_and_up(returns, np.uint64(i), level)
+        chosen[np.uint64(count)] = i
+        count += (abs(left) < half_width_m) & (up > lowest_m) & (up < highest_m)
+    for i in range(most if count > most else 0):
+        chosen[i] = chosen[int(i * (count / most))]
+    return chosen[: min(count, most)]

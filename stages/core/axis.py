@@ -46,7 +46,7 @@ class Axis:
     def point(self, along_m: float, left_m: float, up_m: float) -> tuple[float, float, float]:
         """A point beside the axis, in the sensor's axes."""
         at = min(max(int(along_m), 0), len(self.points) - 2)
-        origin, ahead, left, up = _frames(self.points[at : at + 2], self.roll_rad[at : at + 2])[0].tolist()
+        origin, ahead, left, up = self.frames[at].tolist()
         x, y, z = (origin[k] + (along_m - at) * ahead[k] + left_m * left[k] + up_m * up[k] for k in range(3))
         return x, y, z
 
@@ -96,15 +96,15 @@ def _frames(points: F64, roll_rad: F64) -> F64:
 
 @fast_kernel
 def _to_track_frame(frames: F32, xyz: F32, valid: Mask, track_points: F32) -> None:
-    last = len(frames) - 1
+    last = np.float32(len(frames) - 1)
     for i in range(len(valid)):
         if not valid[i]:
             track_points[ALONG, i] = track_points[ACROSS, i] = track_points[ABOVE, i] = np.nan
             continue
         x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
-        at = min(max(int(x), 0), last)
+        at = np.uint32(min(max(x, np.float32(0)), last))  # unsigned, which spares the check for negative indices
         ahead = (x - frames[at, ORIGIN, X]) * frames[at, AHEAD, X] + (y - frames[at, ORIGIN, Y]) * frames[at, AHEAD, Y]
-        at = min(max(int(at + ahead + 0.5), 0), last)
+        at = np.uint32(min(max(np.float32(at) + ahead + np.float32(0.5), np.float32(0)), last))
         dx, dy, dz = x - frames[at, ORIGIN, X], y - frames[at, ORIGIN, Y], z - frames[at, ORIGIN, Z]
         track_points[ALONG, i] = (
             np.float32(at) + dx * frames[at, AHEAD, X] + dy * frames[at, AHEAD, Y] + dz * frames[at, AHEAD, Z]

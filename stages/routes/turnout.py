@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..axis.trust import doubted
+from ..axis.curve import doubted
+from ..axis.mount import MOUNT_PLAY_M
 from ..core.axis import Axis
-from ..plane.mount import AHEAD_M, MOUNT_PLAY_M
 
+AHEAD_M = 28  # the farthest that most sensors show both rails, where the two routes lie well apart
 SWITCH_M = 25.0  # from the toe, to where the rails have shown which route the train took
 JUMP_M = 0.7  # at AHEAD_M between two frames: more than the tightest curve turns it
 TURNOUT_M = 50.0  # the rest of a crossover. Matches the simulators' turnouts; not checked on real ones

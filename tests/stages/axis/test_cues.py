@@ -8,7 +8,7 @@ import pytest
 from railsight.stages.axis.finder import AxisFinder
 from railsight.stages.core.motion import Motion
 from railsight.stages.core.settings import TrackSettings
-from tests.stages.scenes import BED, GAUGE_M, HEIGHT_M, LAYOUT, TUNNEL, box, image_of, rails
+from tests.stages.scenes import BED, GAUGE_M, HEIGHT_M, TUNNEL, box, image_of, rails
 
 NEAR_RAILS = [box((0, 42), *rail[1:]) for rail in rails()]
 ROOF = box((0, 400), (-9, 9), (4.4, 5))
@@ -33,7 +33,7 @@ def swept(course, left, up, from_m=0):
 
 def axis_among(boxes, frames=1, speed_mps=15.0):
     finder, image = AxisFinder(TrackSettings(gauge_m=GAUGE_M), use_walls=True), image_of([*NEAR_RAILS, *boxes])
-    return [finder.update(image, LAYOUT, Motion(speed_mps, 0.1, 0.0), 0.1).axis for _ in range(frames)][-1]
+    return [finder.update(image, Motion(speed_mps, 0.1, 0.0), 0.1).axis for _ in range(frames)][-1]
 
 
 def error_m(axis, course):

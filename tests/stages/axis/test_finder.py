@@ -9,13 +9,12 @@ from scipy.spatial.transform import Rotation
 from railsight.pipeline import Config, Pipeline
 from railsight.simulation.drive import simulate
 from railsight.simulation.scenario import Scenario, Sensor, Stretch
-from railsight.stages.axis.finder import AxisFinder
+from railsight.stages.axis.finder import CARRIED_M, AxisFinder
 from railsight.stages.axis.memory import AxisMemory
 from railsight.stages.core.errors import NoEvidence
 from railsight.stages.core.motion import Motion
 from railsight.stages.core.settings import TrackSettings
-from railsight.stages.plane.near_line import CARRIED_M
-from tests.stages.scenes import BED, GAUGE_M, LAYOUT, TUNNEL, box, image_of, rails
+from tests.stages.scenes import BED, GAUGE_M, TUNNEL, box, image_of, rails
 
 RUNNING = Motion(10.0, 0.1, 0.0)
 
@@ -46,7 +45,7 @@ def finder():
 
 
 def course(finder, image, dt_s=0.1):
-    return finder.update(image, LAYOUT, RUNNING, dt_s)
+    return finder.update(image, RUNNING, dt_s)
 
 
 def test_walls_start_no_axis(finder):
@@ -89,7 +88,9 @@ def test_a_line_that_is_lost_in_a_corner_is_given_up_and_the_rails_are_found_aga
     finder = AxisFinder(TrackSettings(gauge_m=GAUGE_M), True, memory)
     for covered_from_m in (40, 20, 12, 9):
         course(finder, image_of([BED, *(box((0, covered_from_m), *rail[1:]) for rail in rails())]))
-    memory.near.mount = memory.near.mount._replace(curvature=1 / 25)
+    turn_rad = np.arange(len(memory.last.points)) / 25
+    corner = np.column_stack([25 * np.sin(turn_rad), 25 - 25 * np.cos(turn_rad), memory.last.points[:, 2]])
+    memory.last = replace(memory.last, points=corner)
     nothing = image_of([box((0, 400), (-60, 60), (-9, -8))])
     assert course(finder, nothing, 1.0).axis.trusted_m < 10
     with pytest.raises(NoEvidence):

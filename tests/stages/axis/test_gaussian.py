@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from railsight.stages.axis.gaussian import MEAN, VALUE, VARIANCE, advance, blend, keep, measure, start
-from railsight.stages.axis.hypotheses import HYPOTHESIS, MOST, MOST_CHILDREN, NEITHER, branch, reduce
+from railsight.stages.axis.gaussian import MEAN, VALUE, VARIANCE, advance, blend, keep, measure, measure_beside, start
+from railsight.stages.axis.hypotheses import BIRTHS, HYPOTHESIS, MOST, go_on, lay_arc, reduce
+from railsight.stages.axis.slices import Place
 
 ON_THE_LINE = (1.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
@@ -21,7 +22,7 @@ def test_later_measurements_correct_the_past_as_a_least_squares_fit_would():
     for value in values:
         measure(one, ON_THE_LINE, value, 0.1)
         keep(one, VALUE)
-        advance(one, 1.0, 2, np.inf)
+        advance(one, 1.0, 2, 1.0)
     terms = np.column_stack([x**0, x, x**2 / 2])
     covariance = np.linalg.inv(np.eye(3) + terms.T @ terms / 0.1**2)
     assert one["past"][MEAN, : len(x)] == pytest.approx(terms @ covariance @ terms.T @ values / 0.1**2)
@@ -37,15 +38,37 @@ def test_a_blend_keeps_the_spread_between_its_parts():
     assert one["past"][[MEAN, VARIANCE, VALUE], 0] == pytest.approx([1, 4, 4])
 
 
-def test_branching_and_merging_lose_neither_weight_nor_spread():
-    def variance(hypotheses):
-        return hypotheses["weight"] @ (hypotheses["covariance"][:, 0, 0] + hypotheses["state"][:, 0] ** 2)
+def test_merging_loses_neither_weight_nor_spread():
+    def moments(hypotheses):
+        weight = hypotheses["weight"]
+        return weight.sum(), weight @ (hypotheses["covariance"][:, 0, 0] + hypotheses["state"][:, 0] ** 2)
 
-    hypotheses = gaussian(sigma=(0.01, 1e-3, 1e-5, 0.0, 0.0, 0.0))
-    hypotheses["weight"], hypotheses["loose"] = 1.0, NEITHER
+    hypotheses, count = np.zeros(MOST + BIRTHS, HYPOTHESIS), 1
+    hypotheses[:1] = gaussian(sigma=(0.01, 1e-3, 1e-5, 0.0, 0.0, 0.0))
+    hypotheses["weight"][0] = 1.0
     for _ in range(8):
-        children, few = np.zeros(MOST * MOST_CHILDREN, HYPOTHESIS), np.zeros(MOST, HYPOTHESIS)
-        children = children[: branch(hypotheses, 8.0, 15.0, np.full(2, 0.01), children)]
-        hypotheses = few[: reduce(children, few)]
-        assert (hypotheses["weight"].sum(), variance(hypotheses)) == pytest.approx((1, variance(children)))
-    assert len(hypotheses) == MOST < len(children)
+        born = go_on(hypotheses, count, 0.0, 8.0, 15.0)
+        before = moments(hypotheses[:born])
+        count = reduce(hypotheses[:born])
+        assert moments(hypotheses[:count]) == pytest.approx(before)
+    assert count == MOST < born
+
+
+def test_arcs_that_are_laid_step_by_step_close_a_circle():
+    hypotheses, place = gaussian(), Place(0.0, 0.0, 1.0, 0.0, 1 / 25)
+    hypotheses["weight"] = 1.0
+    for _ in range(75):
+        place = lay_arc(hypotheses, place, 2 * np.pi * 25 / 75)
+        assert np.hypot(place.x_m, place.y_m - 25) == pytest.approx(25, abs=0.02)
+    assert place[:4] == pytest.approx((0, 0, 1, 0), abs=1e-6)
+
+
+def test_a_wall_that_may_have_stepped_moves_the_line_only_by_the_chance_that_it_has_not():
+    def line_after(kept):
+        one = gaussian(sigma=(1.0, 0.0, 0.0, 0.0, 0.0, 0.0))[0]
+        measure_beside(one, (1.0, 0.0, 0.0, 0.0, 1.0, 0.0), 1.0, 1e-3, 4, kept)
+        return one["state"][[VALUE, 4]]
+
+    assert np.array([line_after(kept) for kept in (1.0, 0.25, 0.0)]) == pytest.approx(
+        np.array([(1, 0), (0.25, 0.75), (0, 1)]), abs=1e-3
+    )

@@ -5,23 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F32, F64
+from ..core.axis import Axis, in_track_frame
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from ..core.scan_layout import HALF_SECTOR_RAD
-from .alignment import HEADING, SLOPE, new_alignment
-from .design_rules import ROLL
-from .ground import HIGHEST_M, LOWEST_M
-from .rail_profile import RAILS_REACH_M, measure_gauge_m
-from .rails import MIN_STRIPS, find_rails
-from .ridges import RIDGE_HIGH_M
+from ..plane.ground import HIGHEST_M, LOWEST_M
+from .curve import axis_of
+from .marks import HEAD_DEPTH_M, HEAD_WIDTH_M, RAIL_HEIGHT_M, RAILS_REACH_M
+from .memory import AxisMemory
+from .mount import CHORD_M, Pose
+from .search import MOST_OFFSET_M, USUAL_YAW_RAD
+from .slices import cut_into_slices
+from .tracer import Tracer
 
 GAUGES_M = (0.6, 0.762, 0.914, 1.0, 1.067, 1.372, 1.435, 1.52, 1.6, 1.676)  # nearly all of the world's track
 NEAR_M, VOXEL_M = 20.0, 0.2  # surfaces count by their area, or the nearest would outvote the bed
 PLANES, TRIALS, ON_PLANE_M = 7, 300, 0.07  # a tunnel has about so many walls, floors and ledges
 DIRECTIONS, LANE_M = 240, 0.06
 LEAST_POINTS = 60
-UNDER_M = 9  # of track, over which the mount's angles are taken
+MEASURED_WITHIN_M, LEAST_HEAD_RETURNS = 18.0, 5  # where a head is several rays wide
+WIDEST_HEAD_M = 0.09  # with the sensor's noise
 
 
 class Orientation(NamedTuple):
@@ -37,7 +41,9 @@ def find_orientations(xyz: F64) -> list[Orientation]:
     found = []
     for up, height_m in _planes(_thinned(near, VOXEL_M)):
         above_m = near @ up + height_m
-        ahead = _along_the_ridges(_thinned(near[(above_m > ON_PLANE_M) & (above_m < RIDGE_HIGH_M)], VOXEL_M / 2), up)
+        ahead = _along_the_ridges(
+            _thinned(near[(above_m > ON_PLANE_M) & (above_m < 2 * RAIL_HEIGHT_M)], VOXEL_M / 2), up
+        )
         for to_level in (np.array([a, np.cross(up, a), up]) for a in (ahead, -ahead)):
             found += filter(None, [_on_rails(xyz @ to_level.T, to_level)])
     return sorted(found, key=lambda orientation: -orientation.strength)
@@ -101,14 +107,36 @@ def _on_rails(xyz: F64, to_level: F64) -> Orientation | None:
     if len(xyz) < LEAST_POINTS:
         return None
     planes, ones = np.ascontiguousarray(xyz.T[:, None], np.float32), np.ones((1, len(xyz)), np.float32)
-    image, line = RangeImage(ones, ones, ones, ones > 0, planes, False), new_alignment()
-    gauge_m = max(GAUGES_M, key=lambda gauge_m: find_rails(image, gauge_m, None, line).strength)
-    if (strength := find_rails(image, gauge_m, None, line).strength) < MIN_STRIPS:
+    slices = cut_into_slices(RangeImage(ones, ones, ones, ones > 0, planes, False), 0.0)
+    level = Pose(0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+    traces = {
+        gauge_m: trace
+        for gauge_m in GAUGES_M
+        if (trace := Tracer(gauge_m, True, AxisMemory()).search(slices, level, MOST_OFFSET_M, USUAL_YAW_RAD, 1))
+    }
+    if not traces:
         return None
-    under = line.table[:UNDER_M].mean(axis=0)
-    ahead = np.array([1, under[HEADING], under[SLOPE]]) / np.linalg.norm([1, under[HEADING], under[SLOPE]])
-    up = np.cross(ahead, [0, np.cos(under[ROLL]), np.sin(under[ROLL])])
-    up /= np.linalg.norm(up)
-    if (measured_m := measure_gauge_m(line, xyz, gauge_m)) is None:
+    gauge_m = max(traces, key=lambda gauge_m: traces[gauge_m].pair)
+    axis = axis_of(traces[gauge_m].stations)
+    if (measured_m := _measure_gauge_m(axis, planes[:, 0], gauge_m)) is None:
         return None
-    return Orientation(strength, np.array([ahead, np.cross(up, ahead), up]) @ to_level, measured_m)
+    _, ahead, left, _ = axis.frames[:CHORD_M].mean(axis=0)
+    up = np.cross(ahead, left)
+    to_track = np.array([ahead, np.cross(up, ahead), up])
+    return Orientation(
+        traces[gauge_m].pair, to_track / np.linalg.norm(to_track, axis=1)[:, None] @ to_level, measured_m
+    )
+
+
+def _measure_gauge_m(axis: Axis, xyz: F32, about_m: float) -> float | None:
+    """From the returns (3, n) on both heads. None if those are not a rail's: kerbs, trays and ribs are wider."""
+    along_m, left_m, up_m = in_track_frame(axis.frames, xyz)
+    on_head = (along_m < MEASURED_WITHIN_M) & (np.abs(up_m + HEAD_DEPTH_M / 3) < 0.8 * HEAD_DEPTH_M)
+    on_head &= np.abs(np.abs(left_m) - about_m / 2) < 2 * HEAD_WIDTH_M
+    heads = [np.abs(left_m[on_head & (side * left_m > 0)]) for side in (1, -1)]
+    if min(map(len, heads)) < LEAST_HEAD_RETURNS:
+        return None
+    if np.mean([np.ptp(np.quantile(head, [0.1, 0.9])) for head in heads]) >= WIDEST_HEAD_M:
+        return None
+    # By the very edges, since a low sensor gets most of its returns from the inner faces.
+    return float(sum(np.quantile(head, [0.03, 0.97]).mean() for head in heads)) - HEAD_WIDTH_M
