@@ -46,8 +46,9 @@ class Diagnosis:
             return None
         found = find_orientations(xyz)
         turned = _turned(found[0], given, self._config) if found else None
-        # What passes for rails in so thin a picture says nothing of the gauge.
-        if layout and not turned and (thin := _too_thin(layout)):
+        # Much passes for rails in a thin picture, so there only rails of the right gauge show that it is turned.
+        is_plainly_turned = turned and not _other_gauge(found[0], self._config)
+        if layout and not is_plainly_turned and (thin := _too_thin(layout)):
             return thin
         if not found:
             return (

@@ -100,14 +100,24 @@ def test_a_person_is_held_in_heavy_snow(model):
     assert results[-1].decision.clear_m > 30
 
 
-@pytest.mark.parametrize("forward", ["-y", "auto"])
-def test_a_sensor_with_few_rings_is_told_so_and_not_to_check_its_gauge(forward):
+def through_rings(rings, forward):
     sparse = drive(duration_s=0.1).with_sensor(model="small")
     ((cloud, _),) = simulate(sparse)
-    points = cloud.points[np.isin(cloud.points["ring"], [0, 3, 6, 9, 24, 39, 51, 56, 60])]
-    result = Pipeline(settings_for(sparse).but(sensor={"forward": forward})).step(replace(cloud, points=points))
+    pipeline = Pipeline(settings_for(sparse).but(sensor={"forward": forward}))
+    return pipeline, pipeline.step(replace(cloud, points=cloud.points[np.isin(cloud.points["ring"], rings)]))
+
+
+@pytest.mark.parametrize("forward", ["-y", "auto"])
+def test_a_sensor_with_few_rings_is_told_so_and_not_to_check_its_gauge(forward):
+    _, result = through_rings([0, 3, 6, 9, 19, 29, 56], forward)
     assert result.decision.level == "blind"
-    assert re.fullmatch(r"the sensor is too sparse .* 9 rings, .* about \d\d m; .*", result.hint)
+    assert re.fullmatch(r"the sensor is too sparse .* 7 rings, .* about \d\d m; .*", result.hint)
+
+
+def test_few_rings_that_show_the_rails_call_the_track_clear_only_as_far_as_they_would_meet_a_person():
+    pipeline, result = through_rings([0, 3, 6, 9, 24, 39, 51, 56, 60], "-y")
+    assert result.decision.level == "clear"
+    assert 10 < result.decision.clear_m < 1.5 * pipeline.layout.person_range_m
 
 
 @pytest.mark.parametrize("azimuth_deg", [(-4, 4), (0, 90)])
