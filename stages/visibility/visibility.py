@@ -25,7 +25,6 @@ from .recent import RecentlyShown
 RANGE_MEMORY_S = 300.0  # the sensor's farthest return is remembered for longer than a train is in smoke
 PACKET_RAD = math.radians(6.0)  # one packet holds at most 16 of a sweep's 1,024 columns
 ONE_FRAME_S = 0.25  # at 5 Hz. Nobody gets far into the envelope in so short a time
-LOW_GROWS_M = 40.0  # low objects are looked for only this far beyond where they last showed, which saves much work
 POOR_RANGE_M = 100.0  # half of what the sensors that suit a train are rated for
 NOSE_VIEW_M = 12.0  # up to here, a high sensor may not have the envelope in view
 ASIDE_M = 2.5  # a narrow sensor must have it in view from where it sees this far to the side
@@ -73,7 +72,6 @@ class VisibilityMeter:
         self._recent_low = RecentlyShown(0.0)
         self._last_free_m = np.zeros(0, np.float32)
         self._last_seen_m = 0.0
-        self._last_low_m = math.inf
         self._sensor_range_m = 0.0
 
     @timed("sight")
@@ -103,7 +101,7 @@ class VisibilityMeter:
         since_m = abs(travelled_m) if travelled_m is not None and dt_s <= ONE_FRAME_S else math.inf
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
         places = self._survey(known_m, image, grid, axis, reach_m)
-        passed = self._low_rays(known_m, image, grid, axis, int(min(len(places), self._last_low_m + LOW_GROWS_M)))
+        passed = self._low_rays(known_m, image, grid, axis, len(places))
         if not layout.has_rings:
             places[self._recent_people.update(places == SHOWS, travelled_m, dt_s) & (places == IN_SILENCE)] = SHOWS
             passed = self._recent_low.update(passed, travelled_m, dt_s)
@@ -117,7 +115,7 @@ class VisibilityMeter:
                 seen_m = covered_m
             else:
                 rays_missing = bool(lost_rad) or _has_dead_rings(image)
-        self._last_low_m = low_m = float(min(low_seen_m(passed, self._in_view_m(grid)), seen_m))
+        low_m = float(min(low_seen_m(passed, self._in_view_m(grid)), seen_m))
         throw_m = self._envelope.throw_m(axis)
         return Visibility(
             float(seen_m), low_m, rays_missing, free_m, grid, axis, person_range_m, solids.air_share, throw_m, proven_m
