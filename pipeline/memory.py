@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from ..stages.axis.memory import AxisMemory
-from ..stages.core.axis import Axis
 from ..stages.core.errors import InputError
 from ..stages.core.motion import UNKNOWN_MOTION, Motion
 from ..stages.decision import HeldBrake
@@ -100,15 +99,9 @@ class Memory:
         """A part that is missing must not pass for an empty one, and the kernels do not check an axis's bounds."""
         if "objects" not in values["tracks"] or "brake" not in values:
             raise ValueError("it lacks the objects or the brake")
-        if not all(map(_is_whole, self.tracks.axes.values())):
+        if not all(axis.is_whole for axis in self.tracks.axes.values()):
             raise ValueError("an axis has arrays of unequal length")
         for tracked in self.tracks.objects:
             place = [*tracked.seen, tracked.along.value, tracked.along.rate, tracked.aside.value, tracked.farthest_m]
             if tracked.corridor not in self.tracks.axes or not np.isfinite(place).all():
                 raise ValueError(f"object {tracked.id} has no place")
-
-
-def _is_whole(axis: Axis) -> bool:
-    count = len(axis.points)
-    by_metre = axis.roll_rad, axis.sigma_y_m, axis.sigma_z_m
-    return count > 1 and axis.points.shape == (count, 3) and all(values.shape == (count,) for values in by_metre)

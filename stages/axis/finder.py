@@ -83,7 +83,7 @@ class AxisFinder:
     def _from_the_last(self, image: RangeImage, mount: Pose, last: Axis, run_m: float) -> Trace:
         """If that shows no plain rails under the sensor, or far fainter ones than before, they are sought."""
         slices = cut_into_slices(image, mount.grade)
-        seed = seed_of(last, mount, run_m)
+        seed = seed_of(last, mount, run_m, self._memory.railless_m)
         trace = self._tracer.follow(seed, slices)
         about = seed.pose._replace(left_m=mount.left_m)
         if self._memory.vanished or (self._memory.pair > CLEAR and trace.pair < self._memory.pair / 2):

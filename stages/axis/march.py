@@ -64,7 +64,6 @@ def march(
     seed: Seed,
     slices: Slices,
     relief: Relief,
-    mast_rows: F64,
     half_gauge_m: float,
     speed_mps: float,
     rails_only: bool,
@@ -103,7 +102,7 @@ def march(
             weigh_by_bed(hypotheses, height, relief, returns, half_gauge_m, range_m, step_m)
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - structures_m > STRUCTURES_EVERY_M:
             since_m = along_m - structures_m if structures_m else step_m
-            weigh_by_structures(hypotheses, height, work.section, mast_rows, slices, returns, place, since_m)
+            weigh_by_structures(hypotheses, height, work.section, slices, returns, place, since_m)
             structures_m = along_m
 
         best = likeliest(hypotheses)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F32
 from ..core.axis import Axis
-from .masts import new_rows
+from .curve import SHORTEST_M
 from .mount import Pose
 from .relief import new_counts
 
@@ -20,11 +20,11 @@ class AxisMemory:
     vanished: bool = False  # they were lost at once, so the line may be that of another mount
     last: Axis | None = None
     relief: F32 = field(default_factory=new_counts)
-    mast_rows: F64 = field(default_factory=new_rows)
 
     def __post_init__(self) -> None:
         """One that was read from a file may be damaged, and the kernels check no bounds."""
         self.relief = self.relief.astype(np.float32, copy=False)
-        for values, fresh in ((self.relief, new_counts), (self.mast_rows, new_rows)):
-            if values.shape != fresh().shape or not np.isfinite(values).all():
-                raise ValueError("the axis's memory has an array of the wrong shape, or with no numbers")
+        if self.relief.shape != new_counts().shape or not np.isfinite(self.relief).all():
+            raise ValueError("the relief of the bed has the wrong shape, or no numbers")
+        if self.last and not (self.last.is_whole and len(self.last.points) > SHORTEST_M):
+            raise ValueError("the last axis is too short, or has arrays of unequal length")

@@ -32,7 +32,7 @@ class Seed(NamedTuple):
     expected: F64  # (n, 3) by metre, the line that is preferred where two pairs of rails part
 
 
-SWAY = Pose(0.04, 0.005, 4e-4, 0.025, 0.005, 0.012)  # how the line under the sensor changes from frame to frame
+SWAY = Pose(0.05, 0.006, 5e-4, 0.025, 0.005, 0.012)  # how the line under the sensor changes from frame to frame
 SWING = (3.0, 0.5, 0.15)  # and its offset, heading and curvature besides, for each radian that the train turns
 
 
@@ -46,12 +46,14 @@ def pose_of(axis: Axis) -> Pose:
     return Pose(left_m, first_rad - turn_rad / 2, turn_rad / half, up_m, grade, float(axis.roll_rad[0]))
 
 
-def seed_of(last: Axis, mount: Pose, run_m: float) -> Seed:
-    """Sideways, the line starts as the last one did, with that one's doubt. Its height is the mount's."""
+def seed_of(last: Axis, mount: Pose, run_m: float, railless_m: float) -> Seed:
+    """Sideways, the line starts as the last one did. Its height is the mount's.
+
+    The farther the train has run since rails showed, the less sure that is, and most of all in a curve.
+    """
     pose = pose_of(last)
-    at = min(CHORD_M, len(last.points) - 1)
-    doubts = last.sigma_y_m[0], last.sigma_y_m[at] / at, last.sigma_y_m[at] / at**2
-    sideways = (math.hypot(doubts[i], SWAY[i], SWING[i] * run_m * pose.curvature) for i in range(3))
+    stale = math.sqrt(1 + railless_m / CHORD_M)
+    sideways = (math.hypot(SWAY[i] * stale, SWING[i] * (run_m + railless_m) * pose.curvature) for i in range(3))
     return Seed(Pose(*pose[:3], *mount[3:]), Pose(*sideways, *SWAY[3:]), last.points[: int(last.trusted_m)])
 
 

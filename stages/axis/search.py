@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.arrays import F64
 from ..core.compiled import fast_kernel
+from ..plane.ground import STEEPEST
 from .marks import RAILS_REACH_M, Marks, find_marks
 from .mount import Pose, Seed
 from .slices import LOWEST_MOUNT_M, MIDDLES_M, Level, Place, Slices, returns_of
@@ -67,9 +68,10 @@ def _pair(
         weighted = terms.T * ours / (1 + off**2) ** 2
         plane = np.linalg.solve(weighted @ terms + 1e-6 * np.eye(3), weighted @ up_m)
         off = np.abs(up_m - terms @ plane) / (narrower * LEVEL_M * (1 + along_m / NEAR_M))
-    if min(np.count_nonzero(ours & (off < 1) & (side * beside_m > 0)) for side in (1, -1)) < LEAST_MARKS:
-        return None, marks[:0]
     z_m, grade, roll_rad = plane.tolist()
+    fewest = min(np.count_nonzero(ours & (off < 1) & (side * beside_m > 0)) for side in (1, -1))
+    if fewest < LEAST_MARKS or max(abs(grade), abs(roll_rad)) > STEEPEST:
+        return None, marks[:0]
     heading_rad = arc.heading_rad + math.atan(yaw)
     return Pose(arc.left_m + offset_m, heading_rad, arc.curvature + bend, z_m, arc.grade + grade, roll_rad), marks[
         off < 1

@@ -7,7 +7,6 @@ from ..core.compiled import fast_kernel
 from .gaussian import VALUE, Gaussian, Row, density, disturb, expect, measure_beside
 from .height import ROOF_LEVEL, level_of
 from .hypotheses import LEFT_SIDE, OFFSET, RIGHT_SIDE, WALL, Hypotheses, likeliest, persist, sideways_row, spread_of
-from .masts import weigh_by_masts
 from .outline import ALONG_LEFT, ALONG_Z, SIDE, outline_of
 from .registration import BUILT_M, TURN, UP, Match, moved, register
 from .relief import TOP_M
@@ -36,35 +35,15 @@ NEW_BOOST = 30.0  # a new structure outweighs the old
 
 @fast_kernel
 def weigh_by_structures(
-    hypotheses: Hypotheses,
-    height: Gaussian,
-    section: Section,
-    mast_rows: F64,
-    slices: Slices,
-    returns: F32,
-    place: Place,
-    step_m: float,
-) -> None:
-    """Correct the hypotheses and the height by all that stands beside the line in one slice."""
-    level = level_of(height, 0.0)
-    tall = choose(returns, level, HALF_WIDTH_M, TOP_M, HIGHEST_M, MOST_POINTS)
-    if len(tall):
-        outline = outline_of(slices, returns, tall, place, level)
-        follow_structures(hypotheses, height, section, outline, level, np.hypot(place.x_m, place.y_m), step_m)
-        weigh_by_masts(hypotheses, mast_rows, returns, tall, Level(level.z_m, level.grade, height.tilt_rad))
-
-
-@fast_kernel
-def follow_structures(
-    hypotheses: Hypotheses,
-    height: Gaussian,
-    section: Section,
-    outline: F64,
-    level: Level,
-    range_m: float,
-    step_m: float,
+    hypotheses: Hypotheses, height: Gaussian, section: Section, slices: Slices, returns: F32, place: Place, step_m: float
 ) -> None:
     """Weigh and correct the hypotheses and the height by one slice's outline, and learn it."""
+    level = level_of(height, 0.0)
+    tall = choose(returns, level, HALF_WIDTH_M, TOP_M, HIGHEST_M, MOST_POINTS)
+    if not len(tall):
+        return
+    outline = outline_of(slices, returns, tall, place, level)
+    range_m = np.hypot(place.x_m, place.y_m)
     match = _register(hypotheses, height, section, outline, range_m)
     new = _is_new(match, LEFT_SIDE), _is_new(match, RIGHT_SIDE)
     seen = new[0] or match.sigma[LEFT_SIDE] < UNCLEAR_M, new[1] or match.sigma[RIGHT_SIDE] < UNCLEAR_M

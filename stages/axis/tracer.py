@@ -22,8 +22,8 @@ class Tracer:
         self._work = new_workspace()
 
     def follow(self, seed: Seed, slices: Slices, rails_only: bool = False) -> Trace:
-        rows, rails_only = self._memory.mast_rows, rails_only or self._rails_only
-        return march(self._work, seed, slices, self._relief, rows, self._gauge_m / 2, self.speed_mps, rails_only)
+        rails_only |= self._rails_only
+        return march(self._work, seed, slices, self._relief, self._gauge_m / 2, self.speed_mps, rails_only)
 
     def search(self, slices: Slices, about: Pose, play_m: float, span_rad: float, arcs: int) -> Trace | None:
         """Along the clearest pair of rails, if it is plain. At a switch, along the pair that goes on as `about` does.

@@ -38,6 +38,13 @@ class Axis:
     source: Source
     likely_m: float = 0.0  # how much farther it is still worth showing
 
+    @property
+    def is_whole(self) -> bool:
+        """One that was read from a file may not be, and the kernels check no bounds."""
+        count = len(self.points)
+        by_metre = self.roll_rad, self.sigma_y_m, self.sigma_z_m
+        return count > 1 and self.points.shape == (count, 3) and all(values.shape == (count,) for values in by_metre)
+
     @cached_property
     def frames(self) -> F64:
         """(n, 4, 3): the origin, and the unit vectors ahead, left and up, at each metre."""

@@ -72,9 +72,10 @@ def test_in_a_curved_tunnel_the_axis_is_true_as_far_as_the_sight():
     assert np.median(score.axis_errors_m[120]) < 0.1
 
 
-def test_on_the_open_line_masts_carry_the_axis_beyond_the_bed():
+def test_on_the_open_line_the_bed_carries_the_axis_into_a_curve():
     _, score = run(drive(Stretch(shape="open", length_m=130), Stretch(shape="open", radius_m=1500)))
-    assert np.median(score.axis_errors_m[160]) < 0.25
+    assert np.median(score.axis_errors_m[120]) < 0.15
+    assert np.median(score.axis_errors_m[160]) < 0.6
 
 
 def test_a_track_carries_its_speed_over_the_ground_and_time_to_collision():

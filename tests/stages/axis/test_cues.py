@@ -31,9 +31,9 @@ def swept(course, left, up, from_m=0):
     ]
 
 
-def axis_among(boxes, frames=1, speed_mps=15.0):
+def axis_among(boxes):
     finder, image = AxisFinder(TrackSettings(gauge_m=GAUGE_M), use_walls=True), image_of([*NEAR_RAILS, *boxes])
-    return [finder.update(image, Motion(speed_mps, 0.1, 0.0), 0.1).axis for _ in range(frames)][-1]
+    return finder.update(image, Motion(15.0, 0.1, 0.0), 0.1).axis
 
 
 def error_m(axis, course):
@@ -80,12 +80,3 @@ def test_a_bed_that_changes_does_not_push_the_line_aside():
     land = box((0, 400), (-60, 60), (-2, -0.7))
     axis = axis_among([land, box((0, 60), (-2, 2), (-1, -0.2)), box((60, 400), (-2, 5), (-1, -0.2))])
     assert error_m(axis, straight) < 0.4
-
-
-def test_masts_in_a_row_steer_the_line_and_trees_do_not():
-    def error_at_110_m(width_m):
-        posts = [box((x, x + 0.3), curve(x) / 2 + np.array([3, 3 + width_m]), (-1, 8)) for x in (30, 70, 110)]
-        axis = axis_among([BED, *posts], frames=15, speed_mps=25.0)
-        return abs(np.interp(110, *axis.points[:, :2].T) - curve(110) / 2)
-
-    assert error_at_110_m(0.3) < 0.2 < error_at_110_m(2.0)
