@@ -50,7 +50,7 @@ def weigh_by_bed(
     """Correct the height, and then each hypothesis, by how well the returns fit the relief."""
     own_m = half_gauge_m + SLEEPER_END_M
     chosen = choose(returns, level_of(height, 0.0), HALF_BINS * BIN_M, BOTTOM_M, 2 * TOP_M, MOST_RETURNS)
-    measure_bed_height(height, likeliest(hypotheses), relief, returns, chosen, own_m, range_m)
+    measure_bed_height(height, likeliest(hypotheses), relief, returns, chosen, own_m, range_m, step_m)
     for one in hypotheses:
         for part in range(OWN_BED + 1):
             ends_every_m = OWN_CHANGES_EVERY_M if part == OWN_BED else OUTER_CHANGES_EVERY_M

@@ -2,35 +2,41 @@
 
 import numpy as np
 
-from ..core.arrays import F32, I32
+from ..core.arrays import F32, F64, I32
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
-from .gaussian import NO_MOMENTS, VALUE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
+from .gaussian import NO_MOMENTS, VALUE, Gaussian, Moments, Row, add_moments, bell, expect, narrow_by_moments
 from .height import BED_LEVEL, ROLL, UNEVEN_M, height_row, level_of
-from .hypotheses import BED, LEFT_SIDE, OWN_BED, RIGHT_SIDE, Hypothesis
+from .hypotheses import BED, LEFT_SIDE, RIGHT_SIDE, Hypothesis
 from .relief import BIN_M, BINS, BLURS_FROM_M, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, Relief
 from .slices import PAST, left_and_up
 
-MOST_LIFTS = 14  # levels by which the bed is sought up and down: twice a rail's height
+MOST_LIFTS = 12  # levels by which the bed is sought up and down: twice a rail's height
 LIFT_TEMPER, LIFT_RETURNS = 0.8, 10.0  # the returns of one ring share their error, so more than this many add little
+LEAST_STEP_CHANCE = 0.04  # a smaller one is left out, or every slice would loosen the bed's hold on the height
 MISLEADS = 0.02  # the chance that a slice shows a cover or a crossing
-RELAID_M = 0.02  # how far the level of a bed that has changed moves in a slice
+RELAID_EVERY_M, RELAID_M = 100.0, 0.15  # the bed steps against the rails, as from a street to ballast: by so much
 SHOULDER_M = 1.0  # beyond the sleepers' ends; farther out, the land does not lean with the track
 
 
 @fast_kernel
 def measure_bed_height(
-    height: Gaussian, best: Hypothesis, relief: Relief, returns: F32, chosen: I32, own_m: float, range_m: float
+    height: Gaussian,
+    best: Hypothesis,
+    relief: Relief,
+    returns: F32,
+    chosen: I32,
+    own_m: float,
+    range_m: float,
+    step_m: float,
 ) -> None:
     """The bed to each side of the centre line gives a height, and the two give the roll."""
-    height.covariance[BED_LEVEL, BED_LEVEL] += (1 - best.follows[OWN_BED]) * RELAID_M**2
     blur = blur_for(height, range_m, 0.0)
-    aside = int(np.sqrt(best.covariance[VALUE, VALUE]) / BIN_M + 1)
+    aside = int(np.sqrt(best.covariance[VALUE, VALUE]) / BIN_M + 0.5)
     for side, sign in ((LEFT_SIDE, 1), (RIGHT_SIDE, -1)):
         width_m = own_m + SHOULDER_M * (best.follows[BED + side] > 0.5)
         level = level_of(height, height.state[BED_LEVEL])
-        sigma_m = np.sqrt(expect(height, height_row(0.0, sign * width_m / 2, True))[1] + UNEVEN_M**2)
-        fit = np.zeros((3, 2 * min(int(4 * sigma_m / LEVEL_M) + 1, MOST_LIFTS) + 1), np.float32)
+        fit = np.zeros((3 if aside else 1, 2 * MOST_LIFTS + 1), np.float32)
         count = past_m = left_m = 0.0
         for i in chosen:
             left, up = left_and_up(returns, i, level)
@@ -41,7 +47,8 @@ def measure_bed_height(
                 left_m += left
         if count:
             row = height_row(past_m / count, left_m / count, True)
-            _lift(height, row, fit, LIFT_TEMPER * LIFT_RETURNS / (LIFT_RETURNS + count))
+            odds = _odds(fit, LIFT_TEMPER * LIFT_RETURNS / (LIFT_RETURNS + count))
+            _lift(height, row, odds, step_m / RELAID_EVERY_M)
 
 
 @fast_kernel
@@ -50,7 +57,7 @@ def _add_lifts(relief: Relief, blur: int, left: float, up: float, aside: int, fi
     log_odds, log_anywhere = relief.log_odds, relief.log_anywhere
     column = int(left / BIN_M + HALF_BINS + 0.5)
     highest = int((up - BOTTOM_M) / LEVEL_M + fit.shape[1] // 2)
-    for shift in range(3):
+    for shift in range(len(fit)):
         shifted = np.uint64(min(max(column + (shift - 1) * aside, 0), BINS - 1))
         for k in range(fit.shape[1]):
             row = np.uint64(min(max(highest - k, 0), LEVELS - 1))
@@ -58,18 +65,39 @@ def _add_lifts(relief: Relief, blur: int, left: float, up: float, aside: int, fi
 
 
 @fast_kernel
-def _lift(height: Gaussian, row: Row, fit: F32, temper: float) -> None:
-    """Take the posterior's mean and variance over all lifts."""
-    variance = expect(height, row)[1] + UNEVEN_M**2
+def _odds(fit: F32, temper: float) -> F64:
+    """Of each lift at its best shift, against the best of all."""
+    odds = np.empty(fit.shape[1])
     best = fit.max()
-    prior = posterior = NO_MOMENTS
-    for k in range(fit.shape[1]):
-        error_m = (k - fit.shape[1] // 2) * LEVEL_M
-        chance = bell(error_m**2 / variance)
-        odds = MISLEADS + np.exp(temper * (max(fit[0, k], fit[1, k], fit[2, k]) - best))
-        prior = add_moments(prior, error_m, chance)
-        posterior = add_moments(posterior, error_m, chance * odds)
+    for k in range(len(odds)):
+        odds[k] = bell(2 * temper * (best - max(fit[0, k], fit[len(fit) // 2, k], fit[-1, k])))
+    return odds
+
+
+@fast_kernel
+def _lift(height: Gaussian, row: Row, odds: F64, step_chance: float) -> None:
+    """Take the posterior's mean and variance over all lifts. As far as the bed may have stepped, that takes them up."""
+    variance = expect(height, row)[1] + UNEVEN_M**2
+    prior, posterior = _moments(odds, variance, MISLEADS)
+    wider, stepped = _moments(odds, variance + RELAID_M**2, 0.0)
+    for_a_step = step_chance * stepped[0] / wider[0]
+    has_stepped = for_a_step / (for_a_step + posterior[0] / prior[0])
+    if has_stepped > LEAST_STEP_CHANCE:
+        height.covariance[BED_LEVEL, BED_LEVEL] += has_stepped * RELAID_M**2
+        variance += has_stepped * RELAID_M**2
+        prior, posterior = _moments(odds, variance, MISLEADS)
     narrow_by_moments(height, row, variance, prior, posterior, 1.0)
+
+
+@fast_kernel
+def _moments(odds: F64, variance: float, misleads: float) -> tuple[Moments, Moments]:
+    prior = posterior = NO_MOMENTS
+    for k in range(len(odds)):
+        error_m = (k - MOST_LIFTS) * LEVEL_M
+        chance = bell(error_m**2 / variance)
+        prior = add_moments(prior, error_m, chance)
+        posterior = add_moments(posterior, error_m, chance * (odds[k] + misleads))
+    return prior, posterior
 
 
 @fast_kernel

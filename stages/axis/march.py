@@ -33,9 +33,8 @@ from .structures import weigh_by_structures
 
 LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
 ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
-BED_FROM_M = 25.0  # from here on, the bed adds to what the rails say
-# The relief is learned where the line is known. Nearer rays look down at the bed, where far ones look along it.
-LEARNED_FROM_M, LEARNED_TO_M, KNOWN_M = 8.0, 36.0, 0.05
+BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
+LEARNED_TO_M, KNOWN_M = 36.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
 STRUCTURES_EVERY_M = 3.5  # they change too slowly to be worth matching more often
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
@@ -92,13 +91,10 @@ def march(
         advance_height(height, step_m, before.curvature, place.curvature, speed_mps)
         returns = returns_of(slices, k, place, step_m)
 
-        on_rails = False
         if range_m < RAILS_REACH_M and returns.shape[1]:
             eye_m, expected_m = eye_left_m(place), _expected_m(seed, place, along_m)
-            on_rails = weigh_by_rails(
-                hypotheses, height, returns, half_gauge_m, range_m, step_m, eye_m, expected_m, evidence
-            )
-        if not rails_only and (range_m > BED_FROM_M or not on_rails):
+            weigh_by_rails(hypotheses, height, returns, half_gauge_m, range_m, step_m, eye_m, expected_m, evidence)
+        if not rails_only and range_m > BED_FROM_M:
             weigh_by_bed(hypotheses, height, relief, returns, half_gauge_m, range_m, step_m)
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - structures_m > STRUCTURES_EVERY_M:
             since_m = along_m - structures_m if structures_m else step_m
@@ -106,7 +102,7 @@ def march(
             structures_m = along_m
 
         best = likeliest(hypotheses)
-        if LEARNED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
+        if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
             count_returns(counts, returns, level_of(height, 0.0), best.state[VALUE])
         hypotheses = work.hypotheses[: reduce(hypotheses)]
         _keep(hypotheses, height, place, places)

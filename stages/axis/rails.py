@@ -49,8 +49,8 @@ def weigh_by_rails(
     eye_m: float,
     expected_m: float,
     evidence: F64,
-) -> bool:
-    """Correct the hypotheses and the height, and add to the `evidence`. Returns whether a rail showed.
+) -> None:
+    """Correct the hypotheses and the height, and add to the `evidence`.
 
     `expected_m` is how far to the left the line is expected, or NaN.
     """
@@ -67,15 +67,12 @@ def weigh_by_rails(
 
     total = _fit(likeliest(hypotheses), readings)
     _add_evidence(evidence, readings)
-    shown = False
     for reading in readings:
         if likeliest(hypotheses).follows[RAILS] * reading.fit > total / 2:
-            shown = True
             for i in reading.marks[: 1 + (reading.marks[1] >= 0)]:
                 _measure_height(height, level, marks[i], top_variance)
     for one in hypotheses:
         _correct(one, readings)
-    return shown
 
 
 @fast_kernel

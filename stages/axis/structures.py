@@ -19,7 +19,7 @@ UNCLEAR_M = 0.3  # a match with a larger sigma is not used
 NEW_BELOW, NEW_POINTS = 0.65, 6  # a side with a smaller share of known points, of at least so many, is a new structure
 PAIRED_FROM = 0.8  # the share of known points on both sides at once, which trees do not reach by chance
 STEP_M = 0.3  # by about how much a structure steps
-STEP_CHANCE, LONE_STEP_CHANCE = 0.03, 0.3  # in a slice. A structure with nothing opposite may be a bush or a bank
+STEPS_EVERY_M, LONE_STEPS_EVERY_M = 250.0, 25.0  # a structure with nothing opposite may be a bush or a bank
 # How often a wall begins to go its own way: while the other one is seen too, while that is hidden, and with no other.
 BOTH_LOOSEN_EVERY_M, PAIRED_LOOSENS_EVERY_M, LONE_LOOSENS_EVERY_M = 1500.0, 300.0, 50.0
 LOOSE_FOR_M = 80.0
@@ -35,7 +35,13 @@ NEW_BOOST = 30.0  # a new structure outweighs the old
 
 @fast_kernel
 def weigh_by_structures(
-    hypotheses: Hypotheses, height: Gaussian, section: Section, slices: Slices, returns: F32, place: Place, step_m: float
+    hypotheses: Hypotheses,
+    height: Gaussian,
+    section: Section,
+    slices: Slices,
+    returns: F32,
+    place: Place,
+    step_m: float,
 ) -> None:
     """Weigh and correct the hypotheses and the height by one slice's outline, and learn it."""
     level = level_of(height, 0.0)
@@ -59,9 +65,9 @@ def weigh_by_structures(
             every_m = BOTH_LOOSEN_EVERY_M if is_pair else PAIRED_LOOSENS_EVERY_M if paired else LONE_LOOSENS_EVERY_M
             for one in hypotheses:
                 persist(one, WALL + side, step_m, every_m, LOOSE_FOR_M)
-            _weigh_by_side(hypotheses, match, side, STEP_CHANCE if paired else LONE_STEP_CHANCE)
+            _weigh_by_side(hypotheses, match, side, _step_chance(paired, step_m))
     if seen[0] or seen[1] or match.sigma[UP] < UNCLEAR_M:
-        _measure_roof(height, match, level, STEP_CHANCE if section.paired.any() else LONE_STEP_CHANCE)
+        _measure_roof(height, match, level, _step_chance(section.paired.any(), step_m))
     _learn(section, outline, match, seen, range_m)
 
 
@@ -85,6 +91,11 @@ def _room(outline: F64, side: int) -> float:
         if point[SIDE] == side and point[Z] < BODY_M:
             count, total_m = count + 1, total_m + abs(point[LEFT])
     return min(max(total_m / count - TIGHT_M, 0.0), MOST_ROOM_M)
+
+
+@fast_kernel
+def _step_chance(paired: bool, step_m: float) -> float:
+    return step_m / (step_m + (STEPS_EVERY_M if paired else LONE_STEPS_EVERY_M))
 
 
 @fast_kernel

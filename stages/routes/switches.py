@@ -1,6 +1,7 @@
 """Facing switches: a second pair of rails that leaves ours. Which way the blades lie cannot be seen."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,8 @@ from .turnout import Turnout
 
 REACH_M = 120  # farther, no ring resolves a rail from the bed
 RAIL_LOW_M, RAIL_HIGH_M = -0.1, 0.04  # above the fastenings, up to the rail tops
+# Between these ranges, the returns of so many earlier frames are used too. Farther, noise lifts the bed to rail height.
+FAR_M, FAR_FRAMES = (45.0, 70.0), 2
 OURS_M = 0.16  # returns this close to our own rails are theirs
 SLOPES = np.concatenate([np.geomspace(1 / 25, 1 / 5, 9), -np.geomspace(1 / 25, 1 / 5, 9)])  # crossing angles
 STEP_M = 0.1  # sideways
@@ -23,7 +26,7 @@ MIN_STEPS = 4  # in which each of its rails must show
 CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
 PAVED = 60  # so many other returns leave no slope worth trying
 SAME_SWITCH_M = 10.0  # the error of a toe that is found from the crossing rail
-PLAIN_M, MOST_MISSES = (8.0, 25.0), 5  # a toe that so many frames do not show from this near is none
+PLAIN_M, MOST_MISSES = (8.0, 35.0), 5  # a toe that so many frames do not show from this near is none
 CREEP_M = 0.5  # taken as the run of one frame while the speed is unknown
 BOTH_M = 0.7  # both routes are watched until they are this far apart
 WATCHED_M = 10.0  # and at least this far ahead, since a view of under 10 m is a reason for caution
@@ -62,6 +65,7 @@ class Switches:
         self._rails = settings.rails
         self._half_gauge_m = settings.gauge_m / 2
         self._envelope = envelope
+        self._far: deque[F64] = deque(maxlen=FAR_FRAMES)
 
     @timed("axis")
     def truncate(self, known: SwitchMemory, axis: Axis, travelled_m: float | None) -> Axis:
@@ -74,7 +78,7 @@ class Switches:
             return Switch()
         track_points = track_points.reshape(3, -1)
         returns = _rail_height_returns(track_points, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
-        toe_m, slope = _find_toe(returns, self._half_gauge_m, SLOPES)
+        toe_m, slope = _find_toe(self._with_the_frames_before(returns, travelled_m), self._half_gauge_m, SLOPES)
         known.toe_m -= CREEP_M if travelled_m is None else travelled_m
         known.candidate_m -= CREEP_M if travelled_m is None else travelled_m
         if abs(toe_m - known.candidate_m) < SAME_SWITCH_M and toe_m < known.toe_m + SAME_SWITCH_M:
@@ -90,6 +94,16 @@ class Switches:
         side_m = self._envelope.left_m if known.slope > 0 else self._envelope.right_m
         shared_m = _free_m(track_points, known.toe_m, known.slope, side_m, self._envelope.top_m)
         return Switch(known.toe_m, known.slope, shared_m, axis_ends_m)
+
+    def _with_the_frames_before(self, returns: F64, travelled_m: float | None) -> F64:
+        """Far rings meet a rail only every few metres, but each frame's do so at other places."""
+        if travelled_m is None:
+            self._far.clear()
+        for earlier in self._far:
+            earlier[:, ALONG] -= travelled_m
+        together = np.concatenate([returns, *self._far])
+        self._far.append(returns[(returns[:, ALONG] > FAR_M[0]) & (returns[:, ALONG] < FAR_M[1])])
+        return together[together[:, ALONG].argsort()]
 
 
 @fast_kernel
