@@ -35,7 +35,7 @@ LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track a
 ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
 BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
 LEARNED_TO_M, KNOWN_M = 36.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
-STRUCTURES_EVERY_M = 3.5  # they change too slowly to be worth matching more often
+MATCHED_EVERY_M = 3.5  # structures change too slowly to be worth matching more often
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
 
@@ -79,7 +79,7 @@ def march(
     _keep(hypotheses, height, place, places)
     evidence = np.zeros((2, 2))
     counts = np.zeros_like(relief.log_odds[0])
-    along_m = structures_m = 0.0  # to this slice, and to the last one whose structures were matched
+    along_m = matched_m = 0.0  # to this slice, and to the last one whose structures were matched
     for k in range(1, SLICES):
         range_m = MIDDLES_M[k]
         step_m = _step_m(place, k)
@@ -94,12 +94,12 @@ def march(
         if range_m < RAILS_REACH_M and returns.shape[1]:
             eye_m, expected_m = eye_left_m(place), _expected_m(seed, place, along_m)
             weigh_by_rails(hypotheses, height, returns, half_gauge_m, range_m, step_m, eye_m, expected_m, evidence)
+        since_m = along_m - matched_m
         if not rails_only and range_m > BED_FROM_M:
             weigh_by_bed(hypotheses, height, relief, returns, half_gauge_m, range_m, step_m)
-        if not rails_only and range_m > STRUCTURES_FROM_M and along_m - structures_m > STRUCTURES_EVERY_M:
-            since_m = along_m - structures_m if structures_m else step_m
-            weigh_by_structures(hypotheses, height, work.section, slices, returns, place, since_m)
-            structures_m = along_m
+        if not rails_only and range_m > STRUCTURES_FROM_M and since_m > MATCHED_EVERY_M:
+            weigh_by_structures(hypotheses, height, work.section, slices, returns, place, min(since_m, 2 * step_m))
+            matched_m = along_m
 
         best = likeliest(hypotheses)
         if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:

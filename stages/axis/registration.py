@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
+from .gaussian import bell
 from .hypotheses import LEFT_SIDE, RIGHT_SIDE
 from .outline import PIVOT_M, SIDE
 from .section import CELL_M, MARGIN, Section, cell_of, noise_at, surface_near
@@ -18,8 +19,7 @@ FOUND_WITHIN_M = 2 * CELL_M  # by the search
 SEARCH_GAIN = 1.5  # log-likelihood of an independent point that lies on a surface
 INDEPENDENT_POINTS = 12.0  # the points of one wall share errors, so more than this many add little
 UPRIGHT, LEVEL = 0.7, 0.3  # the least share of a surface's normal that says something sideways, and up
-CLARITY_CELLS = 3  # just beyond the reach of `Section.closeness`
-CHANCE_SIGMAS, SURE_SIGMAS = 0.7, 1.5  # a match's weight rises from 0 at the first to 1 this much later
+ROOF_DOUBT = 2.0  # a wrong match of the roof has no second side to contradict it
 BUILT_M = 0.012  # what is left of a match's error, however many points there are
 
 
@@ -48,7 +48,7 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
     for side in (LEFT_SIDE, RIGHT_SIDE):
         shares[side] = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count[side])
         past_m[side] /= max(count[side], 1)
-    found = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
+    found, doubt = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
     surfaces = np.empty((len(points), 5))
     for i in range(len(points)):
         for column, value in enumerate(surface_near(section.moments, *moved(points, i, found))):
@@ -66,10 +66,10 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
         _eliminate(system)
         for a in range(UNKNOWNS):
             shift[a] += system[a, STEP]
-    sigma = _clarity(section.closeness, points, shift)
+    sigma = np.empty(3)
     for a in (LEFT_SIDE, RIGHT_SIDE, UP):
         information = max(1 / system[a, STEP + 1 + a] - prior[a], 0.0)
-        sigma[a] = np.sqrt(1 / (sigma[a] * information) + BUILT_M**2)
+        sigma[a] = np.sqrt(1 / information + BUILT_M**2 + doubt[a] * (ROOF_DOUBT if a == UP else 1.0))
     for side in (LEFT_SIDE, RIGHT_SIDE):
         known[side] /= max(count[side], 1)
     return Match(shift, sigma, known, count, past_m)
@@ -122,8 +122,10 @@ def _eliminate(rows: F64) -> None:
 
 
 @fast_kernel
-def _search(closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: float, sigma_z_m: float) -> F64:
-    """The likeliest shift by whole cells from `start`: each side on its own sideways, and both together up."""
+def _search(
+    closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: float, sigma_z_m: float
+) -> tuple[F64, F64]:
+    """The likeliest shift by whole cells from `start`, and its doubt: each side on its own sideways, and both up."""
     wide = min(int(4 * sigma_y_m / CELL_M), MARGIN)
     tall = min(int(3 * sigma_z_m / CELL_M), MARGIN)
     scores = np.zeros((2 * tall + 1, 2, 2 * wide + 1), np.float32)  # from the highest and the leftmost shift
@@ -133,39 +135,32 @@ def _search(closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: flo
         for up in range(np.uint64(len(scores) * inside)):  # unsigned, which spares the check for negative indices
             for k in range(np.uint64(2 * wide + 1)):
                 scores[up, side, k] += closeness[np.uint64(row - tall) + up, np.uint64(column - wide) + k]
-    best = -np.inf
-    found = start.copy()
+    by_height = np.empty(len(scores), np.float32)
     for up in range(len(scores)):
         for one in (LEFT_SIDE, RIGHT_SIDE):
             for k in range(2 * wide + 1):
                 unlikely = min(((wide - k) * CELL_M / sigma_y_m) ** 2 / 2, 4.0)
                 scores[up, one, k] = SEARCH_GAIN * shares[one] * scores[up, one, k] - unlikely
-        left, right = np.argmax(scores[up, LEFT_SIDE]), np.argmax(scores[up, RIGHT_SIDE])
-        score = (
-            scores[up, LEFT_SIDE, left] + scores[up, RIGHT_SIDE, right] - ((tall - up) * CELL_M / sigma_z_m) ** 2 / 2
-        )
-        if score > best:
-            best = score
-            for a, cells in enumerate((wide - left, wide - right, tall - up)):
-                found[a] = start[a] + cells * CELL_M
-    return found
+        unlikely = ((tall - up) * CELL_M / sigma_z_m) ** 2 / 2
+        by_height[up] = scores[up, LEFT_SIDE].max() + scores[up, RIGHT_SIDE].max() - unlikely
+    found, doubt = start.copy(), np.empty(3)
+    best = scores[np.argmax(by_height)]
+    for a, by_shift in enumerate((best[LEFT_SIDE], best[RIGHT_SIDE], by_height)):
+        found[a] += (len(by_shift) // 2 - np.argmax(by_shift)) * CELL_M
+        doubt[a] = _doubt(by_shift)
+    return found, doubt
 
 
 @fast_kernel
-def _clarity(closeness: F32, points: F64, shift: F64) -> F64:
-    """From 0 to 1, by side and for the height: how clear the match is against a step either way (McNemar's test).
+def _doubt(scores: F32) -> float:
+    """The variance that comes from other shifts which score nearly as well as the best, beyond its neighbours.
 
-    Some points always lie on some surface, and would confirm any guess.
+    A few points always lie on some surface, and would confirm any guess.
     """
-    lost, gained, clarity = np.zeros((3, 3))
-    for i in range(len(points)):
-        inside, row, column = cell_of(*moved(points, i, shift))
-        side = int(points[i, SIDE])
-        for step in (-CLARITY_CELLS, CLARITY_CELLS):
-            for a, there in ((side, closeness[row, column + step]), (UP, closeness[row + step, column])):
-                lost[a] += inside * max(closeness[row, column] - there, 0.0) / 2
-                gained[a] += inside * max(there - closeness[row, column], 0.0) / 2
-    for a in range(3):
-        sigmas = (lost[a] - gained[a]) / np.sqrt(lost[a] + gained[a] + 1)
-        clarity[a] = min(max((sigmas - CHANCE_SIGMAS) / SURE_SIGMAS, 0.0), 1.0)
-    return clarity
+    at = np.argmax(scores)
+    weights = variance = 0.0
+    for k in range(len(scores)):
+        weight = bell(2 * (scores[at] - scores[k]))
+        weights += weight
+        variance += weight * (abs(k - at) > 1) * ((k - at) * CELL_M) ** 2
+    return variance / weights

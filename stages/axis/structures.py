@@ -26,7 +26,7 @@ LOOSE_FOR_M = 80.0
 # A bore that is wider than it must be may drift off the track, by this share of its room in a metre, as a random walk.
 DRIFT = 0.02
 BODY_M, TIGHT_M, MOST_ROOM_M = 3.0, 2.3, 1.0  # up to that height, walls stand at least so far off; the most that counts
-LOOSE_FIT = 0.8  # a wall that goes its own way is nearly as likely as the best account of it
+LOOSE_FIT = 0.7  # a wall that goes its own way is nearly as likely as the best account of it
 STRAY_DENSITY = 1e-3  # for each metre, of a match that is plain wrong
 UNMATCHED_M = 0.02  # by which the section's height drifts in a slice that does not show it
 MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e in the section
