@@ -24,7 +24,7 @@ from .tracer import PLAIN, USUAL_MPS, Tracer, is_plain
 CLEAR = 20.0  # the log-odds of rails that show too well to be covered within one frame
 KNOCKED_RAD = 0.42  # how far a mount may have turned
 CARRIED_M = 200.0  # without rails: longer than a level crossing, a washing plant or a flooded stretch
-FAST_MPS = 25.0  # taken for that while the speed is unknown
+FAST_MPS = 25.0  # by which that run is counted while the speed is unknown
 SLOWEST_MPS = 6.0  # no track is laid out for less
 WALLS_FROM_M = 45.0  # trusted this far, it was the bed and the walls that showed the way
 CHORD_END = int(np.searchsorted(MIDDLES_M, CHORD_M))  # a station
@@ -65,7 +65,7 @@ class AxisFinder:
         pose = pose_of(axis)
         moved = self._note_rails(trace, pose, FAST_MPS * dt_s if run_m is None else abs(run_m), dt_s)
         if memory.vanished:
-            axis = doubted(axis, np.arange(len(axis.points)) * USUAL_YAW_RAD)
+            axis = doubted(axis, np.arange(len(axis.points), dtype=np.float64) * USUAL_YAW_RAD)
             return Course(plane_of(pose), replace(axis, trusted_m=0.0, source="path"), 0.0, mount_moved=True)
         if memory.railless_m and axis.sigma_y_m[: CHORD_M + 1].max() > MOUNT_PLAY_M:
             memory.mount = None  # the line is lost, and only plain rails start the next

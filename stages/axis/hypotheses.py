@@ -12,14 +12,29 @@ from typing import Any
 import numpy as np
 
 from ..core.compiled import fast_kernel
-from .gaussian import BEND, SLOPE, VALUE, Row, advance, bell, blend, copy, disturb, gaussian_fields, start
+from .gaussian import (
+    BEND,
+    MEAN,
+    SLOPE,
+    VALUE,
+    VARIANCE,
+    Row,
+    advance,
+    bell,
+    blend,
+    copy,
+    disturb,
+    gaussian_fields,
+    start,
+)
 from .mount import Seed
 from .slices import SLICES, Place
 
 TWIST = 3  # the state that is the change of curvature by length
 OFFSET = 4  # the first of two states: how far the structures on the left and on the right have moved from the track
 LEFT_SIDE, RIGHT_SIDE, NO_SIDE = range(3)
-BED, OWN_BED, WALL, RAILS, PARTS = 0, 2, 3, 5, 6  # the parts of a cross-section. BED and WALL have a left and a right
+# The parts of a cross-section: the bed on each side, the track's own bed, the wall on each side, and the rails.
+OWN_BED, WALL, RAILS, PARTS = 2, 3, 5, 6
 HYPOTHESIS = np.dtype(
     [
         *gaussian_fields(SLICES),
@@ -30,6 +45,7 @@ HYPOTHESIS = np.dtype(
 Hypothesis = Any  # such a record
 Hypotheses = Any  # an array of them
 MOST, BIRTHS = 10, 6
+ROOM = MOST + BIRTHS
 LEAST_WEIGHT = 1e-7
 ALIKE = 0.02  # two hypotheses are merged when that loses less, even if there is room for both
 
@@ -160,6 +176,21 @@ def spread_of(hypotheses: Hypotheses) -> float:
         apart_m = one.state[VALUE] - best.state[VALUE]
         variance += one.weight * min(one.covariance[VALUE, VALUE] + apart_m**2, FARTHEST_OFF_M**2)
     return np.sqrt(variance)
+
+
+@fast_kernel
+def mean_and_variance_at(hypotheses: Hypotheses, k: int) -> tuple[float, float]:
+    """At a place that was passed: the mean of those near the likeliest, and the variance of all about that."""
+    best = likeliest(hypotheses)
+    near = mean_m = variance = 0.0
+    for one in hypotheses:
+        weight = one.weight / (1 + ((one.past[MEAN, k] - best.past[MEAN, k]) / FARTHEST_OFF_M) ** 2)
+        near += weight
+        mean_m += weight * one.past[MEAN, k]
+    for one in hypotheses:
+        off_m = one.past[MEAN, k] - mean_m / near
+        variance += one.weight * min(off_m**2 + one.past[VARIANCE, k], FARTHEST_OFF_M**2)
+    return mean_m / near, variance
 
 
 @fast_kernel

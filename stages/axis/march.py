@@ -11,14 +11,13 @@ from .bed import weigh_by_bed
 from .gaussian import MEAN, VALUE, VARIANCE, Gaussian, keep
 from .height import HEIGHT, ROLL, advance_height, level_of, start_height
 from .hypotheses import (
-    BIRTHS,
-    FARTHEST_OFF_M,
     HYPOTHESIS,
-    MOST,
+    ROOM,
     Hypotheses,
     go_on,
     lay_arc,
     likeliest,
+    mean_and_variance_at,
     reduce,
     spread_of,
     start_hypotheses,
@@ -27,8 +26,8 @@ from .marks import RAILS_REACH_M
 from .mount import Seed
 from .rails import ANY, BEST, PAIR, weigh_by_rails
 from .relief import Relief, count_returns
-from .section import Section, forget_section, new_section
-from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slices, eye_left_m, past_and_left, returns_of
+from .section import new_section
+from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slice, Slices, past_and_left, place_of, returns_of
 from .structures import weigh_by_structures
 
 LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
@@ -47,38 +46,18 @@ class Trace(NamedTuple):
     relief_counts: F32  # of this frame alone
 
 
-class Workspace(NamedTuple):
-    hypotheses: Hypotheses
-    height: Hypotheses  # one
-    section: Section
-
-
-def new_workspace() -> Workspace:
-    return Workspace(np.zeros(MOST + BIRTHS, HYPOTHESIS), np.zeros(1, HEIGHT), new_section())
-
-
 @fast_kernel
-def march(
-    work: Workspace,
-    seed: Seed,
-    slices: Slices,
-    relief: Relief,
-    half_gauge_m: float,
-    speed_mps: float,
-    rails_only: bool,
-) -> Trace:
+def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed_mps: float, rails_only: bool) -> Trace:
     """From the seed outward, until the line is lost."""
-    height = work.height[0]
-    hypotheses = work.hypotheses[: start_hypotheses(work.hypotheses, seed)]
+    room, heights, section = np.zeros(ROOM, HYPOTHESIS), np.zeros(1, HEIGHT), new_section()
+    height = heights[0]
+    hypotheses = room[: start_hypotheses(room, seed)]
     start_height(height, seed)
-    forget_section(work.section)
-    place = Place(
-        0.0, seed.pose.left_m, np.cos(seed.pose.heading_rad), np.sin(seed.pose.heading_rad), seed.pose.curvature
-    )
+    place = place_of(seed.pose)
     places = np.empty((SLICES, 4))
     _keep(hypotheses, height, place, places)
     evidence = np.zeros((2, 2))
-    counts = np.zeros_like(relief.log_odds[0])
+    counts = np.zeros_like(relief.log_odds)
     along_m = matched_m = 0.0  # to this slice, and to the last one whose structures were matched
     for k in range(1, SLICES):
         range_m = MIDDLES_M[k]
@@ -86,29 +65,29 @@ def march(
         if not step_m or (rails_only and range_m > RAILS_REACH_M):
             break
         along_m += step_m
-        hypotheses = work.hypotheses[: go_on(work.hypotheses, len(hypotheses), place.curvature, step_m, speed_mps)]
+        hypotheses = room[: go_on(room, len(hypotheses), place.curvature, step_m, speed_mps)]
         before, place = place, lay_arc(hypotheses, place, step_m)
         advance_height(height, step_m, before.curvature, place.curvature, speed_mps)
         returns = returns_of(slices, k, place, step_m)
 
+        cut = Slice(returns, place, range_m, step_m)
         if range_m < RAILS_REACH_M and returns.shape[1]:
-            eye_m, expected_m = eye_left_m(place), _expected_m(seed, place, along_m)
-            weigh_by_rails(hypotheses, height, returns, half_gauge_m, range_m, step_m, eye_m, expected_m, evidence)
-        since_m = along_m - matched_m
+            weigh_by_rails(hypotheses, height, cut, half_gauge_m, _expected_m(seed, place, along_m), evidence)
         if not rails_only and range_m > BED_FROM_M:
-            weigh_by_bed(hypotheses, height, relief, returns, half_gauge_m, range_m, step_m)
-        if not rails_only and range_m > STRUCTURES_FROM_M and since_m > MATCHED_EVERY_M:
-            weigh_by_structures(hypotheses, height, work.section, slices, returns, place, min(since_m, 2 * step_m))
+            weigh_by_bed(hypotheses, height, cut, relief, half_gauge_m)
+        if not rails_only and range_m > STRUCTURES_FROM_M and along_m - matched_m > MATCHED_EVERY_M:
+            cut = Slice(returns, place, range_m, min(along_m - matched_m, 2 * step_m))
+            weigh_by_structures(hypotheses, height, cut, slices, section)
             matched_m = along_m
 
         best = likeliest(hypotheses)
         if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
             count_returns(counts, returns, level_of(height, 0.0), best.state[VALUE])
-        hypotheses = work.hypotheses[: reduce(hypotheses)]
+        hypotheses = room[: reduce(hypotheses)]
         _keep(hypotheses, height, place, places)
         if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:
             break
-    return Trace(_stations(hypotheses, height, places), evidence[PAIR, BEST], evidence[ANY, BEST], counts)
+    return Trace(_stations(hypotheses, heights[0], places), evidence[PAIR, BEST], evidence[ANY, BEST], counts)
 
 
 @fast_kernel
@@ -127,7 +106,7 @@ def _expected_m(seed: Seed, place: Place, along_m: float) -> float:
     if along_m >= len(seed.expected) - 1:
         return np.nan
     point = seed.expected[round(along_m)]
-    return past_and_left(place, np.float32(point[X]), np.float32(point[Y]))[1]
+    return float(past_and_left(place, np.float32(point[X]), np.float32(point[Y]))[1])
 
 
 @fast_kernel
@@ -142,18 +121,9 @@ def _keep(hypotheses: Hypotheses, height: Gaussian, place: Place, places: F64) -
 
 @fast_kernel
 def _stations(hypotheses: Hypotheses, height: Gaussian, places: F64) -> F64:
-    """The mean of the hypotheses that lie near the likeliest, and the spread of all about that."""
-    best = likeliest(hypotheses)
-    stations = np.zeros((best.kept, 6))
+    stations = np.zeros((hypotheses[0].kept, 6))
     for k, station in enumerate(stations):
-        near = left_m = variance = 0.0
-        for one in hypotheses:
-            weight = one.weight / (1 + ((one.past[MEAN, k] - best.past[MEAN, k]) / FARTHEST_OFF_M) ** 2)
-            near += weight
-            left_m += weight * one.past[MEAN, k]
-        left_m /= near
-        for one in hypotheses:
-            variance += one.weight * min((one.past[MEAN, k] - left_m) ** 2 + one.past[VARIANCE, k], FARTHEST_OFF_M**2)
+        left_m, variance = mean_and_variance_at(hypotheses, k)
         x_m, y_m, cos, sin = places[k]
         roll_variance = height.past[VARIANCE, 2 * k + 1]
         station[X] = x_m - left_m * sin

@@ -1,13 +1,11 @@
 """What may be a rail in one slice: a narrow ridge, or the groove beside a rail that is flush with the road."""
 
-from typing import Any
-
 import numpy as np
 
-from ..core.arrays import F32, I32
+from ..core.arrays import F32, I32, Record, Records
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
-from .slices import PAST, Level, left_and_up
+from .slices import PAST, Level, Slice, eye_left_m, left_and_up
 
 RAILS_REACH_M = 42.0  # farther, a rail's head is narrower than the gap between two rays
 RAIL_HEIGHT_M, HEAD_WIDTH_M, HEAD_DEPTH_M = 0.16, 0.07, 0.03  # of main-line and metro rails
@@ -40,17 +38,14 @@ MARK = np.dtype(
         ("returns", "f8"),
     ]
 )
-Cells = Marks = Any  # arrays of such records
-Mark = Any
 
 
 @fast_kernel
-def find_marks(
-    returns: F32, level: Level, half_width_m: float, highest_m: float, range_m: float, eye_m: float
-) -> Marks:
-    """From right to left, among the returns up to `highest_m`. The sensor is `eye_m` to the left of the tangent."""
+def find_marks(cut: Slice, level: Level, half_width_m: float, highest_m: float) -> Records:
+    """From right to left, among the returns up to `highest_m`."""
+    returns = cut.returns
     cells, earlier = _cells(returns, level, half_width_m, highest_m)
-    beam_m = BEAM_SIGMA_RAD * range_m
+    beam_m = BEAM_SIGMA_RAD * cut.range_m
     marks = np.empty(len(cells), MARK)
     count = 0
     for at in range(BESIDE, len(cells) - BESIDE):
@@ -58,7 +53,7 @@ def find_marks(
         mark.sigma_m = mark.up_sigma_m = MARK_SIGMA_M + beam_m
         mark.rise_m = _rise_m(cells, at)
         if mark.rise_m > LEAST_RISE_M + NOISE_SIGMAS * beam_m:
-            _measure_head(mark, returns, level, cells, at, earlier, beam_m, eye_m)
+            _measure_head(mark, cut, level, cells, at, earlier)
             count += 1
         elif _is_groove(cells, at, LEAST_DEPTH_M + NOISE_SIGMAS * beam_m):
             mark.past_m = returns[PAST, cells[at].lowest]
@@ -72,8 +67,8 @@ def find_marks(
 
 
 @fast_kernel
-def _cells(returns: F32, level: Level, half_width_m: float, highest_m: float) -> tuple[Cells, I32]:
-    cells = np.empty(int(2 * half_width_m / CELL_M) + 2 * BESIDE, CELL)
+def _cells(returns: F32, level: Level, half_width_m: float, highest_m: float) -> tuple[Records, I32]:
+    cells: Records = np.empty(int(2 * half_width_m / CELL_M) + 2 * BESIDE, CELL)
     for cell in cells:
         cell.top_m, cell.bottom_m, cell.crest, cell.latest = -np.inf, np.inf, 0.0, -1
     earlier = np.empty(returns.shape[1], np.int32)
@@ -92,7 +87,7 @@ def _cells(returns: F32, level: Level, half_width_m: float, highest_m: float) ->
 
 
 @fast_kernel
-def _rise_m(cells: Cells, at: int) -> float:
+def _rise_m(cells: Records, at: int) -> float:
     """How far a narrow ridge stands over the bed to both its sides; 0 if the cell holds none."""
     if not cells[at - 1].crest < cells[at].crest >= cells[at + 1].crest:
         return 0.0
@@ -107,7 +102,7 @@ def _rise_m(cells: Cells, at: int) -> float:
 
 
 @fast_kernel
-def _is_groove(cells: Cells, at: int, least_m: float) -> bool:
+def _is_groove(cells: Records, at: int, least_m: float) -> bool:
     """A slot in a road that is level from side to side."""
     bottom_m = cells[at].bottom_m
     if not bottom_m < min(cells[at - 1].bottom_m, cells[at + 1].bottom_m):
@@ -119,29 +114,27 @@ def _is_groove(cells: Cells, at: int, least_m: float) -> bool:
 
 
 @fast_kernel
-def _measure_head(
-    mark: Mark, returns: F32, level: Level, cells: Cells, at: int, earlier: I32, beam_m: float, eye_m: float
-) -> None:
+def _measure_head(mark: Record, cut: Slice, level: Level, cells: Records, at: int, earlier: I32) -> None:
     """Sideways by the face that looks towards the sensor, since a polished top sends little back."""
     top_m = cells[at].top_m
     right_m, left_m = np.inf, -np.inf
     past_m = up_m = count = 0.0
     for beside in range(at - 1, at + 2):
-        i = cells[beside].latest
+        i: int = cells[beside].latest
         while i >= 0:
-            left, up = left_and_up(returns, i, level)
+            left, up = left_and_up(cut.returns, i, level)
             if top_m - up < HEAD_SHARE * mark.rise_m:
                 right_m, left_m = min(right_m, left), max(left_m, left)
-                past_m += returns[PAST, i]
+                past_m += cut.returns[PAST, i]
                 up_m += up
                 count += 1
             i = earlier[i]
     width_m = max(left_m - right_m, HEAD_WIDTH_M)
     mark.past_m = past_m / count
-    mark.left_m = right_m + width_m / 2 if right_m > eye_m else left_m - width_m / 2
+    mark.left_m = right_m + width_m / 2 if right_m > eye_left_m(cut.place) else left_m - width_m / 2
     mark.up_m = (top_m + up_m / count) / 2  # the highest has the most noise, and the others lie lower on the face
     # Weeds or a check rail make a head seem wider, and a single return may lie anywhere on it.
-    blur_m = max(width_m - HEAD_WIDTH_M - 2 * beam_m, 0.0) / np.sqrt(12)
+    blur_m = max(width_m - HEAD_WIDTH_M - 2 * BEAM_SIGMA_RAD * cut.range_m, 0.0) / np.sqrt(12)
     mark.sigma_m += blur_m + HEAD_WIDTH_M / 2 / count
     mark.up_sigma_m += blur_m + HEAD_DEPTH_M / np.sqrt(12) / count
     mark.outside_m = HEAD_WIDTH_M / 2

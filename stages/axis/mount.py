@@ -54,7 +54,7 @@ def seed_of(last: Axis, mount: Pose, run_m: float, railless_m: float) -> Seed:
     pose = pose_of(last)
     stale = math.sqrt(1 + railless_m / CHORD_M)
     sideways = (math.hypot(SWAY[i] * stale, SWING[i] * (run_m + railless_m) * pose.curvature) for i in range(3))
-    return Seed(Pose(*pose[:3], *mount[3:]), Pose(*sideways, *SWAY[3:]), last.points[: int(last.trusted_m)])
+    return Seed(Pose(*pose[:3], *mount[3:]), Pose._make([*sideways, *SWAY[3:]]), last.points[: int(last.trusted_m)])
 
 
 def mount_after(before: Pose | None, now: Pose, dt_s: float) -> Pose:

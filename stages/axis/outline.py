@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I32
+from ..core.arrays import F32, F64, U32
 from ..core.compiled import fast_kernel
 from .hypotheses import LEFT_SIDE, RIGHT_SIDE
 from .slices import LEFT, PAST, RAY, Level, Place, Slices, Z, past_and_left
@@ -13,7 +13,7 @@ ALONG_LEFT, ALONG_Z, SIDE = 3, 4, 5  # of an outline's point, after PAST, LEFT a
 
 
 @fast_kernel
-def outline_of(slices: Slices, returns: F32, tall: I32, place: Place, level: Level) -> F64:
+def outline_of(slices: Slices, returns: F32, tall: U32, place: Place, level: Level) -> F64:
     """A row for each of the `tall` returns that traces the outline of the structures."""
     xyz, columns = slices.xyz.reshape(3, -1), slices.near.shape[1]
     points, count = np.empty((len(tall), 6)), 0

@@ -1,17 +1,15 @@
 """What the rails say of the line in one slice: two marks at the gauge, or one alone, among marks that are clutter."""
 
-from typing import Any
-
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F64, Record, Records
 from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
 from .gaussian import SLOPE, VALUE, Gaussian, bell, density, expect, measure, narrow
 from .height import height_row, level_of
 from .hypotheses import NO_SIDE, RAILS, Hypotheses, Hypothesis, likeliest, persist, sideways_row
-from .marks import HEAD_DEPTH_M, Mark, Marks, find_marks
-from .slices import Level
+from .marks import HEAD_DEPTH_M, find_marks
+from .slices import Level, Slice
 
 ASIDE_M = 1.3  # how far outside the likeliest pair of rails marks are sought
 ABOVE_SIGMAS = 1.5  # and how far above them. What is higher is a weed or a wall
@@ -33,22 +31,13 @@ READING = np.dtype(
         ("marks", "i8", 2),  # the second is -1 if it takes only one
     ]
 )
-Readings = Reading = Any  # an array of such records, and one
 PAIR, ANY = range(2)  # the rows of the evidence: for two rails against one, and for any against none
 SUM, BEST = range(2)  # and its columns
 
 
 @fast_kernel
 def weigh_by_rails(
-    hypotheses: Hypotheses,
-    height: Gaussian,
-    returns: F32,
-    half_gauge_m: float,
-    range_m: float,
-    step_m: float,
-    eye_m: float,
-    expected_m: float,
-    evidence: F64,
+    hypotheses: Hypotheses, height: Gaussian, cut: Slice, half_gauge_m: float, expected_m: float, evidence: F64
 ) -> None:
     """Correct the hypotheses and the height, and add to the `evidence`.
 
@@ -56,14 +45,14 @@ def weigh_by_rails(
     """
     level = level_of(height, 0.0)
     level_variance = expect(height, height_row(0.0, half_gauge_m, False))[1]
-    top_variance = level_variance + (HEAD_DEPTH_M / 2 + BEAM_SIGMA_RAD * range_m) ** 2
-    marks = find_marks(returns, level, half_gauge_m + ASIDE_M, ABOVE_SIGMAS * np.sqrt(top_variance), range_m, eye_m)
+    top_variance = level_variance + (HEAD_DEPTH_M / 2 + BEAM_SIGMA_RAD * cut.range_m) ** 2
+    marks = find_marks(cut, level, half_gauge_m + ASIDE_M, ABOVE_SIGMAS * np.sqrt(top_variance))
     readings = _readings(marks, half_gauge_m, level_variance)
     for reading in readings:
-        if abs(reading.left_m - expected_m) > SAME_PAIR_M + SAME_PAIR_RAD * range_m:
+        if abs(reading.left_m - expected_m) > SAME_PAIR_M + SAME_PAIR_RAD * cut.range_m:
             reading.odds *= OTHER_RAIL ** (1 + (reading.marks[1] >= 0))
     for one in hypotheses:
-        persist(one, RAILS, step_m, HIDDEN_EVERY_M, HIDDEN_FOR_M)
+        persist(one, RAILS, cut.step_m, HIDDEN_EVERY_M, HIDDEN_FOR_M)
 
     total = _fit(likeliest(hypotheses), readings)
     _add_evidence(evidence, readings)
@@ -76,7 +65,7 @@ def weigh_by_rails(
 
 
 @fast_kernel
-def _measure_height(height: Gaussian, level: Level, mark: Mark, top_variance: float) -> None:
+def _measure_height(height: Gaussian, level: Level, mark: Record, top_variance: float) -> None:
     """Far away, the highest return of a rail is often a fastening's. So a mark that lies low counts for less."""
     z_m = level.z_m + level.grade * mark.past_m + level.roll_rad * mark.left_m + mark.up_m
     sigma_m = mark.up_sigma_m * np.exp(min(mark.up_m, 0.0) ** 2 / top_variance / 4)
@@ -84,7 +73,7 @@ def _measure_height(height: Gaussian, level: Level, mark: Mark, top_variance: fl
 
 
 @fast_kernel
-def _readings(marks: Marks, half_gauge_m: float, level_variance: float) -> Readings:
+def _readings(marks: Records, half_gauge_m: float, level_variance: float) -> Records:
     """Each mark as the right rail and as the left, and each two alike that lie at the gauge as both."""
     readings = np.empty(len(marks) * (len(marks) + 1), READING)
     is_level = np.empty(len(marks))
@@ -114,7 +103,7 @@ def _readings(marks: Marks, half_gauge_m: float, level_variance: float) -> Readi
 
 
 @fast_kernel
-def _pair(right: Reading, left: Reading, both: Reading) -> bool:
+def _pair(right: Record, left: Record, both: Record) -> bool:
     """Fill in `both`. Returns whether the two lie near enough to the gauge."""
     apart_m = left.left_m - right.left_m
     variance = right.variance + left.variance + GAUGE_SIGMA_M**2
@@ -130,12 +119,12 @@ def _pair(right: Reading, left: Reading, both: Reading) -> bool:
 
 
 @fast_kernel
-def _error_m(one: Hypothesis, reading: Reading) -> float:
+def _error_m(one: Hypothesis, reading: Record) -> float:
     return reading.left_m - one.state[VALUE] - one.state[SLOPE] * reading.past_m
 
 
 @fast_kernel
-def _fit(one: Hypothesis, readings: Readings) -> float:
+def _fit(one: Hypothesis, readings: Records) -> float:
     """Fill in each reading's fit. Returns the odds of all the marks under the hypothesis, against clutter alone."""
     unmarked = total = (1 - MARKED) ** 2
     for reading in readings:
@@ -147,7 +136,7 @@ def _fit(one: Hypothesis, readings: Readings) -> float:
 
 
 @fast_kernel
-def _correct(one: Hypothesis, readings: Readings) -> None:
+def _correct(one: Hypothesis, readings: Records) -> None:
     """Give the hypothesis the mean and variance over all readings: two that fit leave it open."""
     total = _fit(one, readings)
     variance = square = one.covariance[VALUE, VALUE]
@@ -164,7 +153,7 @@ def _correct(one: Hypothesis, readings: Readings) -> None:
 
 
 @fast_kernel
-def _add_evidence(evidence: F64, readings: Readings) -> None:
+def _add_evidence(evidence: F64, readings: Records) -> None:
     """Log-odds add up over the best run of slices (Page's CUSUM), since the rails show over only a part of the way."""
     pairs, others = 0.0, (1 - MARKED) ** 2
     for reading in readings:

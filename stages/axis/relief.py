@@ -14,9 +14,7 @@ BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.1, 52  # up to 0.2 m above the ra
 TOP_M = BOTTOM_M + LEVELS * LEVEL_M
 LEARNED_RETURNS = 300  # of a slice: one for each bin
 MEMORY_M = 25.0
-# Each blur spreads the one before by so many levels, for returns from ever farther away.
-BLURS = ((1, 1), (1, 1), (2, 2))
-BLURS_FROM_M = (0.0, 0.034, 0.06)  # the errors of height from which each is used
+BLURS = 4  # each adds half a level squared to the variance of a return's height, which is less sure far away
 # The land changes more often than the track. So what lies this far down is expected at any depth with half its chance,
 # and a return this far to the side at any level at all.
 LAND_M, LAND_SHARE, ANYWHERE_M = -0.35, 0.5, 8.0
@@ -25,8 +23,8 @@ CHANCE = 0.002  # of a return at any level, where the relief has none
 
 
 class Relief(NamedTuple):
-    log_odds: F32  # (blurs, LEVELS, BINS) of a return's level at its offset, against that level at any offset
-    log_anywhere: F32  # (blurs, LEVELS) the log-chance of a level at any offset
+    log_odds: F32  # (LEVELS, BINS) of a return's level at its offset, against that level at any offset
+    log_anywhere: F32  # (LEVELS,) the log-chance of a level at any offset
 
 
 def new_counts() -> F32:
@@ -83,30 +81,18 @@ def _shares(counts: F32) -> tuple[F32, F32]:
 def _odds(counts: F32) -> tuple[F32, F32]:
     """What is unknown of a bin is taken to be like any other."""
     shares, unknown = _shares(counts)
-    known_bins = np.float32(BINS + FORGOTTEN - unknown.sum())
-    strays = np.minimum(((np.arange(BINS) - HALF_BINS) * BIN_M / ANYWHERE_M) ** 2, 1.0).astype(np.float32)
-    odds = np.empty((len(BLURS), LEVELS, BINS), np.float32)
-    levels = np.empty((len(BLURS), LEVELS), np.float32)
-    for blur, spreads in enumerate(BLURS):
-        for spread in spreads:
-            shares = _blurred(shares, spread)
+    for _ in range(BLURS):
+        sharper = shares.copy()
         for row in range(LEVELS):
-            anywhere = np.float32(0)
+            below, above = sharper[max(row - 1, 0)], sharper[min(row + 1, LEVELS - 1)]
             for column in range(BINS):
-                anywhere += shares[row, column] / known_bins
-            levels[blur, row] = anywhere + np.float32(CHANCE)
-            for column in range(BINS):
-                here = shares[row, column] + unknown[column] * anywhere
-                here += strays[column] * (anywhere - here)
-                odds[blur, row, column] = (here + np.float32(CHANCE)) / (anywhere + np.float32(CHANCE))
-    return odds, levels
-
-
-@fast_kernel
-def _blurred(shares: F32, spread: int) -> F32:
-    blurred = np.empty_like(shares)
+                beside = below[column] + above[column]
+                shares[row, column] = np.float32(0.5) * sharper[row, column] + np.float32(0.25) * beside
+    anywhere = np.array([row.sum() for row in shares]) / np.float32(BINS + FORGOTTEN - unknown.sum())
+    strays = np.minimum(((np.arange(BINS) - HALF_BINS) * BIN_M / ANYWHERE_M) ** 2, 1.0).astype(np.float32)
     for row in range(LEVELS):
-        below, here, above = shares[max(row - spread, 0)], shares[row], shares[min(row + spread, LEVELS - 1)]
         for column in range(BINS):
-            blurred[row, column] = np.float32(0.5) * here[column] + np.float32(0.25) * (below[column] + above[column])
-    return blurred
+            here = shares[row, column] + unknown[column] * anywhere[row]
+            here += strays[column] * (anywhere[row] - here)
+            shares[row, column] = (here + np.float32(CHANCE)) / (anywhere[row] + np.float32(CHANCE))
+    return shares, (anywhere + CHANCE).astype(np.float32)

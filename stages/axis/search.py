@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..core.arrays import F64
+from ..core.arrays import F64, Records
 from ..core.compiled import fast_kernel
 from ..plane.ground import STEEPEST
-from .marks import RAILS_REACH_M, Marks, find_marks
+from .marks import MARK, RAILS_REACH_M, find_marks
 from .mount import Pose, Seed
-from .slices import LOWEST_MOUNT_M, MIDDLES_M, Level, Place, Slices, returns_of
+from .slices import LOWEST_MOUNT_M, MIDDLES_M, Level, Slice, Slices, place_of, returns_of
 
 MOST_OFFSET_M, USUAL_YAW_RAD = 1.0, 0.1  # a sensor is over its own track, and looks along it, to within these
 # A rail is narrow only beside an arc that runs along it, so marks are sought beside several, down to a radius of 25 m.
@@ -47,8 +47,8 @@ def _straight_road(pose: Pose) -> F64:
 
 
 def _pair(
-    marks: Marks, gauge_m: float, arc: Pose, play_m: float, span_rad: float, bends: float
-) -> tuple[Pose | None, Marks]:
+    marks: Records, gauge_m: float, arc: Pose, play_m: float, span_rad: float, bends: float
+) -> tuple[Pose | None, Records]:
     """The pair, if enough of each rail's marks lie in one plane; and all marks in that plane.
 
     `bends` is the whole span of curvatures about the arc's.
@@ -73,20 +73,18 @@ def _pair(
     if fewest < LEAST_MARKS or max(abs(grade), abs(roll_rad)) > STEEPEST:
         return None, marks[:0]
     heading_rad = arc.heading_rad + math.atan(yaw)
-    return Pose(arc.left_m + offset_m, heading_rad, arc.curvature + bend, z_m, arc.grade + grade, roll_rad), marks[
-        off < 1
-    ]
+    pose = Pose(arc.left_m + offset_m, heading_rad, arc.curvature + bend, z_m, arc.grade + grade, roll_rad)
+    return pose, marks[off < 1]
 
 
 @fast_kernel
-def _marks_beside(slices: Slices, arc: Pose) -> Marks:
+def _marks_beside(slices: Slices, arc: Pose) -> Records:
     """Of all near slices, beside an arc that begins under the sensor."""
-    place = Place(0.0, arc.left_m, np.cos(arc.heading_rad), np.sin(arc.heading_rad), arc.curvature)
-    level = Level(0.0, arc.grade, 0.0)
-    found = find_marks(np.empty((4, 0), np.float32), level, HALF_WIDTH_M, 0.0, 0.0, 0.0)
+    place = place_of(arc)
+    found = np.empty(0, MARK)
     for k, range_m in enumerate(MIDDLES_M[MIDDLES_M < RAILS_REACH_M]):
-        marks = find_marks(returns_of(slices, k, place, np.inf), level, HALF_WIDTH_M, -LOWEST_MOUNT_M, range_m, 0.0)
-        found = np.concatenate((found, marks))
+        cut = Slice(returns_of(slices, k, place, np.inf), place, range_m, 0.0)
+        found = np.concatenate((found, find_marks(cut, Level(0.0, arc.grade, 0.0), HALF_WIDTH_M, -LOWEST_MOUNT_M)))
     return found
 
 

@@ -28,28 +28,10 @@ class Section(NamedTuple):
     turn_rad: F64  # (1,) of the structures about the track
 
 
-def new_section() -> Section:
-    return Section(
-        np.zeros((ROWS, COLUMNS, 6)),
-        np.zeros((ROWS, COLUMNS), np.float32),
-        np.ones(2),
-        np.zeros(2, bool),
-        np.zeros(1),
-    )
-
-
 @fast_kernel
-def forget_section(section: Section) -> None:
-    moments, closeness = section.moments, section.closeness
-    for row in range(ROWS):
-        for column in range(COLUMNS):
-            if closeness[row, column] > 0:  # most of the grid is never touched
-                closeness[row, column] = 0.0
-                for k in range(6):
-                    moments[row, column, k] = 0.0
-    section.boost[:] = 1.0
-    section.paired[:] = False
-    section.turn_rad[:] = 0.0
+def new_section() -> Section:
+    moments, closeness = np.zeros((ROWS, COLUMNS, 6)), np.zeros((ROWS, COLUMNS), np.float32)
+    return Section(moments, closeness, np.ones(2), np.zeros(2, np.bool_), np.zeros(1))
 
 
 @fast_kernel

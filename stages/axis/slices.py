@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import F32, I32, I64, Mask
+from ..core.arrays import F32, I64, U32, Mask
 from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
+from .mount import Pose
 
 REACH_M = 1000  # the largest `sensor.max_range_m`
 # Slices lengthen with range, as the gaps between the rings do, but stay shorter than a transition curve.
@@ -36,8 +37,8 @@ class Slices(NamedTuple):
     xyz: F32  # (3, rows, columns), and the ranges, of the range image
     near: F32
     far: F32
-    rays: I32  # (SLICES, CAPACITY) flat indices
-    counts: I32  # (SLICES,)
+    rays: U32  # (SLICES, CAPACITY) flat indices
+    counts: U32  # (SLICES,)
 
 
 class Place(NamedTuple):
@@ -58,13 +59,22 @@ class Level(NamedTuple):
     roll_rad: float
 
 
+class Slice(NamedTuple):
+    """What a cue is given of one slice."""
+
+    returns: F32  # (4, n) beside the place
+    place: Place
+    range_m: float
+    step_m: float  # along the line, from the slice before
+
+
 def cut_into_slices(image: RangeImage, slope: float) -> Slices:
     """`slope` is about that of the track in the sensor's axes."""
     return Slices(image.xyz, image.near, image.far, *_cut(image.xyz.reshape(3, -1), image.valid.reshape(-1), slope))
 
 
 @fast_kernel
-def _cut(xyz: F32, valid: Mask, slope: float) -> tuple[I32, I32]:
+def _cut(xyz: F32, valid: Mask, slope: float) -> tuple[U32, U32]:
     metres = np.empty(len(valid), np.uint16)  # 0 for a ray of no use
     for ray in range(len(valid)):  # apart from the sorting, so that it compiles to vectors
         x, y, z = xyz[0, ray], xyz[1, ray], xyz[2, ray]
@@ -80,6 +90,11 @@ def _cut(xyz: F32, valid: Mask, slope: float) -> tuple[I32, I32]:
             rays[k, counts[k]] = ray
             counts[k] += 1
     return rays, counts
+
+
+@fast_kernel
+def place_of(pose: Pose) -> Place:
+    return Place(0.0, pose.left_m, np.cos(pose.heading_rad), np.sin(pose.heading_rad), pose.curvature)
 
 
 @fast_kernel
@@ -123,14 +138,14 @@ def past_and_left(place: Place, x: np.float32, y: np.float32) -> tuple[np.float3
 
 
 @fast_kernel
-def left_and_up(returns: F32, i: int, level: Level) -> tuple[float, float]:
+def left_and_up(returns: F32, i: int | np.uint64, level: Level) -> tuple[float, float]:
     """A return in the track's own cross-section, which leans with the cant."""
     above = returns[Z, i] - level.z_m - level.grade * returns[PAST, i]
     return returns[LEFT, i] + level.roll_rad * above, above - level.roll_rad * returns[LEFT, i]
 
 
 @fast_kernel
-def choose(returns: F32, level: Level, half_width_m: float, lowest_m: float, highest_m: float, most: int) -> I32:
+def choose(returns: F32, level: Level, half_width_m: float, lowest_m: float, highest_m: float, most: int) -> U32:
     """The indices of the returns within a box about the line. If they are too many, an even share of them."""
     chosen = np.empty(returns.shape[1] + 1, np.uint32)
     count = 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import F32, F64
+from ..core.arrays import F64
 from ..core.compiled import fast_kernel
 from .gaussian import VALUE, Gaussian, Row, density, disturb, expect, measure_beside
 from .height import ROOF_LEVEL, level_of
@@ -11,7 +11,7 @@ from .outline import ALONG_LEFT, ALONG_Z, SIDE, outline_of
 from .registration import BUILT_M, TURN, UP, Match, moved, register
 from .relief import TOP_M
 from .section import HALF_WIDTH_M, HIGHEST_M, Section, learn_point, noise_at
-from .slices import LEFT, Level, Place, Slices, Z, choose
+from .slices import LEFT, Level, Slice, Slices, Z, choose
 
 MOST_POINTS = 90  # of a slice: about one for every second cell along a tunnel's outline
 SEARCH_M = 0.15  # added to the line's sigma, for a wall that has begun to slant
@@ -26,7 +26,7 @@ LOOSE_FOR_M = 80.0
 # A bore that is wider than it must be may drift off the track, by this share of its room in a metre, as a random walk.
 DRIFT = 0.02
 BODY_M, TIGHT_M, MOST_ROOM_M = 3.0, 2.3, 1.0  # up to that height, walls stand at least so far off; the most that counts
-LOOSE_FIT = 0.7  # a wall that goes its own way is nearly as likely as the best account of it
+LOOSE_FIT = 0.9  # a wall that goes its own way is nearly as likely as the best account of it
 STRAY_DENSITY = 1e-3  # for each metre, of a match that is plain wrong
 UNMATCHED_M = 0.02  # by which the section's height drifts in a slice that does not show it
 MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e in the section
@@ -34,22 +34,14 @@ NEW_BOOST = 30.0  # a new structure outweighs the old
 
 
 @fast_kernel
-def weigh_by_structures(
-    hypotheses: Hypotheses,
-    height: Gaussian,
-    section: Section,
-    slices: Slices,
-    returns: F32,
-    place: Place,
-    step_m: float,
-) -> None:
+def weigh_by_structures(hypotheses: Hypotheses, height: Gaussian, cut: Slice, slices: Slices, section: Section) -> None:
     """Weigh and correct the hypotheses and the height by one slice's outline, and learn it."""
+    returns, place, range_m, step_m = cut
     level = level_of(height, 0.0)
     tall = choose(returns, level, HALF_WIDTH_M, TOP_M, HIGHEST_M, MOST_POINTS)
     if not len(tall):
         return
     outline = outline_of(slices, returns, tall, place, level)
-    range_m = np.hypot(place.x_m, place.y_m)
     match = _register(hypotheses, height, section, outline, range_m)
     new = _is_new(match, LEFT_SIDE), _is_new(match, RIGHT_SIDE)
     seen = new[0] or match.sigma[LEFT_SIDE] < UNCLEAR_M, new[1] or match.sigma[RIGHT_SIDE] < UNCLEAR_M
@@ -67,7 +59,7 @@ def weigh_by_structures(
                 persist(one, WALL + side, step_m, every_m, LOOSE_FOR_M)
             _weigh_by_side(hypotheses, match, side, _step_chance(paired, step_m))
     if seen[0] or seen[1] or match.sigma[UP] < UNCLEAR_M:
-        _measure_roof(height, match, level, _step_chance(section.paired.any(), step_m))
+        _measure_roof(height, match, level, _step_chance(bool(section.paired.any()), step_m))
     _learn(section, outline, match, seen, range_m)
 
 
@@ -155,6 +147,7 @@ def _learn(section: Section, outline: F64, match: Match, seen: tuple[bool, bool]
         section.boost[side] *= 1 + NEW_BOOST * max(0.0, NEW_BELOW - match.known[side]) ** 2 * seen[side]
     weight = np.exp(range_m / MEMORY_M) / noise_at(range_m) ** 2
     for i in range(len(outline)):
-        (y, z), side = moved(outline, i, match.shift), int(outline[i, SIDE])
+        side = int(outline[i, SIDE])
         if seen[side]:
+            y, z = moved(outline, i, match.shift)
             learn_point(section, y, z, outline[i, ALONG_LEFT], outline[i, ALONG_Z], weight * section.boost[side])

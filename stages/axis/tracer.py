@@ -1,6 +1,6 @@
 """Runs the march with what earlier frames have taught it: from a seed that is given, or from one that it seeks."""
 
-from .march import Trace, Y, march, new_workspace
+from .march import Trace, Y, march
 from .memory import AxisMemory
 from .mount import MOUNT_PLAY_M, Pose, Seed
 from .relief import add_counts, relief_of
@@ -19,11 +19,10 @@ class Tracer:
         self._rails_only = rails_only
         self._memory = memory
         self._relief = relief_of(memory.relief)
-        self._work = new_workspace()
 
     def follow(self, seed: Seed, slices: Slices, rails_only: bool = False) -> Trace:
         rails_only |= self._rails_only
-        return march(self._work, seed, slices, self._relief, self._gauge_m / 2, self.speed_mps, rails_only)
+        return march(seed, slices, self._relief, self._gauge_m / 2, self.speed_mps, rails_only)
 
     def search(self, slices: Slices, about: Pose, play_m: float, span_rad: float, arcs: int) -> Trace | None:
         """Along the clearest pair of rails, if it is plain. At a switch, along the pair that goes on as `about` does.

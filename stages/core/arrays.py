@@ -11,6 +11,7 @@ I8 = NDArray[np.int8]
 I32 = NDArray[np.int32]
 I64 = NDArray[np.int64]
 U8 = NDArray[np.uint8]
+U32 = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
 
 # A structured array, and one of its elements. In a kernel the fields are attributes, which NumPy's types do not know.

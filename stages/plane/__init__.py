@@ -1,1 +1,1 @@
-"""Takes the range image. Gives the rails or the road near the vehicle, and the sensor's mount above them."""
+"""Takes the range image. Gives the plane of the road under the vehicle, where no rails show it."""

@@ -99,8 +99,9 @@ class Switches:
         """Far rings meet a rail only every few metres, but each frame's do so at other places."""
         if travelled_m is None:
             self._far.clear()
-        for earlier in self._far:
-            earlier[:, ALONG] -= travelled_m
+        else:
+            for earlier in self._far:
+                earlier[:, ALONG] -= travelled_m
         together = np.concatenate([returns, *self._far])
         self._far.append(returns[(returns[:, ALONG] > FAR_M[0]) & (returns[:, ALONG] < FAR_M[1])])
         return together[together[:, ALONG].argsort()]
