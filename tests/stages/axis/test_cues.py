@@ -80,3 +80,10 @@ def test_a_bed_that_changes_does_not_push_the_line_aside():
     land = box((0, 400), (-60, 60), (-2, -0.7))
     axis = axis_among([land, box((0, 60), (-2, 2), (-1, -0.2)), box((60, 400), (-2, 5), (-1, -0.2))])
     assert error_m(axis, straight) < 0.4
+
+
+def test_a_bed_that_drops_from_the_rail_tops_does_not_take_the_line_down_with_it():
+    """As where a street with flush rails gives way to ballast."""
+    street, ballast = box((0, 24), (-60, 60), (-1, -0.06)), box((24, 400), (-60, 60), (-1, -0.22))
+    axis = axis_among([street, ballast, *rails()])
+    assert axis.points[20:61, 2] == pytest.approx(-HEIGHT_M, abs=0.06)

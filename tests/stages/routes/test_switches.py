@@ -44,6 +44,16 @@ def test_one_route_has_no_end(switches, points):
     assert shown_twice(switches, points).shared_m == math.inf
 
 
+@pytest.mark.parametrize(("travelled_m", "is_found"), [(1.0, True), (None, False)])
+def test_a_far_switch_shows_in_the_returns_of_several_frames_if_the_run_between_them_is_known(
+    switches, travelled_m, is_found
+):
+    for frame in range(6):  # each frame's rings meet the rails three times, and at other places
+        returns = rail_tops(52 - frame, 1 / 9).reshape(3, 2, -1)[:, :, 4 + 2 * (frame % 3) : 22 : 6].reshape(3, -1)
+        routes = switches.update(np.hstack([returns, rail_tops(4, 0), rail_tops(29, 0)]), straight(), travelled_m)
+    assert routes.toe_m == (pytest.approx(47, abs=2) if is_found else math.inf)
+
+
 def test_a_switch_is_remembered_until_it_is_passed(switches):
     toe_m = shown_twice(switches, rail_tops(30, 1 / 9)).toe_m
     assert switches.update(NOTHING, straight(), 20.0).toe_m == pytest.approx(toe_m - 20)
