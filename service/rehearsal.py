@@ -45,6 +45,7 @@ def rehearsals(config: Config, with_line: bool = False, with_packets: bool = Fal
         Rehearsal(rails, ordered[:-SHUFFLED_FRAMES] + shuffled[-SHUFFLED_FRAMES:], as_packets=with_packets),
         Rehearsal(tilted_street, shuffled),
         Rehearsal(config, ordered),
+        Rehearsal(rails.but(track={"gauge_m": 0.6}), ordered[:1]),  # blind, so that the cause is sought for a hint
     ]
     if with_line:
         ride = _clouds(LEARNING_RIDE)

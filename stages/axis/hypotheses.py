@@ -57,7 +57,7 @@ TRANSITION_M = 50.0  # a usual length
 GENTLE_TWIST = 3e-5  # 1/m²: a radius of 700 m, reached in that length
 # Track is laid out for its speed, so the sharpest curves follow from what standing passengers bear.
 SIDEWAYS_MPS2, JERK_MPS3 = 1.0, 0.6
-GENTLE_EVERY_M, SHARP_EVERY_M, ABRUPT_EVERY_M = 200.0, 300.0, 1000.0  # transitions, and curves with none
+GENTLE_EVERY_M, SHARP_EVERY_M, ABRUPT_EVERY_M = 100.0, 300.0, 1000.0  # transitions, and curves with none
 TIGHT_M = 50.0  # a curve of this radius has no transitions, and ends within about a radian; a tighter one sooner
 TURN_SIGMAS = 0.75  # the means of two Gaussians that stand for the two halves of one
 FARTHEST_OFF_M = 1.3  # counts no more towards sigma, or a rare corner would outweigh all else

@@ -102,8 +102,22 @@ def _refute(samples: Records, runs_m: F32, free_m: F32, lines: Sightlines, clear
             ranges_m[k] = np.sqrt(x * x + y * y + z * z) + f32(clearance_m)
         for k in range(len(runs_m)):
             row = row_at(lines.row_of_slope, slopes[k])
-            if row >= 0 and 0 <= columns[k] < free_m.shape[1]:
-                refuted[sample.zone, k] += free_m[np.uint32(row), np.uint32(columns[k])] > ranges_m[k]
+            if 0 < row < len(free_m) - 1 and 1 <= columns[k] < free_m.shape[1] - 1:
+                refuted[sample.zone, k] += _between_rays(free_m, lines, row, slopes[k], columns[k]) > ranges_m[k]
+
+
+@fast_kernel
+def _between_rays(free_m: F32, lines: Sightlines, row: int, slope: float, column: float) -> float:
+    """Interpolated. By the nearest ray, rough ground would refute every speed but 0, which alone lands on a ray."""
+    slopes = lines.slope_of_row
+    upper = np.uint32(row - (slope > slopes[row]))
+    lower = np.uint32(upper + 1)
+    down = (slopes[upper] - slope) / (slopes[upper] - slopes[lower])
+    left, right = np.uint32(column - 0.5), np.uint32(column + 0.5)
+    across = column - 0.5 - left
+    above_m = free_m[upper, left] + across * (free_m[upper, right] - free_m[upper, left])
+    below_m = free_m[lower, left] + across * (free_m[lower, right] - free_m[lower, left])
+    return above_m + down * (below_m - above_m)
 
 
 @fast_kernel

@@ -73,9 +73,16 @@ def test_in_a_curved_tunnel_the_axis_is_true_as_far_as_the_sight():
 
 
 def test_on_the_open_line_the_bed_carries_the_axis_into_a_curve():
+    """At 120 m, the track lies 2 to 4 m off the straight."""
+    _, score = run(drive(Stretch(shape="open", length_m=70), Stretch(shape="open", radius_m=-700)))
+    assert np.median(score.axis_errors_m[120]) < 0.1
+    assert np.median(score.axis_errors_m[160]) < 0.25
+
+
+def test_a_wide_curve_that_begins_where_the_bed_fades_is_followed_late_but_safely():
     _, score = run(drive(Stretch(shape="open", length_m=130), Stretch(shape="open", radius_m=1500)))
+    assert not faults(score)
     assert np.median(score.axis_errors_m[120]) < 0.15
-    assert np.median(score.axis_errors_m[160]) < 0.6
 
 
 def test_a_track_carries_its_speed_over_the_ground_and_time_to_collision():
@@ -201,6 +208,11 @@ def test_an_intruder_is_found_on_a_rough_line(name):
     results, score = run(ROUGH_AND_OBSTRUCTED[name])
     assert not faults(score)
     assert results[-1].decision.reason in ("intruder", "intruder_far")
+
+
+def test_rough_ground_with_nothing_on_it_does_not_pass_for_a_standstill():
+    results, _ = run(ROUGH_AND_OBSTRUCTED["a person past a reverse curve"].but(obstacles=[]))
+    assert all(result.motion.speed_mps in (None, pytest.approx(8, abs=1)) for result in results)
 
 
 def test_on_a_ramp_between_guard_rails_the_turn_is_right_and_nothing_intrudes():
