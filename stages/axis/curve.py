@@ -9,8 +9,8 @@ from ..core.axis import Axis
 from ..core.compiled import fast_kernel
 from .march import ROLL_RAD, SIGMA_Y, SIGMA_Z, X, Y, Z
 
-# Sigma is mostly made by rare turns that cannot be ruled out. At this one, about one in a hundred is left.
-TRUSTED_SIGMA_M = 0.17
+# Sigma is mostly made by rare turns that cannot be ruled out. At this one, under one in a hundred is left.
+TRUSTED_SIGMA_M = 0.14
 REPORTED_SIGMA_M = 0.6  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 SHORTEST_M = 4
@@ -21,9 +21,11 @@ TURN_SIGMA_RAD = 3e-4  # what that leaves open
 def axis_of(stations: F64, before: Axis | None = None, run_m: float = 0.0) -> Axis:
     """`before` is the axis of the last frame, and `run_m` the train's run since."""
     points, (roll_rad, sigma_y_m, sigma_z_m) = _by_length(stations)
-    if before is not None:
-        _average(points, sigma_y_m, before.points, before.sigma_y_m, run_m)
-    return _cut(points, roll_rad, sigma_y_m, sigma_z_m)
+    if before is None:
+        return _cut(points, roll_rad, sigma_y_m, sigma_z_m)
+    _average(points, sigma_y_m, before.points, before.sigma_y_m, run_m)
+    # A stretch that the last frame could not even report has been matched only once, and that may be by chance.
+    return _cut(points, roll_rad, sigma_y_m, sigma_z_m, before.trusted_m + before.likely_m)
 
 
 def doubted(axis: Axis, sigma_m: F64) -> Axis:
@@ -31,11 +33,12 @@ def doubted(axis: Axis, sigma_m: F64) -> Axis:
     return _cut(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m)
 
 
-def _cut(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64) -> Axis:
+def _cut(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, most_m: float = math.inf) -> Axis:
     """Trust ends at the first doubt, since later matches may be another track's."""
     worst_m = np.maximum.accumulate(np.maximum(sigma_y_m, sigma_z_m))
     limits_m = TRUSTED_SIGMA_M, REPORTED_SIGMA_M, USELESS_SIGMA_M
     trusted_m, reported_m, useful_m = (max(count - 1, 0) for count in worst_m.searchsorted(limits_m).tolist())
+    trusted_m = min(trusted_m, most_m)
     kept = slice(max(useful_m, SHORTEST_M) + 1)
     by_metre = points[kept], roll_rad[kept], sigma_y_m[kept], sigma_z_m[kept]
     return Axis(*by_metre, float(trusted_m), "rails", float(reported_m - trusted_m))

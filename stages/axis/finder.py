@@ -60,7 +60,7 @@ class AxisFinder:
         if memory.mount and memory.last:
             trace = self._from_the_last(image, memory.mount, memory.last, self._tracer.speed_mps * dt_s)
         else:
-            trace = self._from_nothing(image, slope)
+            trace, memory.last = self._from_nothing(image, slope), None
         axis = axis_of(trace.stations, memory.last, run_m or 0.0)
         pose = pose_of(axis)
         moved = self._note_rails(trace, pose, FAST_MPS * dt_s if run_m is None else abs(run_m), dt_s)

@@ -68,7 +68,10 @@ def costs_of_speeds(before: Scan, now: Scan, pose: F64, guess_m: float, dt_s: fl
 
 @fast_kernel
 def _free_space(near: F32) -> F32:
-    """The least range over three rows and five columns, since anything may hide between rays; 0 if there is none."""
+    """At each cell's left edge, the least range over three rows and four columns; 0 if there is none.
+
+    Anything may hide between rays, and the turn between two frames is known only to about a column.
+    """
     rows, columns = near.shape
     free_m = np.zeros_like(near)
     least_m = np.empty(columns, np.float32)
@@ -78,8 +81,8 @@ def _free_space(near: F32) -> F32:
             for r in (row - 1, row, row + 1):
                 range_m = min(range_m, near[r, c] if near[r, c] > 0 else NOTHING)
             least_m[c] = range_m
-        for c in range(columns - 4):
-            range_m = min(least_m[c], least_m[c + 1], least_m[c + 2], least_m[c + 3], least_m[c + 4])
+        for c in range(columns - 3):
+            range_m = min(least_m[c], least_m[c + 1], least_m[c + 2], least_m[c + 3])
             free_m[row, c + 2] = range_m if range_m < NOTHING else np.float32(0)
     return free_m
 
@@ -102,7 +105,7 @@ def _refute(samples: Records, runs_m: F32, free_m: F32, lines: Sightlines, clear
             ranges_m[k] = np.sqrt(x * x + y * y + z * z) + f32(clearance_m)
         for k in range(len(runs_m)):
             row = row_at(lines.row_of_slope, slopes[k])
-            if 0 < row < len(free_m) - 1 and 1 <= columns[k] < free_m.shape[1] - 1:
+            if 0 < row < len(free_m) - 1 and 0 <= columns[k] < free_m.shape[1] - 1:
                 refuted[sample.zone, k] += _between_rays(free_m, lines, row, slopes[k], columns[k]) > ranges_m[k]
 
 
@@ -113,8 +116,8 @@ def _between_rays(free_m: F32, lines: Sightlines, row: int, slope: float, column
     upper = np.uint32(row - (slope > slopes[row]))
     lower = np.uint32(upper + 1)
     down = (slopes[upper] - slope) / (slopes[upper] - slopes[lower])
-    left, right = np.uint32(column - 0.5), np.uint32(column + 0.5)
-    across = column - 0.5 - left
+    left, right = np.uint32(column), np.uint32(column + 1)
+    across = column - left
     above_m = free_m[upper, left] + across * (free_m[upper, right] - free_m[upper, left])
     below_m = free_m[lower, left] + across * (free_m[lower, right] - free_m[lower, left])
     return above_m + down * (below_m - above_m)

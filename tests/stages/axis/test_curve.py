@@ -35,7 +35,7 @@ def test_trust_ends_at_the_first_real_doubt_since_later_matches_may_be_another_t
 def test_an_axis_ends_where_it_is_too_unsure_to_be_of_use():
     axis = axis_of(stations(sigma_m=0.0))
     short = doubted(axis, 0.011 * np.arange(len(axis.points)))
-    assert (short.trusted_m, short.trusted_m + short.likely_m, len(short.points) - 1) == (15, 54, 63)
+    assert (short.trusted_m, short.trusted_m + short.likely_m, len(short.points) - 1) == (12, 54, 63)
 
 
 def test_two_frames_that_disagree_are_doubted_and_two_that_agree_are_no_surer():
@@ -44,3 +44,10 @@ def test_two_frames_that_disagree_are_doubted_and_two_that_agree_are_no_surer():
     both = axis_of(turned, curve, 1.5)
     assert (both.points[150, 1], both.sigma_y_m[150]) == pytest.approx((axis_of(turned).points[150, 1], 0.05), abs=0.01)
     assert 88 < axis_of(stations(X_M**2 / 4000 + 4.0 * (X_M > 100), 0.05), curve, 1.5).trusted_m < 102
+
+
+def test_a_stretch_is_trusted_only_once_two_frames_have_followed_it():
+    lost = axis_of(stations(sigma_m=0.01 + (X_M > 100)))
+    first = axis_of(stations(), lost, 1.5)
+    assert 90 < first.trusted_m < 110
+    assert axis_of(stations(), first, 1.5).trusted_m > 450
