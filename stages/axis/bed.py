@@ -14,7 +14,7 @@ from .slices import PAST, Level, Slice, choose, left_and_up
 SLEEPER_END_M = 0.5  # beyond the rail. The bed is the track's own up to there, and has a left and a right part beyond
 MOST_RETURNS = 120  # of a slice; more only cost time
 HALF_SHIFTS = 48  # bins, or 2.4 m: farther, the next track would fit
-TEMPER, INDEPENDENT_RETURNS = 0.8, 50.0  # neighbouring returns share their errors, so more than this many add little
+INDEPENDENT_RETURNS = 12.0  # neighbouring returns share their errors, so more than this many add little
 IRREGULAR_M = 0.03  # ballast is not laid more exactly
 FORGIVEN_M = 0.7  # a line that may run so far aside within a slice cannot be expected to fit it
 OWN_CHANGES_EVERY_M, OUTER_CHANGES_EVERY_M, RESUMES_EVERY_M = 500.0, 200.0, 300.0
@@ -64,7 +64,7 @@ def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float)
             for k in range(min(len(fit), len(log_odds))):
                 fit[k] += log_odds[k]
     for part, fit in enumerate(fits):
-        fit *= np.float32(TEMPER * INDEPENDENT_RETURNS / (INDEPENDENT_RETURNS + counts[part]))
+        fit *= np.float32(INDEPENDENT_RETURNS / (INDEPENDENT_RETURNS + counts[part]))
         fit -= np.float32(max(fit.max() + np.log(OWN_FIT if part == OWN_BED else OUTER_FIT), 0.0))
     return np.exp(fits)
 

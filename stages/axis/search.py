@@ -21,7 +21,7 @@ BIN_M, HEADING_STEP_RAD, CURVATURE_STEP = 0.05, 0.005, 1e-3  # each step moves a
 NEAR_M = 30.0  # a mark counts half at this range, since the line may have left its arc
 ON_RAIL_M, LEVEL_M = 0.1, 0.04  # how far a rail's marks lie from the winning pair, and from one plane
 LEAST_MARKS = 3  # on each rail
-FOUND_SIGMA = Pose(BIN_M, HEADING_STEP_RAD, CURVATURE_STEP, 0.03, 0.002, 0.015)
+FOUND_SIGMA = Pose(BIN_M, HEADING_STEP_RAD, CURVATURE_STEP, LEVEL_M, 0.002, LEVEL_M)  # a mark may be a fastening
 
 
 def seeds(slices: Slices, gauge_m: float, about: Pose, play_m: float, span_rad: float, arcs: int) -> Iterator[Seed]:
