@@ -11,7 +11,7 @@ from ..core.compiled import fast_kernel
 from ..core.images import RangeImage
 from ..core.scan_layout import HALF_SECTOR_RAD
 from ..plane.ground import HIGHEST_M, LOWEST_M
-from .curve import axis_of
+from .curve import axis_of, by_length
 from .marks import HEAD_DEPTH_M, HEAD_WIDTH_M, RAIL_HEIGHT_M, RAILS_REACH_M
 from .memory import AxisMemory
 from .mount import CHORD_M, Pose
@@ -117,7 +117,7 @@ def _on_rails(xyz: F64, to_level: F64) -> Orientation | None:
     if not traces:
         return None
     gauge_m = max(traces, key=lambda gauge_m: traces[gauge_m].pair)
-    axis = axis_of(traces[gauge_m].stations)
+    axis = axis_of(*by_length(traces[gauge_m].stations))
     if (measured_m := _measure_gauge_m(axis, planes[:, 0], gauge_m)) is None:
         return None
     _, ahead, left, _ = axis.frames[:CHORD_M].mean(axis=0)

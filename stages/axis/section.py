@@ -9,7 +9,7 @@ from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
 
 CELL_M = 0.1  # the size of a cable tray or a rail
-HALF_WIDTH_M, LOWEST_M, HIGHEST_M = 11.0, 0.0, 7.0  # holds a double-track tunnel, a station or a street
+HALF_WIDTH_M, LOWEST_M, HIGHEST_M = 11.0, -0.5, 7.0  # holds a double-track tunnel, a station or a street
 MARGIN = 10  # cells, by which an outline may be shifted. A wider search would find the next track
 COLUMNS = round(2 * HALF_WIDTH_M / CELL_M) + 2 * MARGIN + 1
 ROWS = round((HIGHEST_M - LOWEST_M) / CELL_M) + 2 * MARGIN + 1

@@ -9,11 +9,11 @@ from .height import ROOF_LEVEL, level_of
 from .hypotheses import LEFT_SIDE, OFFSET, RIGHT_SIDE, WALL, Hypotheses, likeliest, persist, sideways_row, spread_of
 from .outline import ALONG_LEFT, ALONG_Z, SIDE, outline_of
 from .registration import BUILT_M, TURN, UP, Match, moved, register
-from .relief import TOP_M
 from .section import HALF_WIDTH_M, HIGHEST_M, Section, learn_point, noise_at
 from .slices import LEFT, Level, Slice, Slices, Z, choose
 
 MOST_POINTS = 90  # of a slice: about one for every second cell along a tunnel's outline
+FOOT_M = -0.08
 SEARCH_M = 0.15  # added to the line's sigma, for a wall that has begun to slant
 UNCLEAR_M = 0.3  # a match with a larger sigma is not used
 NEW_BELOW, NEW_POINTS = 0.65, 6  # a side with a smaller share of known points, of at least so many, is a new structure
@@ -38,7 +38,7 @@ def weigh_by_structures(hypotheses: Hypotheses, height: Gaussian, cut: Slice, sl
     """Weigh and correct the hypotheses and the height by one slice's outline, and learn it."""
     returns, place, range_m, step_m = cut
     level = level_of(height, 0.0)
-    tall = choose(returns, level, HALF_WIDTH_M, TOP_M, HIGHEST_M, MOST_POINTS)
+    tall = choose(returns, level, HALF_WIDTH_M, FOOT_M, HIGHEST_M, MOST_POINTS)
     if not len(tall):
         return
     outline = outline_of(slices, returns, tall, place, level)
