@@ -15,7 +15,7 @@ LIFT_TEMPER, LIFT_RETURNS = 0.8, 10.0  # the returns of one ring share their err
 MISLEADS = 0.02  # the chance that a slice shows a cover or a crossing
 RELAID_EVERY_M, RELAID_M = 100.0, 0.15  # the bed steps against the rails, as from a street to ballast: by so much
 LEAST_STEP_CHANCE = 0.04  # a smaller one is left out, or every slice would loosen the bed's hold on the height
-SHOULDER_M = 1.0  # beyond the sleepers' ends; farther out, the land does not lean with the track
+SHOULDER_M = 1.5  # beyond the sleepers' ends; farther out, the land does not lean with the track
 
 
 @fast_kernel

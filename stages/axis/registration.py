@@ -6,7 +6,6 @@ import numpy as np
 
 from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
-from .gaussian import bell
 from .hypotheses import LEFT_SIDE, RIGHT_SIDE
 from .outline import PIVOT_M, SIDE
 from .section import CELL_M, MARGIN, Section, cell_of, noise_at, surface_near
@@ -16,10 +15,9 @@ UP, TURN = 2, 3  # the unknowns after the shift of each side: the shift of both 
 UNKNOWNS = STEP = 4
 TURN_RAD = 0.01  # from one slice to the next, as cant builds up
 FOUND_WITHIN_M = 2 * CELL_M  # by the search
-SEARCH_GAIN = 1.5  # log-likelihood of an independent point that lies on a surface
+SEARCH_GAIN = 2.0  # log-likelihood of an independent point that lies on a surface
 INDEPENDENT_POINTS = 12.0  # the points of one wall share errors, so more than this many add little
 UPRIGHT, LEVEL = 0.7, 0.3  # the least share of a surface's normal that says something sideways, and up
-ROOF_DOUBT = 2.0  # a wrong match of the roof has no second side to contradict it
 BUILT_M = 0.012  # what is left of a match's error, however many points there are
 
 
@@ -48,7 +46,7 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
     for side in (LEFT_SIDE, RIGHT_SIDE):
         shares[side] = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count[side])
         past_m[side] /= max(count[side], 1)
-    found, doubt = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
+    found = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
     surfaces = np.empty((len(points), 5))
     for i in range(len(points)):
         for column, value in enumerate(surface_near(section.moments, *moved(points, i, found))):
@@ -69,7 +67,7 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
     sigma = np.empty(3)
     for a in (LEFT_SIDE, RIGHT_SIDE, UP):
         information = max(1 / system[a, STEP + 1 + a] - prior[a], 0.0)
-        sigma[a] = np.sqrt(1 / information + BUILT_M**2 + doubt[a] * (ROOF_DOUBT if a == UP else 1.0))
+        sigma[a] = np.sqrt(1 / information + BUILT_M**2)
     for side in (LEFT_SIDE, RIGHT_SIDE):
         known[side] /= max(count[side], 1)
     return Match(shift, sigma, known, count, past_m)
@@ -122,10 +120,8 @@ def _eliminate(rows: F64) -> None:
 
 
 @fast_kernel
-def _search(
-    closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: float, sigma_z_m: float
-) -> tuple[F64, F64]:
-    """The likeliest shift by whole cells from `start`, and its doubt: each side on its own sideways, and both up."""
+def _search(closeness: F32, points: F64, shares: F64, start: F64, sigma_y_m: float, sigma_z_m: float) -> F64:
+    """The likeliest shift by whole cells from `start`: each side on its own sideways, and both up."""
     wide = min(int(4 * sigma_y_m / CELL_M), MARGIN)
     tall = min(int(3 * sigma_z_m / CELL_M), MARGIN)
     scores = np.zeros((2 * tall + 1, 2, 2 * wide + 1), np.float32)  # from the highest and the leftmost shift
@@ -143,24 +139,8 @@ def _search(
                 scores[up, one, k] = SEARCH_GAIN * shares[one] * scores[up, one, k] - unlikely
         unlikely = ((tall - up) * CELL_M / sigma_z_m) ** 2 / 2
         by_height[up] = scores[up, LEFT_SIDE].max() + scores[up, RIGHT_SIDE].max() - unlikely
-    found, doubt = start.copy(), np.empty(3)
+    found = start.copy()
     best = scores[np.argmax(by_height)]
     for a, by_shift in enumerate((best[LEFT_SIDE], best[RIGHT_SIDE], by_height)):
         found[a] += (len(by_shift) // 2 - np.argmax(by_shift)) * CELL_M
-        doubt[a] = _doubt(by_shift)
-    return found, doubt
-
-
-@fast_kernel
-def _doubt(scores: F32) -> float:
-    """The variance that comes from other shifts which score nearly as well as the best, beyond its neighbours.
-
-    A few points always lie on some surface, and would confirm any guess.
-    """
-    at = np.argmax(scores)
-    weights = variance = 0.0
-    for k in range(len(scores)):
-        weight = bell(2 * (scores[at] - scores[k]))
-        weights += weight
-        variance += weight * (abs(k - at) > 1) * ((k - at) * CELL_M) ** 2
-    return variance / weights
+    return found

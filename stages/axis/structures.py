@@ -17,12 +17,12 @@ FOOT_M = -0.08
 SEARCH_M = 0.15  # added to the line's sigma, for a wall that has begun to slant
 UNCLEAR_M = 0.3  # a match with a larger sigma is not used
 NEW_BELOW, NEW_POINTS = 0.65, 6  # a side with a smaller share of known points, of at least so many, is a new structure
-PAIRED_FROM = 0.8  # the share of known points on both sides at once, which trees do not reach by chance
+PAIRED_FROM = 0.7  # the share of known points on both sides at once, which trees do not reach by chance
 STEP_M = 0.3  # by about how much a structure steps
 STEPS_EVERY_M, LONE_STEPS_EVERY_M = 250.0, 25.0  # a structure with nothing opposite may be a bush or a bank
 # How often a wall begins to go its own way: while the other one is seen too, while that is hidden, and with no other.
 BOTH_LOOSEN_EVERY_M, PAIRED_LOOSENS_EVERY_M, LONE_LOOSENS_EVERY_M = 1500.0, 300.0, 50.0
-LOOSE_FOR_M = 80.0
+LOOSE_FOR_M = 50.0
 # A bore that is wider than it must be may drift off the track, by this share of its room in a metre, as a random walk.
 DRIFT = 0.02
 BODY_M, TIGHT_M, MOST_ROOM_M = 3.0, 2.3, 1.0  # up to that height, walls stand at least so far off; the most that counts
