@@ -62,7 +62,7 @@ class AxisFinder:
             trace = self._from_the_last(image, memory.mount, memory.last, self._tracer.speed_mps * dt_s)
         else:
             trace, memory.last = self._from_nothing(image, slope), None
-        axis, scatter_m2 = agree(trace.stations, memory.last, memory.scatter_m2, run_m or 0.0)
+        axis, scatter_m2 = agree(trace.stations, memory.last, memory.scatter_m2, run_m or 0.0, dt_s)
         pose = pose_of(axis)
         moved = self._note_rails(trace, pose, FAST_MPS * dt_s if run_m is None else abs(run_m), dt_s)
         if memory.vanished:
@@ -72,7 +72,7 @@ class AxisFinder:
             memory.mount = None  # the line is lost, and only plain rails start the next
         source: Source = "path" if memory.railless_m else "rails"
         memory.last = replace(axis, source="walls" if axis.trusted_m > WALLS_FROM_M and self._use_walls else source)
-        memory.scatter_m2 = scatter_m2[:, : len(axis.points)].copy()
+        memory.scatter_m2 = scatter_m2
         return Course(plane_of(pose), memory.last, trace.pair, moved)
 
     def _from_nothing(self, image: RangeImage, slope: float) -> Trace:
