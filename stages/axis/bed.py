@@ -20,10 +20,10 @@ FORGIVEN_M = 0.7  # a line that may run so far aside within a slice cannot be ex
 OWN_CHANGES_EVERY_M, OUTER_CHANGES_EVERY_M, RESUMES_EVERY_M = 500.0, 200.0, 300.0
 # A part that has changed is taken to be this share as likely as the best fit of the old one. Else the land would push
 # the line to wherever it looks most like the old.
-OWN_FIT, OUTER_FIT = 0.02, 0.2
+OWN_FIT, OUTER_FIT = 0.02, 0.25
 # Where the land turns level on both sides, a siding may leave. Far away only one of the two pairs of rails shows, and
 # mostly the siding's, since it turns its flanks to the rays. So rails say nothing once a yard is this likely.
-YARD = 0.5
+YARD = 0.6
 
 
 @fast_kernel

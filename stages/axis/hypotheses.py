@@ -47,7 +47,7 @@ Hypotheses = Any  # an array of them
 MOST, BIRTHS = 10, 6
 ROOM = MOST + BIRTHS
 LEAST_WEIGHT = 1e-7
-ALIKE = 0.02  # two hypotheses are merged when that loses less, even if there is room for both
+ALIKE = 0.1  # two hypotheses are merged when that loses less, even if there is room for both
 
 STRAIGHT_ODDS = 5.0  # that track which seems straight is a straight, and no wide curve
 FOLLOWS = 0.95  # the chance that a part of the cross-section, near the train, is as it was learned
@@ -56,8 +56,8 @@ STEADY_CURVATURE = 1e-5  # and its curvature, in 1/m
 TRANSITION_M = 50.0  # a usual length
 GENTLE_TWIST = 3e-5  # 1/m²: a radius of 700 m, reached in that length
 # Track is laid out for its speed, so the sharpest curves follow from what standing passengers bear.
-SIDEWAYS_MPS2, JERK_MPS3 = 1.0, 0.6
-GENTLE_EVERY_M, SHARP_EVERY_M, ABRUPT_EVERY_M = 100.0, 300.0, 1000.0  # transitions, and curves with none
+SIDEWAYS_MPS2, JERK_MPS3 = 1.0, 0.5
+GENTLE_EVERY_M, SHARP_EVERY_M, ABRUPT_EVERY_M = 100.0, 400.0, 1000.0  # transitions, and curves with none
 TIGHT_M = 50.0  # a curve of this radius has no transitions, and ends within about a radian; a tighter one sooner
 TURN_SIGMAS = 0.75  # the means of two Gaussians that stand for the two halves of one
 FARTHEST_OFF_M = 1.3  # counts no more towards sigma, or a rare corner would outweigh all else

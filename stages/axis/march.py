@@ -33,8 +33,8 @@ from .structures import weigh_by_structures
 LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
 ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
 BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
-LEARNED_TO_M, KNOWN_M = 36.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
-MATCHED_EVERY_M = 3.5  # structures change too slowly to be worth matching more often
+LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
+MATCHED_EVERY_M = 7.0  # structures change too slowly to be worth matching more often
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
 

@@ -17,7 +17,7 @@ TURN_RAD = 0.01  # from one slice to the next, as cant builds up
 FOUND_WITHIN_M = 2 * CELL_M  # by the search
 SEARCH_GAIN = 2.0  # log-likelihood of an independent point that lies on a surface
 INDEPENDENT_POINTS = 12.0  # the points of one wall share errors, so more than this many add little
-UPRIGHT, LEVEL = 0.7, 0.3  # the least share of a surface's normal that says something sideways, and up
+UPRIGHT, LEVEL = 0.55, 0.3  # the least share of a surface's normal that says something sideways, and up
 BUILT_M = 0.012  # what is left of a match's error, however many points there are
 
 

@@ -9,21 +9,20 @@ from ..core.compiled import fast_kernel
 from ..core.physics import BEAM_SIGMA_RAD
 
 CELL_M = 0.1  # the size of a cable tray or a rail
-HALF_WIDTH_M, LOWEST_M, HIGHEST_M = 11.0, -0.5, 7.0  # holds a double-track tunnel, a station or a street
+HALF_WIDTH_M, LOWEST_M, HIGHEST_M = 11.0, -0.3, 7.0  # holds a double-track tunnel, a station or a street
 MARGIN = 10  # cells, by which an outline may be shifted. A wider search would find the next track
 COLUMNS = round(2 * HALF_WIDTH_M / CELL_M) + 2 * MARGIN + 1
 ROWS = round((HIGHEST_M - LOWEST_M) / CELL_M) + 2 * MARGIN + 1
 WEIGHT, Y, Z, YY, YZ, ZZ = range(6)  # a cell's moments
 
 ROUGHNESS_M = 0.02  # of a lining or a bed, with the sensor's range noise
-THICK_M = 0.065  # a patch that is thicker than this is no surface
+THICK_M = 0.08  # a patch that is thicker than this is no surface
 SHORT_M = 0.03  # and one that is shorter has no direction
 
 
 class Section(NamedTuple):
     moments: F64  # (rows, columns, 6) weighted sums of the points in each cell
     closeness: F32  # (rows, columns) 1 on a point, falling to 0 within two cells
-    boost: F64  # (2,) by side, the weight of the newest slice
     paired: Mask  # (2,) by side, whether they have been matched together with the other side's since they began
     turn_rad: F64  # (1,) of the structures about the track
 
@@ -31,7 +30,7 @@ class Section(NamedTuple):
 @fast_kernel
 def new_section() -> Section:
     moments, closeness = np.zeros((ROWS, COLUMNS, 6)), np.zeros((ROWS, COLUMNS), np.float32)
-    return Section(moments, closeness, np.ones(2), np.zeros(2, np.bool_), np.zeros(1))
+    return Section(moments, closeness, np.zeros(2, np.bool_), np.zeros(1))
 
 
 @fast_kernel

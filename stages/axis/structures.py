@@ -13,10 +13,10 @@ from .section import HALF_WIDTH_M, HIGHEST_M, Section, learn_point, noise_at
 from .slices import LEFT, Level, Slice, Slices, Z, choose
 
 MOST_POINTS = 90  # of a slice: about one for every second cell along a tunnel's outline
-FOOT_M = -0.08
+FOOT_M = -0.08  # just over the bed, since grazing rays meet the face of a low platform or a parapet mostly at its foot
 SEARCH_M = 0.15  # added to the line's sigma, for a wall that has begun to slant
-UNCLEAR_M = 0.3  # a match with a larger sigma is not used
-NEW_BELOW, NEW_POINTS = 0.65, 6  # a side with a smaller share of known points, of at least so many, is a new structure
+UNCLEAR_M = 1.0  # a match with a larger sigma is not used
+NEW_BELOW, NEW_POINTS = 0.5, 6  # a side with a smaller share of known points, of at least so many, is a new structure
 PAIRED_FROM = 0.7  # the share of known points on both sides at once, which trees do not reach by chance
 STEP_M = 0.3  # by about how much a structure steps
 STEPS_EVERY_M, LONE_STEPS_EVERY_M = 250.0, 25.0  # a structure with nothing opposite may be a bush or a bank
@@ -28,9 +28,7 @@ DRIFT = 0.02
 BODY_M, TIGHT_M, MOST_ROOM_M = 3.0, 2.3, 1.0  # up to that height, walls stand at least so far off; the most that counts
 LOOSE_FIT = 0.9  # a wall that goes its own way is nearly as likely as the best account of it
 STRAY_DENSITY = 1e-3  # for each metre, of a match that is plain wrong
-UNMATCHED_M = 0.02  # by which the section's height drifts in a slice that does not show it
 MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e in the section
-NEW_BOOST = 30.0  # a new structure outweighs the old
 
 
 @fast_kernel
@@ -136,18 +134,13 @@ def _measure_roof(height: Gaussian, match: Match, level: Level, step_chance: flo
     elif match.sigma[UP] < UNCLEAR_M:
         kept, stepped = _kept_and_stepped(height, row, z_m, match.sigma[UP], step_chance)
         measure_beside(height, row, z_m, match.sigma[UP], ROOF_LEVEL, kept / (kept + stepped))
-    else:
-        height.covariance[ROOF_LEVEL, ROOF_LEVEL] += UNMATCHED_M**2
 
 
 @fast_kernel
 def _learn(section: Section, outline: F64, match: Match, seen: tuple[bool, bool], range_m: float) -> None:
     section.turn_rad[0] = match.shift[TURN]
-    for side in (LEFT_SIDE, RIGHT_SIDE):
-        section.boost[side] *= 1 + NEW_BOOST * max(0.0, NEW_BELOW - match.known[side]) ** 2 * seen[side]
     weight = np.exp(range_m / MEMORY_M) / noise_at(range_m) ** 2
     for i in range(len(outline)):
-        side = int(outline[i, SIDE])
-        if seen[side]:
+        if seen[int(outline[i, SIDE])]:
             y, z = moved(outline, i, match.shift)
-            learn_point(section, y, z, outline[i, ALONG_LEFT], outline[i, ALONG_Z], weight * section.boost[side])
+            learn_point(section, y, z, outline[i, ALONG_LEFT], outline[i, ALONG_Z], weight)
