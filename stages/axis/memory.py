@@ -19,7 +19,7 @@ class AxisMemory:
     pair: float = 0.0  # the log-odds of the rails in the last frame
     vanished: bool = False  # they were lost at once, so the line may be that of another mount
     last: Axis | None = None
-    scatter_m2: F64 = field(default_factory=lambda: np.zeros((0, 2)))  # of the frames about it, sideways and up
+    scatter_m2: F64 = field(default_factory=lambda: np.zeros(0))  # by metre, of the frames about it
     relief: F32 = field(default_factory=new_counts)
 
     def __post_init__(self) -> None:
@@ -29,5 +29,5 @@ class AxisMemory:
             raise ValueError("the relief of the bed has the wrong shape, or no numbers")
         if self.last and not (self.last.is_whole and len(self.last.points) > SHORTEST_M):
             raise ValueError("the last axis is too short, or has arrays of unequal length")
-        if self.last and self.scatter_m2.shape != (len(self.last.points), 2):
+        if self.last and self.scatter_m2.shape != self.last.roll_rad.shape:
             raise ValueError("the scatter is not as long as the last axis")
