@@ -16,8 +16,9 @@ from .hypotheses import FARTHEST_OFF_M
 
 MEMORY_S = 0.4  # in which a train carries the far rings over the gap between them
 SHORTEST_FRAME_S = 0.05  # no frame counts for less, whatever its stamp says
-SCATTER_WEIGHT = 4.0  # where a minority of the frames differs, the error is the whole gap, and not their share of it
+DISSENT = 4.0  # scatter counts so many times more for trust: if the few frames are right, the error is the whole gap
 OVERLAP_M = 20  # the least over which two lines can be laid on each other
+LAYINGS = 3  # first over that stretch, and then reweighted
 LAID_M = 0.04  # no stretch counts as surer than this when that is done
 ROLL, VARIANCE_Y, VARIANCE_Z, SCATTER = range(3, 7)  # the columns of a line, after X, Y and Z
 
@@ -29,7 +30,8 @@ def agree(stations: F64, before: Axis | None, scatter_m2: F64, run_m: float, dt_
         old = _line(before.points, before.roll_rad, before.sigma_y_m, before.sigma_z_m, scatter_m2)
         line = _mixed(line, _laid_on(line, old, max(run_m, 0.0)), math.exp(-max(dt_s, SHORTEST_FRAME_S) / MEMORY_S))
     roll_rad, variance_y, variance_z, scatter_m2 = line[:, ROLL:].T.copy()
-    axis = axis_of(line[:, :ROLL].copy(), roll_rad, np.sqrt(variance_y + scatter_m2), np.sqrt(variance_z))
+    sigmas_m = np.sqrt(variance_y + scatter_m2), np.sqrt(variance_z)
+    axis = axis_of(line[:, :ROLL].copy(), roll_rad, *sigmas_m, DISSENT * scatter_m2)
     return axis, scatter_m2[: len(axis.points)]
 
 
@@ -41,16 +43,22 @@ def _line(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, scatter_m2
 
 @fast_kernel
 def _laid_on(line: F64, old: F64, run_m: float) -> F64:
-    """The old line from where the train now is, turned as the sensor has swayed. They meet where both are sure."""
+    """The old line from where the train now is, turned as the sensor has swayed. They meet where both are sure,
+    and agree: at a switch, two frames may be sure of different routes.
+    """
     first, share = int(run_m), run_m % 1
     old = old[first:-1] * (1 - share) + old[first + 1 :] * share
     count = min(len(line), len(old))
-    weights = (line[:count, VARIANCE_Y:SCATTER] + old[:count, VARIANCE_Y:SCATTER]).sum(axis=1) + LAID_M**2
-    weights = weights**-2 / (weights**-2).sum()
+    variance_m2 = (line[:count, VARIANCE_Y:] + old[:count, VARIANCE_Y:]).sum(axis=1) + LAID_M**2
     now, then = line[:count, X] + 1j * line[:count, Y], old[:, X] + 1j * old[:, Y]
-    then -= (weights * then[:count]).sum()
-    turn = (weights * then[:count].conjugate() * now).sum()
-    then = then * turn / abs(turn) + (weights * now).sum()
+    weights = 1.0 * (np.arange(count) < OVERLAP_M)
+    for _ in range(LAYINGS):
+        weights /= weights.sum()
+        then -= (weights * then[:count]).sum()
+        turn = (weights * then[:count].conjugate() * now).sum()
+        then = then * turn / abs(turn) + (weights * now).sum()
+        weights = (variance_m2 + np.abs(then[:count] - now) ** 2) ** -2
+    weights /= weights.sum()
     old[:, X], old[:, Y] = then.real, then.imag
     past_m = np.arange(len(old)) - (weights * np.arange(count)).sum()
     above_m, levers = old[:count, Z] - line[:count, Z], weights * past_m[:count]
@@ -76,7 +84,7 @@ def _mixed(new: F64, old: F64, kept: float) -> F64:
                     moved_m[k] = new[i, k] + share * gap_m[k] - station[k]
                 station[k] += moved_m[k]
             if column == VARIANCE_Y and is_old:
-                apart_m2 = SCATTER_WEIGHT * (1 - share) * (gap_m[X] ** 2 + gap_m[Y] ** 2)
+                apart_m2 = (1 - share) * (gap_m[X] ** 2 + gap_m[Y] ** 2)
                 station[SCATTER] = share * (old[i, SCATTER] + apart_m2)
         station[ROLL] = new[i, ROLL] if is_new else station[ROLL]
     return mixed

@@ -16,11 +16,11 @@ USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing
 SHORTEST_M = 4
 
 
-def axis_of(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64) -> Axis:
-    """Trust ends at the first doubt, since later matches may be another track's."""
+def axis_of(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, doubt_m2: F64 | float = 0.0) -> Axis:
+    """Trust ends at the first doubt, since later matches may be another track's. `doubt_m2` counts only for trust."""
     worst_m = np.maximum.accumulate(np.maximum(sigma_y_m, sigma_z_m))
-    limits_m = TRUSTED_SIGMA_M, REPORTED_SIGMA_M, USELESS_SIGMA_M
-    trusted_m, reported_m, useful_m = (max(count - 1, 0) for count in worst_m.searchsorted(limits_m).tolist())
+    reported_m, useful_m = np.maximum(worst_m.searchsorted((REPORTED_SIGMA_M, USELESS_SIGMA_M)) - 1, 0).tolist()
+    trusted_m = max(int(np.maximum.accumulate(worst_m**2 + doubt_m2).searchsorted(TRUSTED_SIGMA_M**2)) - 1, 0)
     kept = slice(max(useful_m, SHORTEST_M) + 1)
     by_metre = points[kept], roll_rad[kept], sigma_y_m[kept], sigma_z_m[kept]
     return Axis(*by_metre, float(trusted_m), "rails", float(reported_m - trusted_m))
@@ -28,7 +28,8 @@ def axis_of(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64) -> Axis:
 
 def doubted(axis: Axis, sigma_m: F64) -> Axis:
     """The axis, if it may also be off sideways by so much at each metre."""
-    return axis_of(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m)
+    untrusted_m2 = TRUSTED_SIGMA_M**2 * (np.arange(len(sigma_m)) > axis.trusted_m)
+    return axis_of(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m, untrusted_m2)
 
 
 @fast_kernel
