@@ -13,6 +13,7 @@ from ..core.axis import Axis, X, Y, Z
 from ..core.compiled import fast_kernel
 from .curve import axis_of, by_length
 from .hypotheses import FARTHEST_OFF_M
+from .marks import RAILS_REACH_M
 
 MEMORY_S = 0.4  # in which a train carries the far rings over the gap between them
 SHORTEST_FRAME_S = 0.05  # no frame counts for less, whatever its stamp says
@@ -49,6 +50,9 @@ def _laid_on(line: F64, old: F64, run_m: float) -> F64:
     first, share = int(run_m), run_m % 1
     old = old[first:-1] * (1 - share) + old[first + 1 :] * share
     count = min(len(line), len(old))
+    rolled_rad = (line[:OVERLAP_M, ROLL] - old[:OVERLAP_M, ROLL]).mean()  # a jolt lifts or drops the far end of a curve
+    old[:, Y], old[:, Z] = old[:, Y] - rolled_rad * old[:, Z], old[:, Z] + rolled_rad * old[:, Y]
+    old[:, ROLL] += rolled_rad
     variance_m2 = (line[:count, VARIANCE_Y:] + old[:count, VARIANCE_Y:]).sum(axis=1) + LAID_M**2
     now, then = line[:count, X] + 1j * line[:count, Y], old[:, X] + 1j * old[:, Y]
     weights = 1.0 * (np.arange(count) < OVERLAP_M)
@@ -67,12 +71,13 @@ def _laid_on(line: F64, old: F64, run_m: float) -> F64:
 
 
 @fast_kernel
-def _mixed(new: F64, old: F64, kept: float) -> F64:
+def _mixed(new: F64, old: F64, most_kept: float) -> F64:
     """Their mean, by how sure each is. Past the end of one, the other goes on, and counts as unconfirmed."""
     mixed = new.copy() if len(new) >= len(old) else old.copy()
     gap_m, moved_m = np.zeros((2, 3))
     for i, station in enumerate(mixed):
         is_new, is_old = i < len(new), i < len(old)
+        kept = most_kept * min(i / RAILS_REACH_M, 1.0)  # near the train, one frame's rails need no help
         for column, first, last in ((VARIANCE_Y, X, Z), (VARIANCE_Z, Z, ROLL)):
             new_m2 = new[i, column] if is_new else FARTHEST_OFF_M**2
             old_m2 = old[i, column] if is_old else FARTHEST_OFF_M**2
