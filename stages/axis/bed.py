@@ -7,7 +7,17 @@ from ..core.compiled import fast_kernel
 from .bed_height import measure_bed_height
 from .gaussian import NO_MOMENTS, SLOPE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
 from .height import BED_LEVEL, level_of
-from .hypotheses import LEFT_SIDE, NO_SIDE, OWN_BED, RIGHT_SIDE, Hypotheses, Hypothesis, likeliest, persist, sideways_row
+from .hypotheses import (
+    LEFT_SIDE,
+    NO_SIDE,
+    OWN_BED,
+    RIGHT_SIDE,
+    Hypotheses,
+    Hypothesis,
+    likeliest,
+    persist,
+    sideways_row,
+)
 from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LAND_M, LEVEL_M, LEVELS, TOP_M, Relief
 from .slices import PAST, Level, Slice, choose, left_and_up
 
@@ -15,7 +25,7 @@ SLEEPER_END_M = 0.5  # beyond the rail. The bed is the track's own up to there, 
 MOST_RETURNS = 120  # of a slice; more only cost time
 HALF_SHIFTS = 48  # bins, or 2.4 m: farther, the next track would fit
 INDEPENDENT_RETURNS = 24.0  # neighbouring returns share their errors, so more than this many add little
-IRREGULAR_M = 0.03  # ballast is not laid more exactly
+IRREGULAR_M = 0.03  # the bed's shoulders stray from the rails by so much
 FORGIVEN_M = 0.7  # a line that may run so far aside within a slice cannot be expected to fit it
 OWN_CHANGES_EVERY_M, OUTER_CHANGES_EVERY_M, RESUMES_EVERY_M = 500.0, 200.0, 300.0
 # A part that has changed is taken to be this share as likely as the best fit of the old one. Else the land would push

@@ -1,7 +1,5 @@
 """From the march's stations to the axis: by metre of its own length, and trusted as far as it is sure."""
 
-import math
-
 import numpy as np
 
 from ..core.arrays import F64
@@ -34,34 +32,21 @@ def doubted(axis: Axis, sigma_m: F64) -> Axis:
 
 @fast_kernel
 def by_length(stations: F64) -> tuple[F64, F64, F64, F64]:
-    """The points (n, 3), on cubics from station to station; and their roll, and sigma sideways and up."""
+    """The points (n, 3), on cubics through the nearest stations; and their roll, and sigma sideways and up."""
     at_m = np.zeros(len(stations))
     for k in range(1, len(stations)):
         step = stations[k] - stations[k - 1]
         at_m[k] = at_m[k - 1] + np.sqrt(step[X] ** 2 + step[Y] ** 2 + step[Z] ** 2)
-    points = np.empty((int(at_m[-1]) + 1, 3))
-    rest = np.empty((3, len(points)))
-    for k in range(len(stations) - 1):
-        before, after = stations[k], stations[k + 1]
-        length_m = at_m[k + 1] - at_m[k]
-        metres = range(math.ceil(at_m[k]), int(at_m[k + 1]) + 1)
-        for axis in (X, Y, Z):  # Hermite's cubic
-            rise = after[axis] - before[axis]
-            first = _slope(stations, at_m, k, axis) * length_m - rise
-            last = _slope(stations, at_m, k + 1, axis) * length_m - rise
-            for metre in metres:
-                t = (metre - at_m[k]) / length_m
-                points[metre, axis] = before[axis] + t * (rise + (1 - t) * (first * (1 - t) - last * t))
-        for row, column in enumerate((ROLL_RAD, SIGMA_Y, SIGMA_Z)):
-            for metre in metres:
-                rest[row, metre] = before[column] + (metre - at_m[k]) / length_m * (after[column] - before[column])
-    return points, rest[0], rest[1], rest[2]
-
-
-@fast_kernel
-def _slope(stations: F64, at_m: F64, k: int, axis: int) -> float:
-    """Of a coordinate at station `k`, by the parabola through the three nearest stations."""
-    i = min(max(k, 1), len(at_m) - 2)
-    before = (stations[i, axis] - stations[i - 1, axis]) / (at_m[i] - at_m[i - 1])
-    after = (stations[i + 1, axis] - stations[i, axis]) / (at_m[i + 1] - at_m[i])
-    return before + (after - before) * (2 * at_m[k] - at_m[i - 1] - at_m[i]) / (at_m[i + 1] - at_m[i - 1])
+    metres = np.arange(int(at_m[-1]) + 1.0)
+    points = np.zeros((len(metres), 3))
+    for metre, after in enumerate(np.searchsorted(at_m, metres)):
+        first = max(min(after - 2, len(at_m) - 4), 0)
+        nearest = range(first, min(first + 4, len(at_m)))
+        for i in nearest:
+            share = 1.0  # by Lagrange's formula
+            for j in nearest:
+                share *= (metre - at_m[j]) / (at_m[i] - at_m[j]) if j != i else 1.0
+            for axis in (X, Y, Z):
+                points[metre, axis] += share * stations[i, axis]
+    roll_rad, sigma_y_m, sigma_z_m = [np.interp(metres, at_m, stations[:, k]) for k in (ROLL_RAD, SIGMA_Y, SIGMA_Z)]
+    return points, roll_rad, sigma_y_m, sigma_z_m

@@ -18,7 +18,7 @@ RAILWAY_MPS = 12.0  # slower lines, as in streets, have tighter crests and dips
 CANT_RAMP_RAD = 0.0025  # in a metre, as a random walk: the steepest ramps, 1 in 400
 CANT_PER_CURVATURE_M = 20.0  # v²/g at 50 km/h. Lines have from none to twice that
 FULL_CANT_CURVATURE = 1 / 250  # tighter curves get no more cant
-UNEVEN_M = 0.015  # ballast is not laid more exactly
+UNEVEN_M = 0.015  # ballast is not levelled more exactly
 TILT_SIGMA_RAD = 0.03  # since the cant is only guessed
 
 

@@ -27,7 +27,7 @@ from .mount import Seed
 from .rails import ANY, BEST, PAIR, weigh_by_rails
 from .relief import Relief, count_returns
 from .section import new_section
-from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slice, Slices, past_and_left, place_of, returns_of
+from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slices, past_and_left, place_of, slice_beside
 from .structures import weigh_by_structures
 
 LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
@@ -68,21 +68,19 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
         hypotheses = room[: go_on(room, len(hypotheses), place.curvature, step_m, speed_mps)]
         before, place = place, lay_arc(hypotheses, place, step_m)
         advance_height(height, step_m, before.curvature, place.curvature, speed_mps)
-        returns = returns_of(slices, k, place, step_m)
 
-        cut = Slice(returns, place, range_m, step_m)
-        if range_m < RAILS_REACH_M and returns.shape[1]:
+        cut = slice_beside(slices, k, place, step_m)
+        if range_m < RAILS_REACH_M and cut.returns.shape[1]:
             weigh_by_rails(hypotheses, height, cut, half_gauge_m, _expected_m(seed, place, along_m), evidence)
         if not rails_only and range_m > BED_FROM_M:
             weigh_by_bed(hypotheses, height, cut, relief, half_gauge_m)
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - matched_m > MATCHED_EVERY_M:
-            cut = Slice(returns, place, range_m, min(along_m - matched_m, 2 * step_m))
-            weigh_by_structures(hypotheses, height, cut, slices, section)
+            weigh_by_structures(hypotheses, height, cut, min(along_m - matched_m, 2 * step_m), slices, section)
             matched_m = along_m
 
         best = likeliest(hypotheses)
         if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
-            count_returns(counts, returns, level_of(height, 0.0), best.state[VALUE])
+            count_returns(counts, cut.returns, level_of(height, 0.0), best.state[VALUE])
         hypotheses = room[: reduce(hypotheses)]
         _keep(hypotheses, height, place, places)
         if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:

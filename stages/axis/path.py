@@ -77,11 +77,7 @@ def _sample_road(track_points: F32, valid: Mask) -> tuple[F64, F64]:
     lowest, tops = np.full((LENGTH_M + 1, LANES, 3), np.inf), np.full((LENGTH_M + 1, LANES), -np.inf)
     for row in range(valid.shape[0]):
         for column in range(valid.shape[1]):
-            along, left, up = (
-                track_points[ALONG, row, column],
-                track_points[ACROSS, row, column],
-                track_points[ABOVE, row, column],
-            )
+            along, left, up = track_points[:, row, column]
             # Roofs, wires and branches say nothing of the road beneath them.
             if abs(left) < LANES * LANE_M / 2 and 0 < along < LENGTH_M and up < 2 + 0.04 * along:
                 at, lane = int(along + 0.5), int(left / LANE_M + LANES / 2)
@@ -147,10 +143,8 @@ def _follow_road(lowest: F64, tops: F64) -> tuple[F64, F64, Mask]:
             if count == LANES:
                 gain = ff / (ff + ROAD_SIGMA_M**2 * LANES / width)
                 fall, ff = fall + gain * tilt / width, ff * (1 - gain)
-            for between in range(anchor + 1, at):  # spread the correction over the stretch that was not seen
-                profile[between, HEIGHT] = profile[anchor, HEIGHT] + (height - profile[anchor, HEIGHT]) * (
-                    between - anchor
-                ) / (at - anchor)
+            # Spread the correction over the stretch that was not seen.
+            profile[anchor : at + 1, HEIGHT] = np.linspace(profile[anchor, HEIGHT], height, at + 1 - anchor)
             anchor = at
         profile[at, HEIGHT], profile[at, GRADE], profile[at, FALL] = height, grade, fall
         sigma[at] = math.sqrt(hh + ROAD_SIGMA_M**2)

@@ -81,13 +81,7 @@ def _normal_equations(
     system[:] = 0.0
     known[:] = 0.0
     for i in range(len(points)):
-        ny, nz, distance, thickness, quality = (
-            surfaces[i, 0],
-            surfaces[i, 1],
-            surfaces[i, 2],
-            surfaces[i, 3],
-            surfaces[i, 4],
-        )
+        ny, nz, distance, thickness, quality = surfaces[i]
         if thickness < 0:
             continue
         y, z = moved(points, i, shift)

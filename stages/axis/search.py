@@ -10,7 +10,7 @@ from ..core.compiled import fast_kernel
 from ..plane.ground import STEEPEST
 from .marks import MARK, RAILS_REACH_M, find_marks
 from .mount import Pose, Seed
-from .slices import LOWEST_MOUNT_M, MIDDLES_M, Level, Slice, Slices, place_of, returns_of
+from .slices import LOWEST_MOUNT_M, MIDDLES_M, Level, Slices, place_of, slice_beside
 
 MOST_OFFSET_M, USUAL_YAW_RAD = 1.0, 0.1  # a sensor is over its own track, and looks along it, to within these
 # A rail is narrow only beside an arc that runs along it, so marks are sought beside several, down to a radius of 25 m.
@@ -35,9 +35,9 @@ def seeds(slices: Slices, gauge_m: float, about: Pose, play_m: float, span_rad: 
         for marks in (found[found["rise_m"] > 0], found[found["rise_m"] < 0]):  # ridges, and grooves
             # Weeds draw the vote aside, so it is taken again without what lies off the plane of the first pair.
             _, level = _pair(marks, gauge_m, arc, play_m, span_rad, ARC_STEP)
-            for bends in (ARC_STEP,) if tighter else (0.0, ARC_STEP):
-                if pose := _pair(level, gauge_m, arc, play_m, span_rad, bends)[0]:
-                    yield Seed(pose, FOUND_SIGMA, _straight_road(pose))
+            bends = (ARC_STEP,) if tighter else (0.0, ARC_STEP)
+            poses = dict.fromkeys(_pair(level, gauge_m, arc, play_m, span_rad, one)[0] for one in bends)
+            yield from (Seed(pose, FOUND_SIGMA, _straight_road(pose)) for pose in poses if pose)
 
 
 def _straight_road(pose: Pose) -> F64:
@@ -82,8 +82,8 @@ def _marks_beside(slices: Slices, arc: Pose) -> Records:
     """Of all near slices, beside an arc that begins under the sensor."""
     place = place_of(arc)
     found = np.empty(0, MARK)
-    for k, range_m in enumerate(MIDDLES_M[MIDDLES_M < RAILS_REACH_M]):
-        cut = Slice(returns_of(slices, k, place, np.inf), place, range_m, 0.0)
+    for k in range(np.searchsorted(MIDDLES_M, RAILS_REACH_M)):
+        cut = slice_beside(slices, k, place, np.inf)
         found = np.concatenate((found, find_marks(cut, Level(0.0, arc.grade, 0.0), HALF_WIDTH_M, -LOWEST_MOUNT_M)))
     return found
 

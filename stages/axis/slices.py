@@ -104,13 +104,13 @@ def eye_left_m(place: Place) -> float:
 
 
 @fast_kernel
-def returns_of(slices: Slices, k: int, place: Place, length_m: float) -> F32:
-    """(4, n): the returns of slice `k` beside the arc of a place.
+def slice_beside(slices: Slices, k: int, place: Place, step_m: float) -> Slice:
+    """Slice `k`, beside the arc of a place.
 
     Where the line runs across the view, what stands beside it lies in nearer and farther slices too. Those are then
     read as well, and cut square to the line.
     """
-    more = round(BESIDE_M * abs(eye_left_m(place)) / max(MIDDLES_M[k], STRUCTURES_FROM_M) / length_m)
+    more = round(BESIDE_M * abs(eye_left_m(place)) / max(MIDDLES_M[k], STRUCTURES_FROM_M) / step_m)
     first, last = max(k - more, 0), min(k + more + 1, SLICES)
     xyz = slices.xyz.reshape(3, -1)
     returns = np.empty((4, np.int64(slices.counts[first:last].sum())), np.float32)
@@ -124,7 +124,8 @@ def returns_of(slices: Slices, k: int, place: Place, length_m: float) -> F32:
     past, left = returns[PAST], returns[LEFT]
     for i in range(len(past)):  # apart from the copying, so that it compiles to vectors
         past[i], left[i] = past_and_left(place, past[i], left[i])
-    return np.ascontiguousarray(returns[:, np.abs(past) < length_m / 2]) if more else returns
+    returns = np.ascontiguousarray(returns[:, np.abs(past) < step_m / 2]) if more else returns
+    return Slice(returns, place, MIDDLES_M[k], step_m)
 
 
 @fast_kernel

@@ -32,9 +32,11 @@ MEMORY_M = 60.0  # what was seen this much nearer counts for 1/e in the section
 
 
 @fast_kernel
-def weigh_by_structures(hypotheses: Hypotheses, height: Gaussian, cut: Slice, slices: Slices, section: Section) -> None:
-    """Weigh and correct the hypotheses and the height by one slice's outline, and learn it."""
-    returns, place, range_m, step_m = cut
+def weigh_by_structures(
+    hypotheses: Hypotheses, height: Gaussian, cut: Slice, step_m: float, slices: Slices, section: Section
+) -> None:
+    """Weigh and correct them by the outline of a slice, which lies `step_m` past the last that was learned."""
+    returns, place, range_m, _ = cut
     level = level_of(height, 0.0)
     tall = choose(returns, level, HALF_WIDTH_M, FOOT_M, HIGHEST_M, MOST_POINTS)
     if not len(tall):

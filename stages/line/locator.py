@@ -19,6 +19,7 @@ from .search import Search
 from .shapes import buffers_seen_m
 from .sight import contradicted_at_m, parts_at_m, sharpened
 from .signature import FROM_M, STEPS, TO_M, costs_by_shift, nearest_by_sector
+from .trail import PARTING_MARGIN
 
 # How far the line, as it is laid into a frame, may be off: sideways, and up.
 ON_RAILS = Drift(0.03, 0.002, 1e-3, 8e-6), Drift(0.02, 0.0012, 7e-4, 6e-6)
@@ -91,7 +92,7 @@ class Locator:
         self._known = known
         self._search = Search(line)
         self._reach_m = LEAST_REACH_M  # of the line that is laid ahead: as far as the sensor has had a return
-        # Before a place is proven, the line is used for one thing: `clear_m` stops where it takes a switch.
+        # While no proven place fits, the line is used for one thing: `clear_m` stops where it takes a switch.
         self.unproven_parts_m = math.inf
 
     @timed("line")
@@ -122,10 +123,11 @@ class Locator:
             place.fitted_m += abs(run_m)
             if place.is_proven:
                 proven.append(location)
-            else:
-                self.unproven_parts_m = min(self.unproven_parts_m, self._switch_m(location, sight))
         self._keep([place for place in self._known.places if place.doubted_m <= min(place.fitted_m, DOUBTED_FOR_M)])
-        return _choose(proven, sight, route) if proven else None
+        if proven:
+            return _choose(proven, sight, route)
+        self.unproven_parts_m = min(map(self._switch_m, self._known.places), default=math.inf)
+        return None
 
     @property
     def _is_proven(self) -> bool:
@@ -267,11 +269,11 @@ class Locator:
         place.at_m = max(place.at_m + mean_m, 0.0)
         place.variance_m2 = max(float(weights @ (shifts_m - mean_m) ** 2 / weights.sum()), LEAST_SIGMA_M**2)
 
-    def _switch_m(self, location: Location, sight: Axis) -> float:
-        """Where the route leaves the frame's own axis, if that is at a switch."""
-        parts_m = parts_at_m(location.axis, sight)
-        at_switch = parts_m < math.inf and self._line.metres.parting[location.metres[int(parts_m)]]
-        return parts_m if at_switch and self._line.gauge_m else math.inf
+    def _switch_m(self, place: Place) -> float:
+        """Where the route next leaves the straight road. The metres are marked from where that came into view."""
+        parting = self._line.metres.parting[self._ahead(place)]
+        starts = np.flatnonzero(parting[1:] & ~parting[:-1])
+        return float(starts[0] + PARTING_MARGIN + TO_M) if len(starts) else math.inf
 
 
 def _choose(locations: list[Location], sight: Axis, route: str | None) -> Fix:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import F32, F64, I64, U8
+from ..core.arrays import F32, F64, I64, U8, Mask
 from ..core.axis import ABOVE, ACROSS, ALONG
 from ..core.compiled import fast_kernel
 
@@ -31,6 +31,21 @@ def marked_cells_m(cells: U8) -> F64:
     """(n, 3) the middles of the marked cells: along from the first metre's start, left and up."""
     metre, row, column = np.add(np.nonzero(np.unpackbits(cells, axis=2, bitorder="little")), 0.5)
     return np.column_stack([metre, column * CELL_M - HALF_WIDTH_M, row * CELL_M + BOTTOM_M])
+
+
+@fast_kernel
+def lie_on_surfaces(cells: U8, metres: I64, phase: float, track_points: F32) -> Mask:
+    """Which of (3, n) returns lie in a marked cell, or next to one."""
+    found = np.zeros(track_points.shape[1], np.bool_)
+    for i in range(len(found)):
+        metre, row = track_points[ALONG, i] + phase, (track_points[ABOVE, i] - BOTTOM_M) / CELL_M
+        column = (track_points[ACROSS, i] + HALF_WIDTH_M) / CELL_M
+        if 1 <= metre < len(metres) - 1 and 1 <= row < ROWS - 1 and 1 <= column < 8 * ROW_BYTES - 1:
+            for at in metres[int(metre) - 1 : int(metre) + 2]:
+                for r in range(int(row) - 1, int(row) + 2):
+                    for c in range(int(column) - 1, int(column) + 2):
+                        found[i] |= cells[at, r, c >> 3] >> (c & 7) & 1
+    return found
 
 
 @fast_kernel

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.axis import Axis
+from ..core.arrays import F32
+from ..core.axis import ALONG, Axis
 from ..core.motion import Motion
 from ..core.timing import timed
 from ..frame import Frame
@@ -14,6 +15,7 @@ from ..line.fixtures import without_fixtures
 from ..line.line import Line
 from ..line.locator import Fix, Location, Locator, Whereabouts
 from ..line.sight import apart_from_m, parts_at_m
+from ..line.surroundings import lie_on_surfaces
 from .corridor import EXPECTED, FRAME_AXIS, Corridor, route_corridor
 from .switches import Switch
 
@@ -60,9 +62,19 @@ class LearnedRoutes:
             corridor = self._along(frame, route_corridor(other.route), other.axis, other)
             yield replace(corridor, from_m=_leaves_at_m(other.axis, expected.axis) - PARTING_M)
         leaves_m = _leaves_at_m(seen.axis, expected.axis)
-        if leaves_m < math.inf and not (fix.is_set and self._is_at_a_switch(fix.location, leaves_m)):
+        at_a_switch = self._is_at_a_switch(fix.location, leaves_m)
+        if leaves_m < math.inf and not (fix.is_set and at_a_switch):
             suspects = np.where(np.isnan(expected.suspects), np.float32(np.nan), seen.points)
+            if at_a_switch:
+                self._excuse_the_surroundings(suspects, expected.points, fix.location, leaves_m)
             yield Corridor(FRAME_AXIS, seen.axis, seen.points, suspects, from_m=leaves_m - PARTING_M)
+
+    def _excuse_the_surroundings(self, suspects: F32, on_the_line: F32, location: Location, from_m: float) -> None:
+        """A straight road that no ride has taken may end at a wall or at buffers. Those end `clear_m`, and no more."""
+        rows, columns = np.nonzero(suspects[ALONG] > from_m)
+        cells, returns = self._line.metres.surroundings, np.ascontiguousarray(on_the_line[:, rows, columns])
+        known = lie_on_surfaces(cells, location.metres, location.phase, returns)
+        suspects[:, rows[known], columns[known]] = np.nan
 
     def _is_at_a_switch(self, location: Location, ahead_m: float) -> bool:
         """Whether the learned route has left the straight road by then."""

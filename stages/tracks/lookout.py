@@ -38,12 +38,12 @@ class CorridorView:
     @property
     def free_m(self) -> float:
         """To the first place that is occupied or unknown."""
-        if self.corridor.name == FRAME_AXIS:  # it is only a second opinion, so the end of its sight does not count
-            return self.occupied_m
+        seen_m = self.visibility.seen_m
+        if self.corridor.name == FRAME_AXIS and not self.corridor.from_m < seen_m < self.corridor.axis.trusted_m - 1:
+            return self.occupied_m  # it is only a second opinion, so its sight counts only if something ends it
         if self.blind_for:
             return 0.0
         # Sight is measured by the metre, and ends in front of the very thing that was detected.
-        seen_m = self.visibility.seen_m
         return min(self.occupied_m if self.occupied_m <= seen_m + 1 else seen_m, self.corridor.shared_m)
 
     @property
