@@ -137,19 +137,20 @@ def test_too_fast_for_the_buffers_brakes_and_anything_else_there_keeps_the_margi
     assert results[-1][0].decision.reason == "intruder"
 
 
-def test_a_learned_line_that_curves_where_the_track_does_not_delays_no_alarm():
+@pytest.mark.parametrize(("wrong_radius_m", "is_believed"), [(1500, False), (5000, True)])
+def test_a_learned_line_that_curves_where_the_track_does_not_delays_no_alarm(wrong_radius_m, is_believed):
     def built(radius_m, **changes):
         line = [Stretch(shape="open", cabinets=0.05, length_m=160), Stretch(shape="open", radius_m=radius_m)]
         return ride(seed=4, duration_s=11, line=line, **changes)
 
-    curving, straight = built(1500, speeds=[(0, 25)]), built(0, obstacles=[Obstacle(at_m=245)])
+    curving, straight = built(wrong_radius_m, speeds=[(0, 25)]), built(0, obstacles=[Obstacle(at_m=245, offset_m=-1)])
     line = learn((cloud for cloud, _ in simulate(curving)), settings_for(curving)).line
     with_line, without = (results_of(straight, line=one) for one in (line, None))
     first_with, first_without = ([r.decision.level for r in one].index("brake") for one in (with_line, without))
     assert first_with <= first_without + 1
     placed = [(one, other) for one, other in zip(with_line, without, strict=True) if one.line]
-    assert any(other.decision.level != "clear" for _, other in placed)
-    assert all(one.decision.level != "clear" for one, other in placed if other.decision.reason == "intruder_far")
+    assert any(other.decision.level != "clear" for _, other in placed) == is_believed
+    assert all(one.decision.level == other.decision.level for one, other in placed)
 
 
 def test_a_knock_to_the_mount_releases_no_brake():

@@ -82,8 +82,10 @@ def test_at_a_switch_the_straight_road_is_taken_and_kept_though_it_is_the_fainte
 
 
 def test_rails_that_begin_to_curve_outrank_the_straight_line_of_the_frame_before():
-    _, course = courses([BED, *rails()], [BED, *piece(0, 10, 0), *curve(150, from_m=10)])
-    assert left_at(course, 35) == pytest.approx(25**2 / 300, abs=0.15)
+    _, first, *_, last = courses([BED, *rails()], *[[BED, *piece(0, 10, 0), *curve(150, from_m=10)]] * 6)
+    trusted_m = first.axis.trusted_m
+    assert left_at(first, trusted_m) == pytest.approx((trusted_m - 10) ** 2 / 300, abs=0.15)
+    assert left_at(last, 35) == pytest.approx(25**2 / 300, abs=0.15)
 
 
 def test_the_mount_follows_the_rails_sideways_only_slowly():

@@ -10,9 +10,10 @@ from railsight.pipeline import InputError, Line, Pipeline
 from railsight.pipeline.learning import learn
 from railsight.simulation.drive import settings_for, simulate
 from railsight.simulation.scenario import Fault, Flaws, Obstacle, Scenario, Sensor, Stretch
+from railsight.simulation.scoring import Scorer
 from railsight.stages.line import line_file
 from railsight.stages.line.fit import fit_line
-from tests.pipeline.drives import person
+from tests.pipeline.drives import faults, person
 
 pytestmark = pytest.mark.slow  # the rides take a full-sized sensor
 
@@ -150,6 +151,18 @@ def test_a_route_over_a_switch_is_kept_although_the_straight_road_is_seen_farthe
     }
     results = follow(learn(clouds(short_ride), CONFIG).line, **later)
     assert all(result.line for result, _ in results[-30:])
+
+
+def test_a_learned_switch_raises_no_alarm_on_the_wall_that_ends_its_straight_road():
+    trap = *BEFORE, Stretch(length_m=90), CROSSING_OVER[2], Stretch(shape="box")
+    ride = RIDE.but(line=trap, obstacles=[], speeds=[(0, 14)], duration_s=32)
+    pipeline = Pipeline(CONFIG, line=learn(clouds(ride), CONFIG).line)
+    scorer = Scorer("trap", CONFIG.braking)
+    for cloud, truth in simulate(ride.but(sensor=OTHER_TRAIN, start_m=10, speeds=[(0, 12)], duration_s=28)):
+        result = pipeline.step(cloud)
+        if truth.at_m > 90:  # the place has been found
+            scorer.add(result, truth)
+    assert faults(scorer.finish()) == {}
 
 
 def test_a_ride_that_leaves_its_named_route_is_refused():
