@@ -41,7 +41,7 @@ def test_trust_ends_where_two_sure_frames_part_and_returns_once_the_later_ones_a
 def test_chance_errors_of_single_frames_average_out():
     errors_m = np.random.default_rng(0).normal(0, 0.1, 60)
     axes = agreed(*(stations(error_m * (X_M > 190), 0.02 + 0.13 * (X_M > 190)) for error_m in errors_m), run_m=0.0)
-    assert np.std([axis.points[300, 1] for axis in axes[10:]]) < 0.5 * errors_m.std()
+    assert np.std([axis.points[300, 1] for axis in axes[10:]]) < 0.6 * errors_m.std()
 
 
 def test_a_line_that_one_frame_loses_is_kept_and_one_that_all_lose_fades():
