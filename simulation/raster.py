@@ -60,6 +60,13 @@ def _cross(corners: F64, a: int, b: int, sign: float) -> tuple[np.float32, np.fl
 
 
 @fast_kernel
+def _plane(corners: F64, a: int, b: int) -> tuple[np.float32, np.float32, np.float32, np.float32]:
+    """The normal of two edges that leave the first corner, and its product with that corner."""
+    x, y, z = _cross(corners, a, b, 1.0)
+    return x, y, z, np.float32(x * corners[0, 0] + y * corners[0, 1] + z * corners[0, 2])
+
+
+@fast_kernel
 def _cast(
     quads: F64,
     frame: F64,
@@ -75,7 +82,7 @@ def _cast(
     met: I32,
     normals: F32,
 ) -> None:
-    corners = np.empty((6, 3))  # and the two diagonals
+    corners = np.empty((8, 3))  # and the two diagonals, and the two edges that meet in the first
     for quad in range(len(quads)):
         first, right, left, low, high = 0.0, 0.0, 0.0, np.inf, -np.inf
         for k in range(4):
@@ -109,13 +116,14 @@ def _cast(
 
         for k in range(3):
             corners[4, k], corners[5, k] = corners[2, k] - corners[0, k], corners[3, k] - corners[1, k]
+            corners[6, k], corners[7, k] = corners[1, k] - corners[0, k], corners[3, k] - corners[0, k]
         nx, ny, nz = _cross(corners, 4, 5, 1.0)
-        depth = np.float32(0)
-        for k in range(4):
-            depth += np.float32(0.25 * (nx * corners[k, 0] + ny * corners[k, 1] + nz * corners[k, 2]))
         length = math.sqrt(nx * nx + ny * ny + nz * nz)
         normals[quad, 0], normals[quad, 1], normals[quad, 2] = nx / length, ny / length, nz / length
-        sign = math.copysign(1.0, depth)
+        # In a transition a quad is twisted, and a grazing ray would meet its mean plane far outside it.
+        one, other = _plane(corners, 6, 4), _plane(corners, 4, 7)
+        sign = math.copysign(1.0, one[3] + other[3])
+        ex, ey, ez = _cross(corners, 2, 0, sign)
         ax, ay, az = _cross(corners, 0, 1, sign)
         bx, by, bz = _cross(corners, 1, 2, sign)
         cx, cy, cz = _cross(corners, 2, 3, sign)
@@ -133,6 +141,7 @@ def _cast(
                     end = starts[row] + np.searchsorted(own_rad, left)
                 for ray in range(np.uint64(begin), np.uint64(max(begin, end))):
                     rx, ry, rz = ray_x[ray], ray_y[ray], ray_z[ray]
+                    nx, ny, nz, depth = one if ex * rx + ey * ry + ez * rz > 0 else other
                     distance = depth / (nx * rx + ny * ry + nz * rz)
                     nearest, owner = range_m[ray], met[ray]
                     hit = (

@@ -52,6 +52,14 @@ def test_casting_agrees_with_trying_every_ray_on_every_quad(model):
     assert np.count_nonzero(~np.isclose(found, expected, rtol=1e-4)) <= 3  # rays that graze an edge
 
 
+def test_rays_that_graze_a_twisted_quad_end_on_it():
+    rays = lidar("pandar128").rays.aimed(np.random.default_rng(0))
+    platform = np.array([[(2, 1.45, -0.04), (6, 1.45, -0.035), (6, 5, -0.02), (2, 5, -0.04)]])
+    range_m = cast(platform, rays, Pose(np.zeros(3), np.eye(3))).range_m
+    x_m, y_m, _ = rays.directions[:, np.isfinite(range_m)] * range_m[np.isfinite(range_m)]
+    assert len(x_m) > 100 and x_m.min() > 1.999 and y_m.min() > 1.449
+
+
 @pytest.mark.parametrize(("model", "slots"), [("pandar128", 307_200), ("pandar128_full", 921_600)])
 def test_a_frame_is_laid_out_as_the_home_sensors_driver_does(model, slots):
     cloud, _ = first(STILL.with_sensor(model=model))
