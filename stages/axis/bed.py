@@ -14,11 +14,10 @@ from .hypotheses import (
     RIGHT_SIDE,
     Hypotheses,
     Hypothesis,
-    likeliest,
     persist,
     sideways_row,
 )
-from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LAND_M, LEVEL_M, LEVELS, TOP_M, Relief
+from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, TOP_M, Relief
 from .slices import PAST, Level, Slice, choose, left_and_up
 
 SLEEPER_END_M = 0.5  # beyond the rail. The bed is the track's own up to there, and has a left and a right part beyond
@@ -31,9 +30,6 @@ OWN_CHANGES_EVERY_M, OUTER_CHANGES_EVERY_M, RESUMES_EVERY_M = 500.0, 200.0, 300.
 # A part that has changed is taken to be this share as likely as the best fit of the old one. Else the land would push
 # the line to wherever it looks most like the old.
 OWN_FIT, OUTER_FIT = 0.02, 0.25
-# Where the land turns level on both sides, a siding may leave. Far away only one of the two pairs of rails shows, and
-# mostly the siding's, since it turns its flanks to the rays. So rails say nothing once a yard is this likely.
-YARD = 0.6
 
 
 @fast_kernel
@@ -48,7 +44,7 @@ def weigh_by_bed(hypotheses: Hypotheses, height: Gaussian, cut: Slice, relief: R
         return
     own_m = half_gauge_m + SLEEPER_END_M
     measure_bed_height(height, hypotheses, cut, chosen, relief, own_m)
-    odds = _odds(relief, cut.returns, chosen, level_of(height, height.state[BED_LEVEL]), own_m, likeliest(hypotheses))
+    odds = _odds(relief, cut.returns, chosen, level_of(height, height.state[BED_LEVEL]), own_m)
     row = sideways_row(np.float64(cut.returns[PAST][chosen].mean()), NO_SIDE)
     # The slice says nothing of offsets that were not tried, so those fare as the rest do on average.
     tried, fared = np.zeros((2, len(hypotheses)))
@@ -62,15 +58,14 @@ def weigh_by_bed(hypotheses: Hypotheses, height: Gaussian, cut: Slice, relief: R
 
 
 @fast_kernel
-def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float, best: Hypothesis) -> F32:
+def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float) -> F32:
     """By part of the bed, and by shift from left to right: the odds of the track there, against a part that changed."""
     fits = np.zeros((OWN_BED + 1, 2 * HALF_SHIFTS), np.float32)
-    counts, flat = np.zeros(OWN_BED + 1), np.full((2, OWN_BED + 1), 0.5)
+    counts = np.zeros(OWN_BED + 1)
     for i in chosen:
         left, up = left_and_up(returns, i, level)
         row = (up - BOTTOM_M) / LEVEL_M
         part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
-        flat[int(LAND_M < up < 0), part] += 1
         if 0 <= row < LEVELS:
             counts[part] += 1
             first = round(left / BIN_M) + HALF_BINS - HALF_SHIFTS
@@ -80,10 +75,6 @@ def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float,
     for part, fit in enumerate(fits):
         fit *= np.float32(INDEPENDENT_RETURNS / (INDEPENDENT_RETURNS + counts[part]))
         fit -= np.float32(max(fit.max() + np.log(OWN_FIT if part == OWN_BED else OUTER_FIT), 0.0))
-    yard = 1.0
-    for side in (LEFT_SIDE, RIGHT_SIDE):
-        yard *= (1 - best.follows[side]) * flat[1, side] / flat[:, side].sum()
-    fits[OWN_BED] *= np.float32(max(1 - yard / YARD, 0.0))
     return np.exp(fits)
 
 
