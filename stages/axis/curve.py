@@ -26,7 +26,7 @@ def axis_of(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, doubt_m2
 
 def doubted(axis: Axis, sigma_m: F64) -> Axis:
     """The axis, if it may also be off sideways by so much at each metre."""
-    untrusted_m2 = TRUSTED_SIGMA_M**2 * (np.arange(len(sigma_m)) > axis.trusted_m)
+    untrusted_m2 = np.where(np.arange(len(sigma_m)) > axis.trusted_m, TRUSTED_SIGMA_M**2, 0.0)
     return axis_of(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m, untrusted_m2)
 
 
