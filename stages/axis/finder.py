@@ -88,13 +88,15 @@ class AxisFinder:
         seed = seed_of(last, mount, run_m, self._memory.railless_m)
         trace = self._tracer.follow(seed, slices)
         about = seed.pose._replace(left_m=mount.left_m)
+        # A knock turns the sensor, and does not carry it to another track. Only a curve swings it far aside.
+        play_m = min(MOUNT_PLAY_M + abs(seed.pose.left_m - mount.left_m) + 3 * seed.sigma.left_m, MOST_OFFSET_M)
         if self._memory.vanished or (self._memory.pair > CLEAR and trace.pair < self._memory.pair / 2):
             if ground := find_ground(image, None):  # the mount may have been knocked
                 about = about._replace(grade=math.tan(math.radians(ground.pitch_deg)))
-            other = self._tracer.search(cut_into_slices(image, about.grade), about, MOST_OFFSET_M, KNOCKED_RAD, 0)
+            other = self._tracer.search(cut_into_slices(image, about.grade), about, play_m, KNOCKED_RAD, 0)
             return other if other and other.pair > trace.pair + PLAIN else trace
         if not is_plain(trace):
-            return self._tracer.search(slices, about, MOST_OFFSET_M, USUAL_YAW_RAD, 1) or trace
+            return self._tracer.search(slices, about, play_m, USUAL_YAW_RAD, 1) or trace
         if abs(trace.stations[0, Y] - mount.left_m) > MOUNT_PLAY_M:
             # In a turnout, the straight road stays plain long after the train has left it.
             other = self._tracer.search(slices, about, MOUNT_PLAY_M / 2, USUAL_YAW_RAD, 0)

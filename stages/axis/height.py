@@ -37,17 +37,15 @@ def start_height(height: Gaussian, seed: Seed) -> None:
 
 
 @fast_kernel
-def advance_height(
-    height: Gaussian, step_m: float, curvature_before: float, curvature: float, speed_mps: float
-) -> None:
-    tighter = curvature - curvature_before
+def advance_height(height: Gaussian, step_m: float, last_curvature: float, curvature: float, speed_mps: float) -> None:
+    tighter = curvature - last_curvature
     height.state[BEND] += height.tilt_rad * tighter
     height.covariance[BEND, BEND] += (TILT_SIGMA_RAD * tighter) ** 2
     advance(height, step_m, BEND, np.exp(-step_m / VERTICAL_CURVE_M))
     vertical = VERTICAL_CURVATURE * max(RAILWAY_MPS / speed_mps, 1.0) ** 2
     disturb(height, (step_m**2 / 6, step_m / 2, 1.0, 0.0, 0.0, 0.0), vertical * np.sqrt(step_m))
     turned_rad = height.state[SLOPE] * curvature * step_m  # in a curve, some of the gradient becomes roll
-    more_cant_rad = cant_of(curvature) - cant_of(curvature_before)
+    more_cant_rad = cant_of(curvature) - cant_of(last_curvature)
     height.tilt_rad -= turned_rad
     height.state[ROLL] += more_cant_rad - turned_rad
     height.covariance[ROLL, ROLL] += CANT_RAMP_RAD**2 * step_m + more_cant_rad**2

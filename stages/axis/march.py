@@ -109,8 +109,7 @@ def _expected_m(seed: Seed, place: Place, along_m: float) -> float:
 
 @fast_kernel
 def _keep(hypotheses: Hypotheses, height: Gaussian, place: Place, places: F64) -> None:
-    for i in range(4):
-        places[hypotheses[0].kept, i] = place[i]
+    places[hypotheses[0].kept] = place.x_m, place.y_m, place.cos, place.sin
     for one in hypotheses:
         keep(one, VALUE)
     keep(height, VALUE)

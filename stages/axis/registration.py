@@ -49,8 +49,7 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
     found = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
     surfaces = np.empty((len(points), 5))
     for i in range(len(points)):
-        for column, value in enumerate(surface_near(section.moments, *moved(points, i, found))):
-            surfaces[i, column] = value
+        surfaces[i] = surface_near(section.moments, *moved(points, i, found))
 
     shift = found.copy()
     prior = FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, FOUND_WITHIN_M**-2, TURN_RAD**-2

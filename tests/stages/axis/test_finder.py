@@ -96,3 +96,11 @@ def test_a_line_that_is_lost_in_a_corner_is_given_up_and_the_rails_are_found_aga
     with pytest.raises(NoEvidence):
         course(finder, nothing)
     assert course(finder, image_of([BED, *rails()])).axis.trusted_m > 40
+
+
+def test_rails_that_fade_at_once_are_not_swapped_for_a_pair_a_metre_aside():
+    finder = AxisFinder(TrackSettings(gauge_m=GAUGE_M), True)
+    for _ in range(3):
+        course(finder, image_of([BED, *rails()]))
+    faded = [box((0, 11), *rail[1:]) for rail in rails()]
+    assert course(finder, image_of([BED, *faded, *rails(left_m=0.95)])).axis.points[0, 1] == pytest.approx(0, abs=0.1)
