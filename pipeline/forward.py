@@ -20,6 +20,7 @@ from ..stages.layout.rays import rays_of
 from .config import Config
 
 CLEARER = 1.6  # how much better one side must show a track than any other
+TIMED_POINTS = 10_000  # about so many show how the sector is scanned
 LOST_FRAMES = 50  # without a track, after which `auto` looks round again
 
 
@@ -41,9 +42,10 @@ class Side:
             return None
         max_range_m = min(learned.max_range_m, placeholder_m - 2 * SAME_RANGE_M)
         if self.layout is None or learned is not self._learned or max_range_m != self.layout.max_range_m:
-            rays = rays_of(turned.points, self._sensor, learned.forward)
+            sample = slice(None, None, len(cloud.points) // TIMED_POINTS | 1)
+            rays = rays_of(turned.points[sample], self._sensor, learned.forward)
             self._learned = learned
-            self.layout = with_timing(replace(learned, max_range_m=max_range_m), rays, cloud.points)
+            self.layout = with_timing(replace(learned, max_range_m=max_range_m), rays, cloud.points[sample])
         return turned, self.layout
 
 

@@ -7,7 +7,7 @@ from ..core.axis import Axis
 from ..core.compiled import fast_kernel
 from .march import ROLL_RAD, SIGMA_Y, SIGMA_Z, X, Y, Z
 
-# Sigma is mostly made by rare turns that cannot be ruled out. At this one, about two in a hundred are left.
+# Sigma is mostly made by rare turns that cannot be ruled out, so the usual error there is far smaller.
 TRUSTED_SIGMA_M = 0.24
 REPORTED_SIGMA_M = 0.6  # objects are still placed along it, so users get it too, with its sigma
 USELESS_SIGMA_M = 0.7  # even a return on the centre line says nothing

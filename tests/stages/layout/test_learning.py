@@ -1,4 +1,5 @@
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.errors import InputError
 from railsight.stages.core.settings import SensorSettings
 from railsight.stages.layout import ScanLayout, learning
-from railsight.stages.layout.learning import LayoutLearner
+from railsight.stages.layout.learning import REFINED_WITHIN, LayoutLearner
+from railsight.stages.layout.revision import Reviser
 from tests import oracle, scans
 from tests.scans import HOME, POINT_TYPES, Scanner, examples, filtered, retyped
 
@@ -121,7 +123,29 @@ def test_a_window_covered_from_the_start_still_fires(form, cover):
 def test_a_first_frame_cut_short(share):
     learner, points = SCANNER.learner(), SCANNER.frame()
     learner.update(Cloud(points[: int(share * len(points))]))
-    assert oracle.project(Cloud(points), after(learner, points, 3)).by_order
+    assert oracle.project(Cloud(points), after(learner, points, 3 + REFINED_WITHIN)).by_order
+
+
+def test_a_refinement_holds_up_no_frame_and_is_taken_up_at_a_fixed_one(monkeypatch):
+    learner, points = SCANNER.learner(), SCANNER.frame()
+    first = learner.update(Cloud(points[: int(0.9 * len(points))]))
+    attempt, started, may_go_on = Reviser.attempt, Event(), Event()
+
+    def held_up(*arguments):
+        started.set()
+        assert may_go_on.wait(10)
+        return attempt(*arguments)
+
+    monkeypatch.setattr(Reviser, "attempt", held_up)
+    for _ in range(5):
+        buffer = points.copy()
+        assert learner.update(Cloud(buffer)) is first
+        if started.wait(0.5):
+            break
+    buffer["x"] = 0  # the caller reuses it
+    assert after(learner, points, REFINED_WITHIN - 1) is first
+    may_go_on.set()
+    assert oracle.project(Cloud(points), learner.update(Cloud(points))).by_order
 
 
 @pytest.mark.parametrize("share", [0.3, 0.5, 0.7])
