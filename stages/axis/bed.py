@@ -7,16 +7,7 @@ from ..core.compiled import fast_kernel
 from .bed_height import measure_bed_height
 from .gaussian import NO_MOMENTS, SLOPE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
 from .height import BED_LEVEL, level_of
-from .hypotheses import (
-    LEFT_SIDE,
-    NO_SIDE,
-    OWN_BED,
-    RIGHT_SIDE,
-    Hypotheses,
-    Hypothesis,
-    persist,
-    sideways_row,
-)
+from .hypotheses import LEFT_SIDE, NO_SIDE, OWN_BED, RIGHT_SIDE, Hypotheses, Hypothesis, persist, sideways_row
 from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, TOP_M, Relief
 from .slices import PAST, Level, Slice, choose, left_and_up
 
@@ -65,8 +56,8 @@ def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float)
     for i in chosen:
         left, up = left_and_up(returns, i, level)
         row = (up - BOTTOM_M) / LEVEL_M
-        part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
         if 0 <= row < LEVELS:
+            part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
             counts[part] += 1
             first = round(left / BIN_M) + HALF_BINS - HALF_SHIFTS
             fit, log_odds = fits[part, max(-first, 0) :], relief.log_odds[int(row), max(first, 0) : BINS]
