@@ -2,13 +2,23 @@
 
 import numpy as np
 
-from ..core.arrays import F32, U32
+from ..core.arrays import F32, F64, U32
 from ..core.compiled import fast_kernel
 from .bed_height import measure_bed_height
 from .gaussian import NO_MOMENTS, SLOPE, Gaussian, Row, add_moments, bell, expect, narrow_by_moments
 from .height import BED_LEVEL, level_of
-from .hypotheses import LEFT_SIDE, NO_SIDE, OWN_BED, RIGHT_SIDE, Hypotheses, Hypothesis, persist, sideways_row
-from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LEVEL_M, LEVELS, TOP_M, Relief
+from .hypotheses import (
+    LEFT_SIDE,
+    NO_SIDE,
+    OWN_BED,
+    RIGHT_SIDE,
+    Hypotheses,
+    Hypothesis,
+    likeliest,
+    persist,
+    sideways_row,
+)
+from .relief import BIN_M, BINS, BOTTOM_M, HALF_BINS, LAND_M, LEVEL_M, LEVELS, TOP_M, Relief
 from .slices import PAST, Level, Slice, choose, left_and_up
 
 SLEEPER_END_M = 0.5  # beyond the rail. The bed is the track's own up to there, and has a left and a right part beyond
@@ -24,18 +34,18 @@ OWN_FIT, OUTER_FIT = 0.02, 0.25
 
 
 @fast_kernel
-def weigh_by_bed(hypotheses: Hypotheses, height: Gaussian, cut: Slice, relief: Relief, half_gauge_m: float) -> None:
-    """Correct the height, and then each hypothesis, by how well the returns fit the relief."""
+def weigh_by_bed(hypotheses: Hypotheses, height: Gaussian, cut: Slice, relief: Relief, half_gauge_m: float) -> float:
+    """Correct the height and the hypotheses by the relief. Returns the chance of a yard: new, level land all round."""
     for one in hypotheses:
         for part in range(OWN_BED + 1):
             ends_every_m = OWN_CHANGES_EVERY_M if part == OWN_BED else OUTER_CHANGES_EVERY_M
             persist(one, part, cut.step_m, ends_every_m, RESUMES_EVERY_M)
     chosen = choose(cut.returns, level_of(height, 0.0), HALF_BINS * BIN_M, BOTTOM_M, 2 * TOP_M, MOST_RETURNS)
     if not len(chosen):
-        return
+        return 0.0
     own_m = half_gauge_m + SLEEPER_END_M
     measure_bed_height(height, hypotheses, cut, chosen, relief, own_m)
-    odds = _odds(relief, cut.returns, chosen, level_of(height, height.state[BED_LEVEL]), own_m)
+    odds, level_shares = _odds(relief, cut.returns, chosen, level_of(height, height.state[BED_LEVEL]), own_m)
     row = sideways_row(np.float64(cut.returns[PAST][chosen].mean()), NO_SIDE)
     # The slice says nothing of offsets that were not tried, so those fare as the rest do on average.
     tried, fared = np.zeros((2, len(hypotheses)))
@@ -46,18 +56,20 @@ def weigh_by_bed(hypotheses: Hypotheses, height: Gaussian, cut: Slice, relief: R
         total += one.weight * tried[i] * fared[i]
     for i, one in enumerate(hypotheses):
         one.weight *= tried[i] * fared[i] + (1 - tried[i]) * total / weights
+    return ((1 - likeliest(hypotheses).follows[:OWN_BED]) * level_shares[:OWN_BED]).prod()
 
 
 @fast_kernel
-def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float) -> F32:
-    """By part of the bed, and by shift from left to right: the odds of the track there, against a part that changed."""
+def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float) -> tuple[F32, F64]:
+    """By part of the bed: the odds of the track at each shift, against a change; and the share that is level land."""
     fits = np.zeros((OWN_BED + 1, 2 * HALF_SHIFTS), np.float32)
-    counts = np.zeros(OWN_BED + 1)
+    counts, on_land = np.zeros(OWN_BED + 1), np.full((2, OWN_BED + 1), 0.5)
     for i in chosen:
         left, up = left_and_up(returns, i, level)
         row = (up - BOTTOM_M) / LEVEL_M
+        part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
+        on_land[int(LAND_M < up < 0), part] += 1
         if 0 <= row < LEVELS:
-            part = OWN_BED if abs(left) < own_m else LEFT_SIDE if left > 0 else RIGHT_SIDE
             counts[part] += 1
             first = round(left / BIN_M) + HALF_BINS - HALF_SHIFTS
             fit, log_odds = fits[part, max(-first, 0) :], relief.log_odds[int(row), max(first, 0) : BINS]
@@ -66,7 +78,7 @@ def _odds(relief: Relief, returns: F32, chosen: U32, level: Level, own_m: float)
     for part, fit in enumerate(fits):
         fit *= np.float32(INDEPENDENT_RETURNS / (INDEPENDENT_RETURNS + counts[part]))
         fit -= np.float32(max(fit.max() + np.log(OWN_FIT if part == OWN_BED else OUTER_FIT), 0.0))
-    return np.exp(fits)
+    return np.exp(fits), on_land[1] / (on_land[0] + on_land[1])
 
 
 @fast_kernel

@@ -1,5 +1,7 @@
 """From the march's stations to the axis: by metre of its own length, and trusted as far as it is sure."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..core.arrays import F64
@@ -26,8 +28,13 @@ def axis_of(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, doubt_m2
 
 def doubted(axis: Axis, sigma_m: F64) -> Axis:
     """The axis, if it may also be off sideways by so much at each metre."""
-    untrusted_m2 = np.where(np.arange(len(sigma_m)) > axis.trusted_m, TRUSTED_SIGMA_M**2, 0.0)
-    return axis_of(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m, untrusted_m2)
+    wider = axis_of(axis.points, axis.roll_rad, np.hypot(axis.sigma_y_m, sigma_m), axis.sigma_z_m)
+    return trusted_up_to(wider, axis.trusted_m)
+
+
+def trusted_up_to(axis: Axis, most_m: float) -> Axis:
+    less_m = float(np.ceil(max(axis.trusted_m - most_m, 0.0)))
+    return replace(axis, trusted_m=axis.trusted_m - less_m, likely_m=axis.likely_m + less_m)
 
 
 @fast_kernel

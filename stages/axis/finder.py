@@ -13,8 +13,9 @@ from ..core.settings import TrackSettings
 from ..core.timing import timed
 from ..plane.ground import find_ground
 from .consensus import agree
-from .curve import doubted
+from .curve import doubted, trusted_up_to
 from .march import Trace, Y
+from .marks import RAILS_REACH_M
 from .memory import AxisMemory
 from .mount import CHORD_M, MOUNT_PLAY_M, Pose, has_jumped, mount_after, plane_of, pose_of, seed_of
 from .path import own_path
@@ -28,6 +29,7 @@ CARRIED_M = 200.0  # without rails: longer than a level crossing, a washing plan
 FAST_MPS = 25.0  # by which that run is counted while the speed is unknown
 SLOWEST_MPS = 6.0  # no track is laid out for less
 WALLS_FROM_M = 45.0  # trusted this far, it was the bed and the walls that showed the way
+PARTED_WITHIN_M = 20.0  # a turnout of 190 m radius leads a metre aside in this length
 CHORD_END = int(np.searchsorted(MIDDLES_M, CHORD_M))  # a station
 
 
@@ -63,6 +65,7 @@ class AxisFinder:
         else:
             trace, memory.last = self._from_nothing(image, slope), None
         axis, scatter_m2 = agree(trace.stations, memory.last, memory.scatter_m2, run_m or 0.0, dt_s)
+        axis = trusted_up_to(axis, max(trace.yard_m, RAILS_REACH_M) + PARTED_WITHIN_M)
         pose = pose_of(axis)
         moved = self._note_rails(trace, pose, FAST_MPS * dt_s if run_m is None else abs(run_m), dt_s)
         if memory.vanished:

@@ -13,19 +13,15 @@ from ..core.compiled import fast_kernel
 STATES = 6
 VALUE, SLOPE, BEND = range(3)  # the first three states: the curve, and its first and second derivative by length
 MEAN, VARIANCE = STATES, STATES + 1  # the rows of `past`, after each kept value's covariance with the states
-Gaussian = Any  # a record with the fields of `gaussian_fields`
+Gaussian = Any  # a record with the fields of `record_fields`
 Row = tuple[float, float, float, float, float, float]  # the weights of the states in what is measured
 Moments = tuple[float, float, float]  # the sums of weights, of weighted errors and of their weighted squares
 NO_MOMENTS = (1e-30, 0.0, 0.0)
 
 
-def gaussian_fields(most_kept: int) -> list[tuple[Any, ...]]:
-    return [
-        ("state", "f8", STATES),
-        ("covariance", "f8", (STATES, STATES)),
-        ("past", "f8", (STATES + 2, most_kept)),
-        ("kept", "u8"),
-    ]
+def record_fields(most_kept: int) -> list[tuple[Any, ...]]:
+    present = ("state", "f8", STATES), ("covariance", "f8", (STATES, STATES))
+    return [*present, ("past", "f8", (STATES + 2, most_kept)), ("kept", "u8")]
 
 
 @fast_kernel

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..core.compiled import fast_kernel
-from .gaussian import BEND, SLOPE, VALUE, Gaussian, Row, advance, disturb, gaussian_fields, start
+from .gaussian import BEND, SLOPE, VALUE, Gaussian, Row, advance, disturb, record_fields, start
 from .hypotheses import ALIGNED_M, WANDER_M
 from .mount import Seed
 from .slices import SLICES, Level
 
 ROLL, BED_LEVEL, ROOF_LEVEL = 3, 4, 5  # states: the roll, and how far the bed and the structures have risen
 # The tilt is the roll that level ground has in the sensor's axes. With it, a level curve seems to rise or fall.
-HEIGHT = np.dtype([*gaussian_fields(2 * SLICES), ("tilt_rad", "f8")])
+HEIGHT = np.dtype([*record_fields(2 * SLICES), ("tilt_rad", "f8")])
 
 VERTICAL_CURVATURE = 4e-5  # 1/m in a metre, as a random walk: a vertical curve of 2.5 km radius every 100 m
 VERTICAL_CURVE_M = 100.0

@@ -12,21 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..core.compiled import fast_kernel
-from .gaussian import (
-    BEND,
-    MEAN,
-    SLOPE,
-    VALUE,
-    VARIANCE,
-    Row,
-    advance,
-    bell,
-    blend,
-    copy,
-    disturb,
-    gaussian_fields,
-    start,
-)
+from .gaussian import BEND, MEAN, SLOPE, VALUE, VARIANCE, Row, advance, bell, blend, copy, disturb, record_fields, start
 from .mount import Seed
 from .slices import SLICES, Place
 
@@ -37,7 +23,7 @@ LEFT_SIDE, RIGHT_SIDE, NO_SIDE = range(3)
 OWN_BED, WALL, RAILS, PARTS = 2, 3, 5, 6
 HYPOTHESIS = np.dtype(
     [
-        *gaussian_fields(SLICES),
+        *record_fields(SLICES),
         ("weight", "f8"),
         ("follows", "f8", PARTS),  # the chance that each part still shows, and runs along the track as it did
     ]

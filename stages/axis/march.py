@@ -35,6 +35,7 @@ ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line
 BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
 LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
 MATCHED_EVERY_M = 7.0  # structures change too slowly to be worth matching more often
+YARD = 0.7  # the chance of one, at which it counts
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
 
@@ -44,6 +45,7 @@ class Trace(NamedTuple):
     pair: float  # the log-odds that it runs on two rails, and not on one
     rail: float  # and that it runs on any, and not through clutter
     relief_counts: F32  # of this frame alone
+    yard_m: float  # from here a siding may leave. Far away it shows better than our track, as it turns its flanks to us
 
 
 @fast_kernel
@@ -59,6 +61,7 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
     evidence = np.zeros((2, 2))
     counts = np.zeros_like(relief.log_odds)
     along_m = matched_m = 0.0  # to this slice, and to the last one whose structures were matched
+    yard_m = np.inf
     for k in range(1, SLICES):
         range_m = MIDDLES_M[k]
         step_m = _step_m(place, k)
@@ -73,7 +76,8 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
         if range_m < RAILS_REACH_M and cut.returns.shape[1]:
             weigh_by_rails(hypotheses, height, cut, half_gauge_m, _expected_m(seed, place, along_m), evidence)
         if not rails_only and range_m > BED_FROM_M:
-            weigh_by_bed(hypotheses, height, cut, relief, half_gauge_m)
+            is_yard = weigh_by_bed(hypotheses, height, cut, relief, half_gauge_m) > YARD
+            yard_m = min(yard_m, along_m) if is_yard else yard_m
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - matched_m > MATCHED_EVERY_M:
             weigh_by_structures(hypotheses, height, cut, min(along_m - matched_m, 2 * step_m), slices, section)
             matched_m = along_m
@@ -85,7 +89,7 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
         _keep(hypotheses, height, place, places)
         if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:
             break
-    return Trace(_stations(hypotheses, heights[0], places), evidence[PAIR, BEST], evidence[ANY, BEST], counts)
+    return Trace(_stations(hypotheses, heights[0], places), evidence[PAIR, BEST], evidence[ANY, BEST], counts, yard_m)
 
 
 @fast_kernel

@@ -41,9 +41,8 @@ def find_orientations(xyz: F64) -> list[Orientation]:
     found = []
     for up, height_m in _planes(_thinned(near, VOXEL_M)):
         above_m = near @ up + height_m
-        ahead = _along_the_ridges(
-            _thinned(near[(above_m > ON_PLANE_M) & (above_m < 2 * RAIL_HEIGHT_M)], VOXEL_M / 2), up
-        )
+        ridges = near[(above_m > ON_PLANE_M) & (above_m < 2 * RAIL_HEIGHT_M)]
+        ahead = _along_the_ridges(_thinned(ridges, VOXEL_M / 2), up)
         for to_level in (np.array([a, np.cross(up, a), up]) for a in (ahead, -ahead)):
             found += filter(None, [_on_rails(xyz @ to_level.T, to_level)])
     return sorted(found, key=lambda orientation: -orientation.strength)
@@ -123,9 +122,8 @@ def _on_rails(xyz: F64, to_level: F64) -> Orientation | None:
     _, ahead, left, _ = axis.frames[:CHORD_M].mean(axis=0)
     up = np.cross(ahead, left)
     to_track = np.array([ahead, np.cross(up, ahead), up])
-    return Orientation(
-        traces[gauge_m].pair, to_track / np.linalg.norm(to_track, axis=1)[:, None] @ to_level, measured_m
-    )
+    to_track /= np.linalg.norm(to_track, axis=1)[:, None]
+    return Orientation(traces[gauge_m].pair, to_track @ to_level, measured_m)
 
 
 def _measure_gauge_m(axis: Axis, xyz: F32, about_m: float) -> float | None:

@@ -48,9 +48,7 @@ def cell_of(y: float, z: float) -> tuple[bool, int, int]:
 
 
 @fast_kernel
-def learn_point(
-    section: Section, point_y: float, point_z: float, along_y: float, along_z: float, weight: float
-) -> None:
+def learn_point(section: Section, at_y: float, at_z: float, along_y: float, along_z: float, weight: float) -> None:
     """Far returns lie wide apart, so each is drawn as a stroke towards its neighbour on the same surface."""
     moments, closeness = section.moments, section.closeness
     length = np.sqrt(along_y * along_y + along_z * along_z)
@@ -58,7 +56,7 @@ def learn_point(
     share = weight / (2 * half + 1)
     for step in range(-half, half + 1):
         t = step * CELL_M / max(length, 1e-6)
-        y, z = point_y + t * along_y, point_z + t * along_z
+        y, z = at_y + t * along_y, at_z + t * along_z
         inside, row, column = cell_of(y, z)
         if not inside:
             continue

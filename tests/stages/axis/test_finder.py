@@ -104,3 +104,14 @@ def test_rails_that_fade_at_once_are_not_swapped_for_a_pair_a_metre_aside():
         course(finder, image_of([BED, *rails()]))
     faded = [box((0, 11), *rail[1:]) for rail in rails()]
     assert course(finder, image_of([BED, *faded, *rails(left_m=0.95)])).axis.points[0, 1] == pytest.approx(0, abs=0.1)
+
+
+def test_trust_ends_soon_after_the_land_turns_level_on_both_sides_since_a_siding_may_leave_there():
+    z_m = BED[2][1]
+    bank = [box((0, 400), (-2, 2), (z_m - 1, z_m)), box((0, 400), (-30, 30), (z_m - 2, z_m - 0.7)), *rails()]
+
+    def trusted_m(boxes):
+        finder = AxisFinder(TrackSettings(gauge_m=GAUGE_M), True)
+        return [course(finder, image_of(boxes)).axis.trusted_m for _ in range(4)][-1]
+
+    assert trusted_m([*bank, box((46, 400), (-30, 30), (z_m - 1, z_m))]) < 85 < trusted_m(bank)
