@@ -33,7 +33,7 @@ def test_a_corner_of_25_m_radius_stays_round_past_a_right_angle():
 
 
 def test_trust_ends_at_the_first_real_doubt_since_later_matches_may_be_another_tracks():
-    assert 77 <= alone(stations(sigma_m=0.4 * (abs(X_M - 85) < 5))).trusted_m <= 85
+    assert 77 <= alone(stations(sigma_m=0.4 * (abs(X_M - 85) < 5))).trusted_m <= 83
 
 
 def test_an_axis_ends_where_it_is_too_unsure_to_be_of_use():

@@ -10,7 +10,7 @@ from railsight.recordings import open_drive
 from railsight.stages.core.cloud import Cloud
 from railsight.stages.core.errors import InputError
 from railsight.stages.core.settings import SensorSettings
-from railsight.stages.layout import ScanLayout, learning
+from railsight.stages.layout import ScanLayout, learning, revision
 from railsight.stages.layout.learning import REFINED_WITHIN, LayoutLearner
 from railsight.stages.layout.revision import Reviser
 from tests import oracle, scans
@@ -218,7 +218,8 @@ def test_a_settled_learner_reads_only_a_sample(monkeypatch):
     learner, points, sizes = SCANNER.learner(), SCANNER.frame(), []
     after(learner, points, 20)
     rays_of = learning.rays_of
-    monkeypatch.setattr(learning, "rays_of", lambda p, *rest: sizes.append(len(p)) or rays_of(p, *rest))
+    for module in (learning, revision):
+        monkeypatch.setattr(module, "rays_of", lambda p, *rest: sizes.append(len(p)) or rays_of(p, *rest))
     after(learner, points, 50)
     assert 0 < sum(sizes) < len(points)
 
