@@ -12,15 +12,13 @@ from ..core.compiled import fast_kernel
 from ..core.envelope import Envelope
 from ..core.settings import TrackSettings
 from ..core.timing import timed
+from .ridges import REACH_M, STEP_M, ridge_returns
 from .turnout import Turnout
 
-REACH_M = 120  # farther, no ring resolves a rail from the bed
-RAIL_LOW_M, RAIL_HIGH_M = -0.1, 0.04  # above the fastenings, up to the rail tops
 # Between these ranges, the returns of so many earlier frames are used too. Farther, noise lifts the bed to rail height.
 FAR_M, FAR_FRAMES = (45.0, 70.0), 2
 OURS_M = 0.16  # returns this close to our own rails are theirs
 SLOPES = np.concatenate([np.geomspace(1 / 25, 1 / 5, 9), -np.geomspace(1 / 25, 1 / 5, 9)])  # crossing angles
-STEP_M = 0.1  # sideways
 SPAN_M = 1.3  # the other route is followed until it is this far from ours
 MIN_STEPS = 4  # in which each of its rails must show
 CLUTTER = 2.0  # returns on its rails for each other one between ours; weeds and paved floors give fewer
@@ -77,7 +75,7 @@ class Switches:
         if not self._rails:
             return Switch()
         track_points = track_points.reshape(3, -1)
-        returns = _rail_height_returns(track_points, self._half_gauge_m, float(min(axis.trusted_m, REACH_M)))
+        returns = ridge_returns(track_points, self._half_gauge_m + SPAN_M, axis.trusted_m)
         toe_m, slope = _find_toe(self._with_the_frames_before(returns, travelled_m), self._half_gauge_m, SLOPES)
         known.toe_m -= CREEP_M if travelled_m is None else travelled_m
         known.candidate_m -= CREEP_M if travelled_m is None else travelled_m
@@ -120,28 +118,6 @@ def _free_m(track_points: F32, toe_m: float, slope: float, half_width_m: float, 
         if toe_m < along < free_m and 0 < outward < (along - toe_m) * abs(slope) and STANDING_M < up < top_m:
             free_m = along
     return free_m
-
-
-@fast_kernel
-def _rail_height_returns(track_points: F32, half_gauge_m: float, reach_m: float) -> F64:
-    """(along, left) of those that may be rails: one for each metre and step, in order along the track."""
-    half = int((half_gauge_m + SPAN_M) / STEP_M) + 1
-    cells = np.zeros((REACH_M + 1, 2 * half + 1, 2))
-    for i in range(track_points.shape[1]):
-        along, left, up = track_points[ALONG, i], track_points[ACROSS, i], track_points[ABOVE, i]
-        if (up > RAIL_LOW_M) & (abs(left) < half_gauge_m + SPAN_M) & (along > 0) & (along < reach_m):
-            at, step = int(along), int(left / STEP_M + half + 0.5)
-            if up < RAIL_HIGH_M and cells[at, step, ALONG] >= 0:
-                cells[at, step, ALONG], cells[at, step, ACROSS] = along, left
-            elif RAIL_HIGH_M + 0.05 < up < 0.5:  # the foot of something taller
-                cells[at, step, ALONG] = -1.0
-    returns, count = np.empty((cells.size // 2, 2)), 0
-    for at in range(len(cells)):
-        for step in range(2 * half + 1):
-            if cells[at, step, ALONG] > 0:
-                returns[count, ALONG], returns[count, ACROSS] = cells[at, step, ALONG], cells[at, step, ACROSS]
-                count += 1
-    return returns[:count]
 
 
 @fast_kernel

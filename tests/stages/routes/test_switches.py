@@ -44,6 +44,23 @@ def test_one_route_has_no_end(switches, points):
     assert shown_twice(switches, points).shared_m == math.inf
 
 
+def ballast(level_m, seed):
+    """A ring in every metre, with a beam's noise."""
+    along, left = (grid.ravel() for grid in np.meshgrid(np.arange(5.5, 70), np.arange(-2.2, 2.2, 0.07)))
+    return np.float32([along, left, np.random.default_rng(seed).normal(level_m, 0.015, len(along))])
+
+
+@pytest.mark.parametrize("level_m", [-0.2, -0.13, -0.125, -0.12, -0.09])
+def test_heaped_ballast_draws_no_switch(switches, level_m):
+    assert [shown_twice(switches, ballast(level_m, seed)).toe_m for seed in range(20)] == [math.inf] * 20
+
+
+@pytest.mark.parametrize("level_m", [-0.2, -0.12, -0.09])
+def test_heaped_ballast_hides_no_switch(switches, level_m):
+    routes = shown_twice(switches, np.hstack([ballast(level_m, 0), rail_tops(30, 1 / 9)]))
+    assert routes.toe_m == pytest.approx(30, abs=2)
+
+
 @pytest.mark.parametrize(("travelled_m", "is_found"), [(1.0, True), (None, False)])
 def test_a_far_switch_shows_in_the_returns_of_several_frames_if_the_run_between_them_is_known(
     switches, travelled_m, is_found
