@@ -17,7 +17,7 @@ from ..core.sightlines import Sightlines, sightlines_of
 from ..core.timing import timed
 from ..echoes.solids import Solids
 from .corridor import IN_SILENCE, SHOWS, first_hiding_place, rays_through, survey
-from .free_range import HIDDEN, LIVE_RETURNS, free_ranges, without_gaps
+from .free_range import BED_FADES_FROM, HIDDEN, LIVE_RETURNS, free_ranges, without_gaps
 from .low import low_rays, low_seen_m
 from .person_range import PersonRange
 from .recent import RecentlyShown
@@ -102,8 +102,11 @@ class VisibilityMeter:
         known_m = self._with_the_frame_before(free_m, solids.wiped, since_m)
         places = self._survey(known_m, image, grid, axis, reach_m)
         passed = self._low_rays(known_m, image, grid, axis, len(places))
+        # Silence may be chance in a grid's gaps, and where surfaces fade. Then it moves, as a black object does not.
+        chance_m = int(BED_FADES_FROM * self._sensor_range_m) if layout.has_rings else 0
+        is_chance = self._recent_people.update(places == SHOWS, travelled_m, dt_s) & (places == IN_SILENCE)
+        places[chance_m:][is_chance[chance_m:]] = SHOWS
         if not layout.has_rings:
-            places[self._recent_people.update(places == SHOWS, travelled_m, dt_s) & (places == IN_SILENCE)] = SHOWS
             passed = self._recent_low.update(passed, travelled_m, dt_s)
         seen_m, by_silence = first_hiding_place(places)
 
