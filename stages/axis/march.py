@@ -9,7 +9,7 @@ from ..core.arrays import F32, F64
 from ..core.compiled import fast_kernel
 from .bed import weigh_by_bed
 from .gaussian import MEAN, VALUE, VARIANCE, Gaussian, keep
-from .height import HEIGHT, ROLL, advance_height, level_of, start_height
+from .height import BED_LEVEL, HEIGHT, ROLL, advance_height, level_of, start_height
 from .hypotheses import (
     HYPOTHESIS,
     ROOM,
@@ -25,7 +25,7 @@ from .hypotheses import (
 from .marks import RAILS_REACH_M
 from .mount import Seed
 from .rails import ANY, BEST, PAIR, weigh_by_rails
-from .relief import Relief, count_returns
+from .relief import BINS, FAR, LEVELS, MEMORY_M, NEAR, Reliefs, count_returns
 from .section import new_section
 from .slices import MIDDLES_M, SLICES, STRUCTURES_FROM_M, Place, Slices, past_and_left, place_of, slice_beside
 from .structures import weigh_by_structures
@@ -33,7 +33,8 @@ from .structures import weigh_by_structures
 LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track as soon as ours
 ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
 BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
-LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the relief is learned up to there, where the line's sigma is under this
+LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the near relief is learned up to there, where the line's sigma is under this
+SURE_M = 0.2  # the far one is learned up to this sigma and used only past it, so that it cannot confirm its own error
 MATCHED_EVERY_M = 7.0  # structures change too slowly to be worth matching more often
 YARD = 0.7  # the chance of one, at which it counts
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
@@ -49,7 +50,7 @@ class Trace(NamedTuple):
 
 
 @fast_kernel
-def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed_mps: float, rails_only: bool) -> Trace:
+def march(seed: Seed, slices: Slices, bed: Reliefs, half_gauge_m: float, speed_mps: float, rails_only: bool) -> Trace:
     """From the seed outward, until the line is lost."""
     room, heights, section = np.zeros(ROOM, HYPOTHESIS), np.zeros(1, HEIGHT), new_section()
     height = heights[0]
@@ -59,9 +60,9 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
     places = np.empty((SLICES, 4))
     _keep(hypotheses, height, place, places)
     evidence = np.zeros((2, 2))
-    counts = np.zeros_like(relief.log_odds)
+    counts = np.zeros((2, LEVELS, BINS), np.float32)
     along_m = matched_m = 0.0  # to this slice, and to the last one whose structures were matched
-    yard_m = np.inf
+    yard_m, is_sure = np.inf, True
     for k in range(1, SLICES):
         range_m = MIDDLES_M[k]
         step_m = _step_m(place, k)
@@ -75,8 +76,9 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
         cut = slice_beside(slices, k, place, step_m)
         if range_m < RAILS_REACH_M and cut.returns.shape[1]:
             weigh_by_rails(hypotheses, height, cut, half_gauge_m, _expected_m(seed, place, along_m), evidence)
+        is_sure = is_sure and (range_m < LEARNED_TO_M or spread_of(hypotheses) < SURE_M)
         if not rails_only and range_m > BED_FROM_M:
-            is_yard = weigh_by_bed(hypotheses, height, cut, relief, half_gauge_m) > YARD
+            is_yard = weigh_by_bed(hypotheses, height, cut, bed[NEAR if is_sure else FAR], half_gauge_m) > YARD
             yard_m = min(yard_m, along_m) if is_yard else yard_m
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - matched_m > MATCHED_EVERY_M:
             weigh_by_structures(hypotheses, height, cut, min(along_m - matched_m, 2 * step_m), slices, section)
@@ -84,7 +86,10 @@ def march(seed: Seed, slices: Slices, relief: Relief, half_gauge_m: float, speed
 
         best = likeliest(hypotheses)
         if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
-            count_returns(counts, cut.returns, level_of(height, 0.0), best.state[VALUE])
+            count_returns(counts[NEAR], cut.returns, level_of(height, 0.0), best.state[VALUE])
+        elif range_m > LEARNED_TO_M and is_sure:
+            counts[FAR] *= np.float32(np.exp(-step_m / MEMORY_M))
+            count_returns(counts[FAR], cut.returns, level_of(height, height.state[BED_LEVEL]), best.state[VALUE])
         hypotheses = room[: reduce(hypotheses)]
         _keep(hypotheses, height, place, places)
         if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:

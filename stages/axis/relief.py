@@ -1,4 +1,4 @@
-"""The relief of the track bed, as it has lately been seen where the rails give the line."""
+"""The relief of the track bed, as it has lately been seen: near the train, and where the sure line ends."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,11 @@ BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.1, 52  # up to 0.2 m above the ra
 TOP_M = BOTTOM_M + LEVELS * LEVEL_M
 LEARNED_RETURNS = 300  # of a slice: one for each bin
 MEMORY_M = 25.0
+NEAR, FAR, NEAR_SHARE = (
+    0,
+    1,
+    0.02,
+)  # the two reliefs. This share of the near returns fills the gaps between the far ones
 BLURS = 4  # each adds half a level squared to the variance of a return's height, which is less sure far away
 # The land changes more often than the track. So what lies this far down is expected at any depth with half its chance,
 # and a return this far to the side at any level at all.
@@ -27,13 +32,16 @@ class Relief(NamedTuple):
     log_anywhere: F32  # (LEVELS,) the log-chance of a level at any offset
 
 
+Reliefs = tuple[Relief, ...]
+
+
 def new_counts() -> F32:
-    return np.zeros((LEVELS, BINS), np.float32)
+    return np.zeros((2, LEVELS, BINS), np.float32)
 
 
-def relief_of(counts: F32) -> Relief:
-    odds, anywhere = _odds(counts)
-    return Relief(np.log(odds, out=odds), np.log(anywhere))
+def reliefs_of(counts: F32) -> Reliefs:
+    both = _odds(counts[NEAR]), _odds(counts[FAR] + np.float32(NEAR_SHARE) * counts[NEAR])
+    return tuple(Relief(np.log(odds, out=odds), np.log(anywhere)) for odds, anywhere in both)
 
 
 @fast_kernel
@@ -52,10 +60,9 @@ def count_returns(counts: F32, returns: F32, level: Level, centre_m: float) -> N
 @fast_kernel
 def add_counts(counts: F32, fresh: F32, travelled_m: float) -> None:
     kept = np.float32(np.exp(-max(abs(travelled_m), 0.5) / MEMORY_M))
-    for row in range(LEVELS):
-        for column in range(BINS):
-            old = counts[row, column]
-            counts[row, column] = fresh[row, column] + old * kept * np.float32(old > np.float32(FORGOTTEN))
+    cells, more = counts.reshape(-1), fresh.reshape(-1)
+    for i, old in enumerate(cells):
+        cells[i] = more[i] + old * kept * np.float32(old > np.float32(FORGOTTEN))
 
 
 @fast_kernel

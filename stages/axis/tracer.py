@@ -3,7 +3,7 @@
 from .march import Trace, Y, march
 from .memory import AxisMemory
 from .mount import MOUNT_PLAY_M, Pose, Seed
-from .relief import add_counts, relief_of
+from .relief import add_counts, reliefs_of
 from .search import seeds
 from .slices import Slices
 
@@ -18,11 +18,11 @@ class Tracer:
         self._gauge_m = gauge_m
         self._rails_only = rails_only
         self._memory = memory
-        self._relief = relief_of(memory.relief)
+        self._reliefs = reliefs_of(memory.relief)
 
     def follow(self, seed: Seed, slices: Slices, rails_only: bool = False) -> Trace:
         rails_only |= self._rails_only
-        return march(seed, slices, self._relief, self._gauge_m / 2, self.speed_mps, rails_only)
+        return march(seed, slices, self._reliefs, self._gauge_m / 2, self.speed_mps, rails_only)
 
     def search(self, slices: Slices, about: Pose, play_m: float, span_rad: float, arcs: int) -> Trace | None:
         """Along the clearest pair of rails, if it is plain. At a switch, along the pair that goes on as `about` does.
@@ -45,7 +45,7 @@ class Tracer:
     def learn(self, trace: Trace, run_m: float) -> None:
         """The relief of the bed beside a line that is known to be ours."""
         add_counts(self._memory.relief, trace.relief_counts, run_m)
-        self._relief = relief_of(self._memory.relief)
+        self._reliefs = reliefs_of(self._memory.relief)
 
 
 def is_plain(trace: Trace) -> bool:
