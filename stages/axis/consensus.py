@@ -26,7 +26,8 @@ ROLL, VARIANCE_Y, VARIANCE_Z, SCATTER = range(3, 7)  # the columns of a line, af
 
 def agree(stations: F64, before: Axis | None, scatter_m2: F64, run_m: float, dt_s: float) -> tuple[Axis, F64]:
     """The axis, and by metre the part of its sideways variance that is scatter. `before` is `dt_s` old."""
-    line = _line(*by_length(stations), np.zeros(1))
+    points, *by_metre = by_length(stations)
+    line = _line(points, *by_metre, scatter_m2=np.zeros(len(points)))
     if before and min(len(line), len(before.points) - abs(run_m)) > OVERLAP_M:
         old = _line(before.points, before.roll_rad, before.sigma_y_m, before.sigma_z_m, scatter_m2)
         line = _mixed(line, _laid_on(line, old, max(run_m, 0.0)), math.exp(-max(dt_s, SHORTEST_FRAME_S) / MEMORY_S))
@@ -39,7 +40,7 @@ def agree(stations: F64, before: Axis | None, scatter_m2: F64, run_m: float, dt_
 @fast_kernel
 def _line(points: F64, roll_rad: F64, sigma_y_m: F64, sigma_z_m: F64, scatter_m2: F64) -> F64:
     own_m2 = sigma_y_m**2 - scatter_m2
-    return np.column_stack((points, roll_rad, own_m2, sigma_z_m**2, scatter_m2 + np.zeros(len(points))))
+    return np.column_stack((points, roll_rad, own_m2, sigma_z_m**2, scatter_m2))
 
 
 @fast_kernel

@@ -36,7 +36,7 @@ BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along 
 LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the near relief is learned up to there, where the line's sigma is under this
 SURE_M = 0.2  # the far one is learned up to this sigma and used only past it, so that it cannot confirm its own error
 MATCHED_EVERY_M = 7.0  # structures change too slowly to be worth matching more often
-YARD = 0.7  # the chance of one, at which it counts
+YARD = 0.7  # a slice is taken for a yard, where sidings may leave, if the chance of one is higher than this
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
 X, Y, Z, ROLL_RAD, SIGMA_Y, SIGMA_Z = range(6)  # of a station
 

@@ -39,13 +39,11 @@ def moved(points: F64, i: int, shift: F64) -> tuple[float, float]:
 @fast_kernel
 def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_m: float, sigma_z_m: float) -> Match:
     """Search about the shift `start`, and then refine by Gauss-Newton on the distances to the surfaces."""
-    count, past_m, shares, known = np.zeros((4, 2))
+    count, past_m, known = np.zeros((3, 2))
     for i in range(len(points)):
         count[int(points[i, SIDE])] += 1
         past_m[int(points[i, SIDE])] += points[i, PAST]
-    for side in (LEFT_SIDE, RIGHT_SIDE):
-        shares[side] = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count[side])
-        past_m[side] /= max(count[side], 1)
+    shares = INDEPENDENT_POINTS / (INDEPENDENT_POINTS + count)
     found = _search(section.closeness, points, shares, start, sigma_y_m, sigma_z_m)
     surfaces = np.empty((len(points), 5))
     for i in range(len(points)):
@@ -61,15 +59,12 @@ def register(section: Section, points: F64, range_m: float, start: F64, sigma_y_
             system[a, STEP] += prior[a] * (found[a] - shift[a])
             system[a, STEP + 1 + a] = 1.0
         _eliminate(system)
-        for a in range(UNKNOWNS):
-            shift[a] += system[a, STEP]
+        shift += system[:, STEP]
     sigma = np.empty(3)
     for a in (LEFT_SIDE, RIGHT_SIDE, UP):
         information = max(1 / system[a, STEP + 1 + a] - prior[a], 0.0)
         sigma[a] = np.sqrt(1 / information + BUILT_M**2)
-    for side in (LEFT_SIDE, RIGHT_SIDE):
-        known[side] /= max(count[side], 1)
-    return Match(shift, sigma, known, count, past_m)
+    return Match(shift, sigma, known / np.maximum(count, 1), count, past_m / np.maximum(count, 1))
 
 
 @fast_kernel

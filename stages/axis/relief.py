@@ -14,11 +14,8 @@ BINS, BOTTOM_M, LEVELS = 2 * HALF_BINS + 1, -1.1, 52  # up to 0.2 m above the ra
 TOP_M = BOTTOM_M + LEVELS * LEVEL_M
 LEARNED_RETURNS = 300  # of a slice: one for each bin
 MEMORY_M = 25.0
-NEAR, FAR, NEAR_SHARE = (
-    0,
-    1,
-    0.02,
-)  # the two reliefs. This share of the near returns fills the gaps between the far ones
+NEAR, FAR = range(2)  # the two reliefs
+NEAR_SHARE = 0.02  # of the near returns, which fills the gaps between the far ones
 BLURS = 4  # each adds half a level squared to the variance of a return's height, which is less sure far away
 # The land changes more often than the track. So what lies this far down is expected at any depth with half its chance,
 # and a return this far to the side at any level at all.

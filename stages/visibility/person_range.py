@@ -57,7 +57,10 @@ class PersonRange:
     def update(
         self, near: F32, fires: Mask, air_share: float, layout: ScanLayout, axis: Axis, track_points: F32, dt_s: float
     ) -> float:
-        """Infinite while the bed answers as far as it is in view. `air_share` of the returns came from the air."""
+        """Infinite if a bed that is dimmer than a person answers as far as it is in view.
+
+        `air_share` of the returns came from the air.
+        """
         kept = math.exp(-dt_s / MEMORY_S)
         self._tallies *= kept
         self._frames = kept * self._frames + 1
@@ -68,16 +71,20 @@ class PersonRange:
         _tally_bed(near, fires, grid, axis.frames[:known_m], self._tallies)
         _tally_area(near, track_points[ACROSS], ray_area_sr(layout), self._tallies)
 
-        bed_m = _bed_fades_m(self._tallies[ASKED], self._tallies[ANSWERED])
-        snowing = self._air_share > SNOWING_SHARE
-        over_bed = PERSON_OVER_SNOW if snowing else float(np.interp(bed_m, BED_FADES_M, PERSON_OVER_BED))
+        bed_m, has_faded = _bed_answers_m(self._tallies[ASKED], self._tallies[ANSWERED])
+        if self._air_share > SNOWING_SHARE:
+            over_bed = PERSON_OVER_SNOW
+        elif has_faded:
+            over_bed = float(np.interp(bed_m, BED_FADES_M, PERSON_OVER_BED))
+        else:
+            return math.inf
         structures_m = _structures_end_m(self._tallies[AREA] / self._frames)
         return max(over_bed * bed_m, PERSON_OVER_STRUCTURE * structures_m)
 
 
 @fast_kernel
-def _bed_fades_m(asked: F64, answered: F64) -> float:
-    """The range that best parts the bands in which the bed answers from those in which it does not."""
+def _bed_answers_m(asked: F64, answered: F64) -> tuple[float, bool]:
+    """The range that best parts the bands in which the bed answers from the rest; and whether it fails in those."""
     surplus = most = 0.0
     best = 0
     for band in range(BANDS):
@@ -85,7 +92,7 @@ def _bed_fades_m(asked: F64, answered: F64) -> float:
         if surplus > most:
             most = surplus
             best = band + 1
-    return math.inf if surplus > most - LEAST_DEFICIT else BAND_EDGES_M[best]
+    return BAND_EDGES_M[best], surplus <= most - LEAST_DEFICIT
 
 
 @fast_kernel

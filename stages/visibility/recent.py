@@ -1,6 +1,6 @@
-"""What a sparse scan pattern has shown over the last few frames.
+"""What the last few frames have shown.
 
-Each frame of such a pattern leaves gaps, and the next has them elsewhere.
+A sparse scan pattern leaves gaps in each frame, and so does a surface that barely answers. The next has them elsewhere.
 """
 
 import math

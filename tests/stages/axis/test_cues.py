@@ -31,9 +31,9 @@ def swept(course, left, up, from_m=0):
     ]
 
 
-def axis_among(boxes):
+def axis_among(boxes, frames=1):
     finder, image = AxisFinder(TrackSettings(gauge_m=GAUGE_M), use_walls=True), image_of([*NEAR_RAILS, *boxes])
-    return finder.update(image, Motion(15.0, 0.1, 0.0), 0.1).axis
+    return [finder.update(image, Motion(15.0, 0.1, 0.0), 0.1).axis for _ in range(frames)][-1]
 
 
 def error_m(axis, course):
@@ -80,6 +80,15 @@ def test_a_bed_that_changes_does_not_push_the_line_aside():
     land = box((0, 400), (-60, 60), (-2, -0.7))
     axis = axis_among([land, box((0, 60), (-2, 2), (-1, -0.2)), box((60, 400), (-2, 5), (-1, -0.2))])
     assert error_m(axis, straight) < 0.4
+
+
+@pytest.mark.parametrize("course", [straight, curve])
+def test_a_bed_that_begins_past_a_level_yard_is_learned_there_and_followed(course):
+    land, yard = box((0, 400), (-60, 60), (-2, -0.7)), box((0, 46), (-60, 60), (-1, -0.2))
+    axis = axis_among([land, yard, *swept(course, (-2, 2), (-1, -0.2))], frames=5)
+    print(axis.trusted_m, axis.likely_m, len(axis.points), error_m(axis, course))
+    assert axis.trusted_m + axis.likely_m > 110
+    assert error_m(axis, course) < 0.4
 
 
 def test_a_bed_that_drops_from_the_rail_tops_does_not_take_the_line_down_with_it():

@@ -3,10 +3,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from railsight.stages.echoes.solids import Solids
 from railsight.stages.visibility.visibility import VisibilityMeter
-from tests.stages.scenes import BED, ENVELOPE, TUNNEL, box, image_of, measure, person, silenced, straight
+from tests.stages.scenes import (
+    BED,
+    ENVELOPE,
+    LAYOUT,
+    TUNNEL,
+    box,
+    image_of,
+    lamina_of,
+    measure,
+    person,
+    silenced,
+    straight,
+)
 
 EMPTY = image_of(TUNNEL)
+WALLED = [*TUNNEL, box((150, 151), (-1.6, 3), (-1, 5))]  # some rays pass it, and show the range
 
 
 def seen(*images, trusted_m=190.0, use_lamina=True):
@@ -52,6 +66,24 @@ def test_the_frame_before_covers_one_lost_packet_but_not_two():
     assert seen(EMPTY, lost, lost).seen_m < 20
 
 
+def with_a_black_patch(at_m, left_m=0.0):
+    """On the end wall's background, as wide as a person and a half."""
+    image = image_of([*WALLED, box((at_m, at_m + 0.3), (left_m - 0.4, left_m + 0.4), (-0.2, 1.7))])
+    near = np.where((np.abs(image.near - at_m) < 0.1) & (np.abs(image.xyz[1] - left_m) < 0.5), 0, image.near)
+    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * (near > 0))
+
+
+def test_far_silence_ends_the_sight_if_it_stays_and_not_if_it_moves():
+    assert seen(with_a_black_patch(110, 0.8)).seen_m < 112
+    assert seen(*(with_a_black_patch(110 - frame, 0.8) for frame in range(3))).seen_m < 110
+    assert seen(image_of(WALLED), with_a_black_patch(110, 0.8)).seen_m > 145
+    assert seen(image_of(WALLED), *[with_a_black_patch(110, 0.8)] * 6).seen_m < 112
+
+
+def test_near_silence_ends_the_sight_at_once():
+    assert seen(image_of(WALLED), with_a_black_patch(60)).seen_m < 62
+
+
 def test_a_place_is_seen_free_only_if_rays_went_through_it():
     outline = (-0.25, 0.25, 0.1, 1.6)
     images = EMPTY, image_of([*TUNNEL, person(40)]), silenced(EMPTY, azimuth_deg=(-1, 1))
@@ -80,6 +112,19 @@ def test_a_sign_that_shines_through_fog_does_not_lengthen_the_range():
     assert visibility.seen_m < 75
     assert visibility.poor
     assert not seen(image).poor
+
+
+def test_snow_that_answers_as_far_as_the_axis_goes_does_not_show_that_a_person_would():
+    image, axis = faded(image_of([BED]), 140), straight(trusted_m=120.0)
+    axis = replace(axis, sigma_z_m=np.where(np.arange(220) < 125, 0.02, 1.0))
+    ranges_m = [
+        VisibilityMeter(ENVELOPE, True)
+        .measure(Solids(image, air_share), lamina_of(image), LAYOUT, axis, axis.to_track_frame(image), 1.0, 0.1)
+        .person_range_m
+        for air_share in (0.0, 0.05)
+    ]
+    assert ranges_m[0] == np.inf
+    assert 70 < ranges_m[1] < 110
 
 
 def test_walls_give_the_range_where_the_bed_is_under_water():
