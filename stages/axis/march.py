@@ -34,7 +34,7 @@ LOST_M = 0.8  # beyond this spread, a search would find the neighbouring track a
 ACROSS_THE_VIEW = 0.4  # the cosine of an angle to the rays, beyond which a line no longer runs from slice to slice
 BED_FROM_M = 8.0  # nearer rays look down at the bed, where far ones look along it
 LEARNED_TO_M, KNOWN_M = 45.0, 0.05  # the near relief is learned up to there, where the line's sigma is under this
-SURE_M = 0.2  # the far one is learned up to this sigma and used only past it, so that it cannot confirm its own error
+SURE_M = 0.2  # the far one is learned up to this sigma and used only past it, or it would confirm its own error
 MATCHED_EVERY_M = 7.0  # structures change too slowly to be worth matching more often
 YARD = 0.7  # a slice is taken for a yard, where sidings may leave, if the chance of one is higher than this
 ROLL_LEVER_M = (1.0, 0.7)  # an error of roll moves the envelope's top sideways, and its edges up
@@ -62,7 +62,7 @@ def march(seed: Seed, slices: Slices, bed: Reliefs, half_gauge_m: float, speed_m
     evidence = np.zeros((2, 2))
     counts = np.zeros((2, LEVELS, BINS), np.float32)
     along_m = matched_m = 0.0  # to this slice, and to the last one whose structures were matched
-    yard_m, is_sure = np.inf, True
+    yard_m, sure = np.inf, 1  # so many stations are sure
     for k in range(1, SLICES):
         range_m = MIDDLES_M[k]
         step_m = _step_m(place, k)
@@ -76,9 +76,9 @@ def march(seed: Seed, slices: Slices, bed: Reliefs, half_gauge_m: float, speed_m
         cut = slice_beside(slices, k, place, step_m)
         if range_m < RAILS_REACH_M and cut.returns.shape[1]:
             weigh_by_rails(hypotheses, height, cut, half_gauge_m, _expected_m(seed, place, along_m), evidence)
-        is_sure = is_sure and (range_m < LEARNED_TO_M or spread_of(hypotheses) < SURE_M)
+        sure += sure == k and (range_m < LEARNED_TO_M or spread_of(hypotheses) < SURE_M)
         if not rails_only and range_m > BED_FROM_M:
-            is_yard = weigh_by_bed(hypotheses, height, cut, bed[NEAR if is_sure else FAR], half_gauge_m) > YARD
+            is_yard = weigh_by_bed(hypotheses, height, cut, bed[NEAR if k < sure else FAR], half_gauge_m) > YARD
             yard_m = min(yard_m, along_m) if is_yard else yard_m
         if not rails_only and range_m > STRUCTURES_FROM_M and along_m - matched_m > MATCHED_EVERY_M:
             weigh_by_structures(hypotheses, height, cut, min(along_m - matched_m, 2 * step_m), slices, section)
@@ -87,14 +87,16 @@ def march(seed: Seed, slices: Slices, bed: Reliefs, half_gauge_m: float, speed_m
         best = likeliest(hypotheses)
         if BED_FROM_M < range_m < LEARNED_TO_M and best.covariance[VALUE, VALUE] < KNOWN_M**2:
             count_returns(counts[NEAR], cut.returns, level_of(height, 0.0), best.state[VALUE])
-        elif range_m > LEARNED_TO_M and is_sure:
+        elif range_m > LEARNED_TO_M and k < sure:
             counts[FAR] *= np.float32(np.exp(-step_m / MEMORY_M))
             count_returns(counts[FAR], cut.returns, level_of(height, height.state[BED_LEVEL]), best.state[VALUE])
         hypotheses = room[: reduce(hypotheses)]
         _keep(hypotheses, height, place, places)
         if range_m > STRUCTURES_FROM_M and not spread_of(hypotheses) < LOST_M:
             break
-    return Trace(_stations(hypotheses, heights[0], places), evidence[PAIR, BEST], evidence[ANY, BEST], counts, yard_m)
+    stations = _stations(hypotheses, heights[0], places)
+    stations[sure:, SIGMA_Y] = np.hypot(stations[sure:, SIGMA_Y], SURE_M / 2)  # the far relief's own error
+    return Trace(stations, evidence[PAIR, BEST], evidence[ANY, BEST], counts, yard_m)
 
 
 @fast_kernel
