@@ -18,7 +18,7 @@ class Tracer:
         self._gauge_m = gauge_m
         self._rails_only = rails_only
         self._memory = memory
-        self._reliefs = reliefs_of(memory.relief)
+        self._reliefs = reliefs_of(memory.reliefs)
 
     def follow(self, seed: Seed, slices: Slices, rails_only: bool = False) -> Trace:
         rails_only |= self._rails_only
@@ -44,8 +44,8 @@ class Tracer:
 
     def learn(self, trace: Trace, run_m: float) -> None:
         """The relief of the bed beside a line that is known to be ours."""
-        add_counts(self._memory.relief, trace.relief_counts, run_m)
-        self._reliefs = reliefs_of(self._memory.relief)
+        add_counts(self._memory.reliefs, trace.relief_counts, run_m)
+        self._reliefs = reliefs_of(self._memory.reliefs)
 
 
 def is_plain(trace: Trace) -> bool:
