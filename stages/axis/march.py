@@ -45,7 +45,7 @@ class Trace(NamedTuple):
     stations: F64  # (n, 6), one for each slice
     pair: float  # the log-odds that it runs on two rails, and not on one
     rail: float  # and that it runs on any, and not through clutter
-    relief_counts: F32  # of this frame alone
+    relief_counts: F32  # of this frame alone, near and far
     yard_m: float  # from here a siding may leave. Far away it shows better than our track, as it turns its flanks to us
 
 

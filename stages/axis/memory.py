@@ -20,12 +20,12 @@ class AxisMemory:
     vanished: bool = False  # they were lost at once, so the line may be that of another mount
     last: Axis | None = None
     scatter_m2: F64 = field(default_factory=lambda: np.zeros(0))  # by metre, of the frames about it
-    reliefs: F32 = field(default_factory=new_counts)  # as counts of returns, near and far
+    relief: F32 = field(default_factory=new_counts)
 
     def __post_init__(self) -> None:
         """One that was read from a file may be damaged, and the kernels check no bounds."""
-        self.reliefs = self.reliefs.astype(np.float32, copy=False)
-        if self.reliefs.shape != new_counts().shape or not np.isfinite(self.reliefs).all():
+        self.relief = self.relief.astype(np.float32, copy=False)
+        if self.relief.shape != new_counts().shape or not np.isfinite(self.relief).all():
             raise ValueError("the relief of the bed has the wrong shape, or no numbers")
         if self.last and not (self.last.is_whole and len(self.last.points) > SHORTEST_M):
             raise ValueError("the last axis is too short, or has arrays of unequal length")

@@ -33,11 +33,11 @@ Reliefs = tuple[Relief, ...]
 
 
 def new_counts() -> F32:
-    return np.zeros((2, LEVELS, BINS), np.float32)
+    return np.zeros((LEVELS, BINS), np.float32)
 
 
-def reliefs_of(counts: F32) -> Reliefs:
-    both = _odds(counts[NEAR]), _odds(counts[FAR] + np.float32(NEAR_SHARE) * counts[NEAR])
+def reliefs_of(near_counts: F32, far_counts: F32) -> Reliefs:
+    both = _odds(near_counts), _odds((far_counts + NEAR_SHARE * near_counts).astype(np.float32))
     return tuple(Relief(np.log(odds, out=odds), np.log(anywhere)) for odds, anywhere in both)
 
 
@@ -57,9 +57,7 @@ def count_returns(counts: F32, returns: F32, level: Level, centre_m: float) -> N
 @fast_kernel
 def add_counts(counts: F32, fresh: F32, travelled_m: float) -> None:
     kept = np.float32(np.exp(-max(abs(travelled_m), 0.5) / MEMORY_M))
-    cells, more = counts.reshape(-1), fresh.reshape(-1)
-    for i, old in enumerate(cells):
-        cells[i] = more[i] + old * kept * np.float32(old > np.float32(FORGOTTEN))
+    counts[:] = fresh + counts * kept * (counts > np.float32(FORGOTTEN))
 
 
 @fast_kernel

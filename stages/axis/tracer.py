@@ -3,7 +3,7 @@
 from .march import Trace, Y, march
 from .memory import AxisMemory
 from .mount import MOUNT_PLAY_M, Pose, Seed
-from .relief import add_counts, reliefs_of
+from .relief import add_counts, new_counts, reliefs_of
 from .search import seeds
 from .slices import Slices
 
@@ -17,8 +17,8 @@ class Tracer:
         self.speed_mps = USUAL_MPS  # for which the track is laid out
         self._gauge_m = gauge_m
         self._rails_only = rails_only
-        self._memory = memory
-        self._reliefs = reliefs_of(memory.reliefs)
+        self._counts = memory.relief, new_counts()  # a few frames teach the far relief again, so it is not saved
+        self._reliefs = reliefs_of(*self._counts)
 
     def follow(self, seed: Seed, slices: Slices, rails_only: bool = False) -> Trace:
         rails_only |= self._rails_only
@@ -44,8 +44,9 @@ class Tracer:
 
     def learn(self, trace: Trace, run_m: float) -> None:
         """The relief of the bed beside a line that is known to be ours."""
-        add_counts(self._memory.reliefs, trace.relief_counts, run_m)
-        self._reliefs = reliefs_of(self._memory.reliefs)
+        for counts, fresh in zip(self._counts, trace.relief_counts, strict=True):
+            add_counts(counts, fresh, run_m)
+        self._reliefs = reliefs_of(*self._counts)
 
 
 def is_plain(trace: Trace) -> bool:
