@@ -54,12 +54,17 @@ def image_of(boxes):
     return RangeImage(near, near, np.zeros_like(near), near > 0, LAYOUT.directions * near, by_order=True)
 
 
+def answering(image, heard):
+    """The image with only these rays answered."""
+    near = image.near * heard
+    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * heard)
+
+
 def silenced(image, azimuth_deg=(-90, 90), elevation_deg=(-90, 90)):
     azimuth, elevation = np.degrees(LAYOUT.azimuth_rad), ELEVATION_DEG[:, None]
     heard = (azimuth < azimuth_deg[0]) | (azimuth > azimuth_deg[1])
     heard |= (elevation < elevation_deg[0]) | (elevation > elevation_deg[1])
-    near = image.near * heard
-    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * heard)
+    return answering(image, heard)
 
 
 def lamina_of(image):
@@ -71,6 +76,7 @@ def straight(sigma_m=0.02, trusted_m=190.0):
     return Axis(points, np.zeros(220), np.full(220, sigma_m), np.full(220, sigma_m), trusted_m, "walls")
 
 
-def measure(meter, image, axis):
+def measure(meter, image, axis, air_share=0.0):
     """One frame of a train that runs at 10 m/s."""
-    return meter.measure(Solids(image, 0.0), lamina_of(image), LAYOUT, axis, axis.to_track_frame(image), 1.0, 0.1)
+    solids = Solids(image, air_share)
+    return meter.measure(solids, lamina_of(image), LAYOUT, axis, axis.to_track_frame(image), 1.0, 0.1)

@@ -3,21 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from railsight.stages.echoes.solids import Solids
 from railsight.stages.visibility.visibility import VisibilityMeter
-from tests.stages.scenes import (
-    BED,
-    ENVELOPE,
-    LAYOUT,
-    TUNNEL,
-    box,
-    image_of,
-    lamina_of,
-    measure,
-    person,
-    silenced,
-    straight,
-)
+from tests.stages.scenes import BED, ENVELOPE, TUNNEL, answering, box, image_of, measure, person, silenced, straight
 
 EMPTY = image_of(TUNNEL)
 WALLED = [*TUNNEL, box((150, 151), (-1.6, 3), (-1, 5))]  # some rays pass it, and show the range
@@ -69,8 +56,7 @@ def test_the_frame_before_covers_one_lost_packet_but_not_two():
 def with_a_black_patch(at_m, left_m=0.0):
     """On the end wall's background, as wide as a person and a half."""
     image = image_of([*WALLED, box((at_m, at_m + 0.3), (left_m - 0.4, left_m + 0.4), (-0.2, 1.7))])
-    near = np.where((np.abs(image.near - at_m) < 0.1) & (np.abs(image.xyz[1] - left_m) < 0.5), 0, image.near)
-    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * (near > 0))
+    return answering(image, ~((np.abs(image.near - at_m) < 0.1) & (np.abs(image.xyz[1] - left_m) < 0.5)))
 
 
 def test_far_silence_ends_the_sight_if_it_stays_and_not_if_it_moves():
@@ -101,8 +87,7 @@ def test_an_echo_inside_a_hole_does_not_make_the_rays_under_it_look_into_the_dis
 
 
 def faded(image, beyond_m, signs=False):
-    near = np.where((image.near < beyond_m) | signs, image.near, 0)
-    return replace(image, near=near, far=near, valid=near > 0, xyz=image.xyz * (near > 0))
+    return answering(image, (image.near < beyond_m) | signs)
 
 
 def test_a_sign_that_shines_through_fog_does_not_lengthen_the_range():
@@ -117,12 +102,7 @@ def test_a_sign_that_shines_through_fog_does_not_lengthen_the_range():
 def test_snow_that_answers_as_far_as_the_axis_goes_does_not_show_that_a_person_would():
     image, axis = faded(image_of([BED]), 140), straight(trusted_m=120.0)
     axis = replace(axis, sigma_z_m=np.where(np.arange(220) < 125, 0.02, 1.0))
-    ranges_m = [
-        VisibilityMeter(ENVELOPE, True)
-        .measure(Solids(image, air_share), lamina_of(image), LAYOUT, axis, axis.to_track_frame(image), 1.0, 0.1)
-        .person_range_m
-        for air_share in (0.0, 0.05)
-    ]
+    ranges_m = [measure(VisibilityMeter(ENVELOPE, True), image, axis, share).person_range_m for share in (0.0, 0.05)]
     assert ranges_m[0] == np.inf
     assert 70 < ranges_m[1] < 110
 
